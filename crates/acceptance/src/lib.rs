@@ -1,0 +1,1 @@
+//! Tests against real kubeadm and on real nodes.

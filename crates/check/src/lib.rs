@@ -1,0 +1,1 @@
+//! Rules that find what will be ignored, overwritten or fatal.

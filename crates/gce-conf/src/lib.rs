@@ -1,0 +1,1 @@
+//! Reads gce.conf by gcfg's syntax.

@@ -1,0 +1,1 @@
+//! The outside systems of a node, one module each, with no decisions.

@@ -1,0 +1,1 @@
+//! Looks inside container images, in archives and registries.

@@ -1,0 +1,3 @@
+//! A kubeadm-compatible cluster tool: what you configure is what runs.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Throw-away Kubernetes nodes on one machine, with no route out.

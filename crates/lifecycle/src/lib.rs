@@ -1,0 +1,1 @@
+//! The commands that change a node: phases, planners and the executor.

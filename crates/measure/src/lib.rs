@@ -1,0 +1,1 @@
+//! Measures a release's catalogue from its real binaries.

@@ -1,0 +1,1 @@
+//! Keys, certificates, kubeconfigs and bootstrap tokens.

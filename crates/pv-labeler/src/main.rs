@@ -1,0 +1,3 @@
+//! An admission webhook that labels GCE persistent disks with their zones.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Turns a configuration into the files and objects that should exist.

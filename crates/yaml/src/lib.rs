@@ -1,0 +1,1 @@
+//! YAML as Go reads it, with the place of every value.

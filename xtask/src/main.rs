@@ -1,0 +1,3 @@
+//! The project's own chores: tests, the demo, the catalogue, benchmarks and packages.
+
+fn main() {}
