@@ -1,1 +1,29 @@
-//! The facts of each Kubernetes release, as data.
+//! The facts of each Kubernetes release, as data: flags, gates, plugins, config fields, phases and images.
+//!
+//! The facts are sorted text tables, embedded in the binary and searched in place, so asking for one costs a
+//! binary search and nothing is parsed at start. Every handle is `Copy`.
+
+mod catalog;
+mod component;
+mod flag;
+mod gate;
+mod images;
+mod kubeadm;
+mod names;
+mod path_use;
+mod release;
+mod schema;
+pub mod table;
+mod version;
+
+pub use catalog::{Catalog, LEARNED_FORMAT, LearnedError};
+pub use component::Component;
+pub use flag::{Flag, FlagType};
+pub use gate::{Gate, Stage};
+pub use images::Images;
+pub use kubeadm::Workflow;
+pub use names::{Name, NameList};
+pub use path_use::{PathForm, PathRole, PathUse};
+pub use release::{Basis, Release};
+pub use schema::{Field, Schema, Shape};
+pub use version::{Minor, Version, VersionError};

@@ -1,0 +1,79 @@
+//! Command-line flags.
+
+use crate::table::{Row, Topic};
+use crate::{Component, PathUse, Release};
+
+/// A flag that a component accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flag {
+    /// Without dashes.
+    pub name: &'static str,
+    pub value_type: FlagType,
+    /// The component warns about it.
+    pub deprecated: bool,
+    /// How the value names files, if it does.
+    pub path: Option<PathUse>,
+}
+
+/// How a component parses a flag's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlagType {
+    Bool,
+    Int {
+        bits: u8,
+    },
+    Uint {
+        bits: u8,
+    },
+    Float,
+    Duration,
+    Ip,
+    String,
+    /// Values from every occurrence of the flag add up.
+    List,
+    /// `key=value` pairs, separated by commas.
+    Map,
+    /// A syntax of the flag's own, or one that was not measured.
+    Other,
+}
+
+impl Release {
+    /// The component's flag of this name, given without dashes. For etcd it is that of the release's default etcd.
+    pub fn flag(&self, component: Component, name: &str) -> Option<Flag> {
+        self.row(Topic::Flags, component.name(), name).map(|row| Flag::of(component, row))
+    }
+
+    /// Every flag of the component, in alphabetical order.
+    pub fn flags(&self, component: Component) -> impl Iterator<Item = Flag> + use<> {
+        self.rows(Topic::Flags, component.name()).map(move |row| Flag::of(component, row))
+    }
+}
+
+impl Flag {
+    fn of(component: Component, row: Row<'static>) -> Self {
+        Self {
+            name: row.name,
+            value_type: FlagType::parse(row.word(0)),
+            deprecated: row.has("deprecated"),
+            path: component.path_use(row.name),
+        }
+    }
+}
+
+impl FlagType {
+    fn parse(word: &str) -> Self {
+        let bits = |prefix| word.strip_prefix(prefix).and_then(|bits: &str| bits.parse().ok());
+        match (word, bits("int"), bits("uint")) {
+            (_, Some(bits), _) => Self::Int { bits },
+            (_, _, Some(bits)) => Self::Uint { bits },
+            ("bool", ..) => Self::Bool,
+            ("float", ..) => Self::Float,
+            ("duration", ..) => Self::Duration,
+            ("ip", ..) => Self::Ip,
+            ("string", ..) => Self::String,
+            ("list", ..) => Self::List,
+            ("map", ..) => Self::Map,
+            _ => Self::Other,
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Feature gates.
+
+use crate::table::{Row, Topic};
+use crate::{Component, Release};
+
+/// A feature gate that a component accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gate {
+    pub name: &'static str,
+    pub stage: Stage,
+    pub default: bool,
+    /// Any value but the default is refused.
+    pub locked: bool,
+}
+
+/// How mature a feature is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Alpha,
+    Beta,
+    Stable,
+    Deprecated,
+}
+
+impl Release {
+    /// The component's gate of this name. kubeadm's own `featureGates` are those of [`Component::Kubeadm`].
+    pub fn gate(&self, component: Component, name: &str) -> Option<Gate> {
+        self.row(Topic::Gates, scope(component), name).and_then(|row| Gate::of(component, row))
+    }
+
+    /// Every gate of the component, in alphabetical order.
+    pub fn gates(&self, component: Component) -> impl Iterator<Item = Gate> + use<> {
+        self.rows(Topic::Gates, scope(component)).filter_map(move |row| Gate::of(component, row))
+    }
+}
+
+/// Kubernetes' components share nearly all gates, so they share rows, and a row lists those that lack it.
+fn scope(component: Component) -> &'static str {
+    if Component::KUBERNETES.contains(&component) { "kubernetes" } else { component.name() }
+}
+
+impl Gate {
+    fn of(component: Component, row: Row<'static>) -> Option<Self> {
+        if row.setting("not").is_some_and(|names| names.split(',').any(|name| name == component.name())) {
+            return None;
+        }
+        let stage = match row.word(0) {
+            "alpha" => Stage::Alpha,
+            "beta" => Stage::Beta,
+            "deprecated" => Stage::Deprecated,
+            _ => Stage::Stable,
+        };
+        Some(Self { name: row.name, stage, default: row.has("on"), locked: row.has("locked") })
+    }
+}
