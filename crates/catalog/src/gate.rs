@@ -8,6 +8,7 @@ use crate::{Component, Release};
 pub struct Gate {
     pub name: &'static str,
     pub stage: Stage,
+    /// Only assumed for a deprecated gate of Kubernetes that is not locked.
     pub default: bool,
     /// Any value but the default is refused.
     pub locked: bool,
