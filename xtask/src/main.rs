@@ -1,3 +1,39 @@
 //! The project's own chores: tests, the demo, the catalogue, benchmarks and packages.
 
-fn main() {}
+#![allow(clippy::print_stdout, clippy::print_stderr, reason = "this is a command-line program")]
+
+mod demo;
+mod nodes;
+mod test;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Run the lints and the tests, on real nodes too (needs root)
+    Test(test::Args),
+    /// Boot a throw-away node and run `kubewright init` on it (needs root)
+    Demo(demo::Args),
+    /// Use the test nodes by hand (needs root)
+    #[command(subcommand)]
+    Lab(nodes::Command),
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Test(args) => test::run(&args),
+        Task::Demo(args) => demo::run(&args),
+        Task::Lab(command) => nodes::run(command),
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

@@ -1,1 +1,8 @@
-//! Tests against real kubeadm and on real nodes.
+//! What the tests against real kubeadm and on real nodes share. `docs/testing.md` shows how to write one.
+
+mod setup;
+
+pub use anyhow::{Context, Result, bail, ensure};
+pub use kubewright_lab::*;
+pub use serde_json::{Value, json};
+pub use setup::{CONFIG, Tool, built_program, lab, on_nodes, sandbox};

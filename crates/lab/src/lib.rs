@@ -1,1 +1,40 @@
 //! Throw-away Kubernetes nodes on one machine, with no route out.
+//!
+//! A [`Cluster`] holds [`Node`]s: real systemd, containerd and kubelet, each in its own namespaces. A [`Sandbox`]
+//! has the same disk but no services, starts at once and needs no turn at the lock. Both are a [`Machine`].
+//!
+//! ```no_run
+//! let cluster = Lab::open()?.with_kubewright(binary).cluster(1, Release::NEWEST)?;
+//! let node = cluster.node(1);
+//! node.write("/root/cluster.yaml", Config::new(Release::NEWEST).to_yaml()?)?;
+//! node.sh("kubewright init --config /root/cluster.yaml")?;
+//! node.wait_until_ready()?;
+//! ```
+
+mod binaries;
+mod cache;
+mod cluster;
+mod config;
+mod image;
+mod kubectl;
+mod machine;
+mod node;
+mod prerequisites;
+mod process;
+mod release;
+mod release_images;
+mod sandbox;
+mod wait;
+
+pub use cache::Lab;
+pub use cluster::{Cluster, SWITCH_ADDRESS};
+pub use config::Config;
+pub use image::Image;
+pub use machine::{DROP_IN, Machine};
+pub use node::{Node, SSH_USER};
+pub use prerequisites::require_program;
+pub use process::{Background, Output};
+pub use release::Release;
+pub use release_images::{ETCD_TAG, WORKLOAD_IMAGE};
+pub use sandbox::Sandbox;
+pub use wait::{PATIENCE, wait_for, wait_until};

@@ -1,0 +1,3 @@
+//! kubewright against real binaries, in sandboxes. These need root but no node.
+
+mod harness;

@@ -1,0 +1,3 @@
+//! Other releases and long stories, on real nodes.
+
+mod harness;

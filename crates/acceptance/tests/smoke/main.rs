@@ -1,0 +1,1 @@
+//! The main jobs on real nodes of the newest release.
