@@ -1,0 +1,149 @@
+//! A named text, and places in it.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+/// A text that findings point into: a file, standard input or a command-line flag.
+pub struct Source {
+    name: String,
+    text: String,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    /// Shares `text` under the name that the user knows it by.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), text: text.into(), line_starts: OnceLock::new() })
+    }
+
+    /// The name shown in findings.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The whole text.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The place of a byte range, widened to whole characters and cut to the text.
+    pub fn span(self: &Arc<Self>, range: Range<usize>) -> Span {
+        let start = self.text.floor_char_boundary(range.start);
+        let end = self.text.ceil_char_boundary(range.end.clamp(start, self.text.len()));
+        Span { source: Arc::clone(self), range: start..end }
+    }
+
+    /// The bytes of a 1-based line, with its line end. Empty past the last line.
+    pub fn line_range(&self, line: usize) -> Range<usize> {
+        let start_of = |index: usize| self.line_starts().get(index).copied().unwrap_or(self.text.len());
+        start_of(line.saturating_sub(1))..start_of(line)
+    }
+
+    /// The 1-based line that holds a byte offset.
+    pub fn line_of(&self, offset: usize) -> usize {
+        self.line_starts().partition_point(|start| *start <= offset)
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts
+            .get_or_init(|| std::iter::once(0).chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect())
+    }
+}
+
+// The text may hold tokens and keys.
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Source").field(&self.name).finish()
+    }
+}
+
+/// A place in a [`Source`]. It displays as `file:line:column`.
+#[derive(Clone)]
+pub struct Span {
+    source: Arc<Source>,
+    range: Range<usize>,
+}
+
+impl Span {
+    /// The place of something that no file holds, such as a default. `name` says what it is.
+    pub fn unwritten(name: &str) -> Self {
+        Source::new(name, "").span(0..0)
+    }
+
+    /// The text that this points into.
+    pub fn source(&self) -> &Arc<Source> {
+        &self.source
+    }
+
+    /// The source's name.
+    pub fn file(&self) -> &str {
+        self.source.name()
+    }
+
+    /// Byte offsets into the source, on character boundaries.
+    pub fn range(&self) -> Range<usize> {
+        self.range.clone()
+    }
+
+    /// The text as the user wrote it.
+    pub fn text(&self) -> &str {
+        self.source.text.get(self.range()).unwrap_or_default()
+    }
+
+    /// The 1-based line of the start.
+    pub fn line(&self) -> usize {
+        self.source.line_of(self.range.start)
+    }
+
+    /// The 1-based column of the start, in characters.
+    pub fn column(&self) -> usize {
+        let line_start = self.source.line_range(self.line()).start;
+        self.source.text.get(line_start..self.range.start).map_or(0, |before| before.chars().count()) + 1
+    }
+
+    /// From the start of this span to the end of `last`.
+    pub fn through(&self, last: &Span) -> Span {
+        self.source.span(self.range.start..last.range.end)
+    }
+}
+
+impl PartialEq for Span {
+    fn eq(&self, other: &Self) -> bool {
+        self.range == other.range && self.file() == other.file()
+    }
+}
+
+impl Eq for Span {}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file(), self.line(), self.column())
+    }
+}
+
+impl fmt::Debug for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_count_characters() {
+        let source = Source::new("a.yaml", "a: 1\r\né: über\n");
+        let span = source.span(10..15);
+        assert_eq!((span.to_string().as_str(), span.text()), ("a.yaml:2:4", "über"));
+    }
+
+    #[test]
+    fn a_range_off_the_text_or_inside_a_character_is_mended() {
+        let source = Source::new("a", "é");
+        assert_eq!(source.span(1..1).text(), "é");
+        assert_eq!(source.span(7..99).range(), 2..2);
+        assert_eq!(source.line_range(5), 2..2);
+    }
+}
