@@ -1,1 +1,23 @@
 //! kubeadm's configuration: API versions, defaults and validation.
+//!
+//! Whatever version a file is written in, it is read into one model, which has the shape of v1beta4.
+
+mod doc;
+mod duration;
+mod model;
+pub mod net;
+mod placeholder;
+mod read;
+pub mod rule;
+mod validate;
+mod version;
+mod write;
+
+pub use doc::{ApiVersion, Doc, Documents, Kind};
+pub use duration::{Duration, DurationError};
+pub use model::*;
+pub use placeholder::has_placeholder;
+pub use read::{Reader, Reading, duplicate_keys, is_kubeadm_document, read, syntax_error};
+pub use validate::validate;
+pub use version::{WantedVersion, written_version};
+pub use write::{stored_api, to_versioned};

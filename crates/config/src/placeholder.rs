@@ -1,0 +1,35 @@
+//! Text that some other tool fills in before kubeadm sees it.
+
+/// Whether `text` holds `${VAR}`, `$VAR`, `{{ ... }}` or `<VAR>`, or is a `_MARKER_` or `MARKER_NAME` for `sed`.
+pub fn has_placeholder(text: &str) -> bool {
+    let opens = |mark: char, next: fn(char) -> bool| text.split(mark).skip(1).any(|rest| rest.starts_with(next));
+    opens('$', |c| c.is_ascii_alphabetic() || matches!(c, '{' | '_' | '('))
+        || text.contains("{{")
+        || text.contains("{%")
+        || (opens('<', |c| c.is_ascii_alphabetic()) && text.contains('>'))
+        || text.split([':', '/', ',', '=']).any(is_marker)
+}
+
+fn is_marker(word: &str) -> bool {
+    let fenced = word.len() > 2 && word.starts_with('_') && word.ends_with('_');
+    // Cipher suites are the one kind of real value that is written this way.
+    let shouted = word.contains('_')
+        && !word.starts_with("TLS_")
+        && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
+    fenced || shouted
+}
+
+#[cfg(test)]
+mod tests {
+    use super::has_placeholder;
+
+    #[test]
+    fn templates_are_told_from_values() {
+        for text in ["${A:=x}", "v$VERSION", "{{ ds.name }}:6443", "<TOKEN>", "_NodeIp_:6443", "POD_CIDR"] {
+            assert!(has_placeholder(text), "{text}");
+        }
+        for text in ["memory.available<100Mi", "^a$", "TLS_AES_128_GCM_SHA256", "node_1", "RBAC"] {
+            assert!(!has_placeholder(text), "{text}");
+        }
+    }
+}
