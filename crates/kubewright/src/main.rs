@@ -1,3 +1,11 @@
-//! A kubeadm-compatible cluster tool: what you configure is what runs.
+//! The `kubewright` program: arguments, output and exit codes. The work is done in the libraries.
 
-fn main() {}
+mod cli;
+mod commands;
+mod output;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    cli::main(std::env::args_os().collect())
+}

@@ -1,0 +1,38 @@
+//! What a command is to the command line.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Command;
+
+use super::Invocation;
+
+/// A command's arguments, and what it does with them.
+///
+/// Flags read as they do in Go with no further attribute: a `bool` or `Option<bool>` takes `--flag=false`, and the
+/// last of a repeated flag wins. A comma list needs `value_delimiter = ','`.
+pub trait Run: clap::Args {
+    fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode>;
+}
+
+/// One command.
+pub struct Row {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub(super) arguments: fn(Command) -> Command,
+    pub(super) run: fn(&Invocation<'_>) -> Result<ExitCode>,
+    pub(super) failure_code: u8,
+}
+
+impl Row {
+    /// A command that exits 1 on any failure, as kubeadm does.
+    pub const fn new<T: Run>(name: &'static str, about: &'static str) -> Self {
+        let run = |invocation: &Invocation<'_>| T::from_arg_matches(invocation.matches)?.run(invocation);
+        Self { name, about, arguments: T::augment_args, run, failure_code: 1 }
+    }
+
+    /// A command whose exit code 1 is an answer, so that it exits 2 when it could not run.
+    pub const fn verdict<T: Run>(name: &'static str, about: &'static str) -> Self {
+        Self { failure_code: 2, ..Self::new::<T>(name, about) }
+    }
+}

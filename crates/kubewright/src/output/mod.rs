@@ -1,0 +1,6 @@
+//! Everything that is written for the user.
+
+pub mod findings;
+mod terminal;
+
+pub use terminal::Terminal;

@@ -1,0 +1,36 @@
+//! How a command speaks to its user.
+
+use kubewright_finding::Finding;
+
+/// Receives what a command has to say. Only [`Reporter::output`] may ever carry a secret.
+pub trait Reporter: Sync {
+    /// Something that was done, shown as `[phase] message` on standard output.
+    fn step(&self, phase: &str, message: &str);
+    /// What the user asked for, written to standard output as it is.
+    fn output(&self, text: &str);
+    /// Something that the user should know, on standard error.
+    fn warn(&self, message: &str);
+    /// Something that is shown only with `--v`.
+    fn detail(&self, message: &str);
+    /// Findings that do not stop the command.
+    fn findings(&self, findings: &[Finding]);
+    /// What is being waited for. It stands until the next call of any method, and may be repeated freely.
+    fn progress(&self, status: &str);
+    /// Asks a question. Anything but a yes, the end of input included, is a no.
+    fn confirm(&self, question: &str) -> bool;
+}
+
+/// Says nothing, and answers no.
+pub struct Silent;
+
+impl Reporter for Silent {
+    fn step(&self, _: &str, _: &str) {}
+    fn output(&self, _: &str) {}
+    fn warn(&self, _: &str) {}
+    fn detail(&self, _: &str) {}
+    fn findings(&self, _: &[Finding]) {}
+    fn progress(&self, _: &str) {}
+    fn confirm(&self, _: &str) -> bool {
+        false
+    }
+}
