@@ -1,1 +1,26 @@
 //! Rules that find what will be ignored, overwritten or fatal.
+//!
+//! [`check`] takes a file apart into clusters and shows each to every [`Rule`] as a [`Subject`]. The commands that
+//! change a node enter through [`check_node`]. Nothing here touches a disk or a network.
+//!
+//! A new rule is one file under `src/rules`, its entry in that folder's `RULES`, and `fixtures/NAME.txt`, whose
+//! format `tests/check/fixtures.rs` describes.
+
+mod certainty;
+mod fix;
+mod input;
+mod node;
+mod options;
+mod releases;
+mod rule;
+mod rules;
+mod silence;
+mod subject;
+
+pub use fix::{Fixed, fix};
+pub use node::{Policy, Verdict, check_node};
+pub use options::{Images, Options, Surroundings};
+pub use releases::check;
+pub use rule::{Evidence, Family, OnNode, Rule};
+pub use rules::{FAMILIES, rule, rules};
+pub use subject::{ClusterApi, Command, Context, FlagSet, MachineRole, Origin, Subject, UserFlag, span_within};

@@ -17,7 +17,9 @@ pub use doc::{ApiVersion, Doc, Documents, Kind};
 pub use duration::{Duration, DurationError};
 pub use model::*;
 pub use placeholder::has_placeholder;
-pub use read::{Reader, Reading, duplicate_keys, is_kubeadm_document, read, syntax_error};
+pub use read::{
+    FLAG_FIELDS, Reader, Reading, duplicate_keys, flag_map_to_list, is_kubeadm_document, read, syntax_error,
+};
 pub use validate::validate;
 pub use version::{WantedVersion, written_version};
 pub use write::{stored_api, to_versioned};

@@ -4,17 +4,39 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use crate::Encoding;
+
 /// A text that findings point into: a file, standard input or a command-line flag.
 pub struct Source {
     name: String,
     text: String,
+    encoding: Encoding,
     line_starts: OnceLock<Vec<usize>>,
 }
 
 impl Source {
+    /// The largest file that is read. Real configs are a thousandth of it.
+    pub const MAX_BYTES: u64 = 16 << 20;
+
     /// Shares `text` under the name that the user knows it by.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text: text.into(), line_starts: OnceLock::new() })
+        Arc::new(Self { name: name.into(), text: text.into(), encoding: Encoding::Utf8, line_starts: OnceLock::new() })
+    }
+
+    /// The text of a file, which may have a byte order mark or be UTF-16.
+    pub fn decode(name: impl Into<String>, bytes: Vec<u8>) -> Arc<Self> {
+        let (text, encoding) = Encoding::decode(bytes);
+        Arc::new(Self { name: name.into(), text, encoding, line_starts: OnceLock::new() })
+    }
+
+    /// The same file with another text.
+    pub fn with_text(&self, text: String) -> Arc<Self> {
+        Arc::new(Self { name: self.name.clone(), text, encoding: self.encoding, line_starts: OnceLock::new() })
+    }
+
+    /// How the file was stored.
+    pub fn encoding(&self) -> Encoding {
+        self.encoding
     }
 
     /// The name shown in findings.

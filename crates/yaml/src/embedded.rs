@@ -2,22 +2,34 @@
 
 use std::ops::Range;
 
+use kubewright_finding::Span;
+
 use crate::parse::parse_placed;
-use crate::{Node, Parsed};
+use crate::template::parse_template_placed;
+use crate::{Node, Parsed, Template};
 
 /// Parses the string that `node` holds, placing its values in the outer file.
 ///
 /// Where escapes or folding keep the two texts from lining up, every value is placed at the whole string.
 pub fn parse_embedded(node: &Node) -> Parsed {
+    placed(node, parse_placed)
+}
+
+/// Like [`parse_embedded`], for a string that may hold placeholders.
+pub fn parse_embedded_template(node: &Node) -> Template {
+    placed(node, parse_template_placed)
+}
+
+fn placed<T>(node: &Node, parse: impl Fn(&str, &dyn Fn(Range<usize>) -> Span) -> T) -> T {
     let text = node.as_str().unwrap_or_default();
     let Some(lines) = align(text, node) else {
-        return parse_placed(text, &|_| node.span.clone());
+        return parse(text, &|_| node.span.clone());
     };
     let outer = |offset: usize| {
         let line = lines.partition_point(|(inner, _)| *inner <= offset).saturating_sub(1);
         lines.get(line).map_or(node.span.range().start, |(inner, outer)| outer + offset - inner)
     };
-    parse_placed(text, &|range: Range<usize>| node.span.source().span(outer(range.start)..outer(range.end)))
+    parse(text, &|range: Range<usize>| node.span.source().span(outer(range.start)..outer(range.end)))
 }
 
 /// Where each line of `text` starts, in itself and in the outer file.

@@ -1,16 +1,19 @@
 //! YAML as Go reads it, with the place of every value.
 
+pub mod edit;
 mod embedded;
 mod emit;
 mod node;
 mod parse;
 mod path;
 mod scalar;
+mod template;
 mod tree;
 
-pub use embedded::parse_embedded;
+pub use embedded::{parse_embedded, parse_embedded_template};
 pub use emit::{EmitError, to_yaml};
 pub use node::{Entry, Node, Value};
 pub use parse::{Document, Duplicate, ParseError, Parsed, parse, parse_json_value};
 pub use path::Path;
-pub use tree::{MAX_DEPTH, MAX_EXPANSION};
+pub use template::{Template, parse_template};
+pub use tree::{MAX_DEPTH, MAX_EXPANSION, MAX_VALUES};

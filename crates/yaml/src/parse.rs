@@ -7,7 +7,7 @@ use granit_parser::{Options, Parser};
 use kubewright_finding::{Source, Span};
 
 use crate::Node;
-use crate::tree::{Builder, MAX_EXPANSION};
+use crate::tree::{Budget, Builder};
 
 /// The documents of a text. A fault in one document does not hide the others.
 #[derive(Debug, Default)]
@@ -15,6 +15,8 @@ pub struct Parsed {
     /// Every document that parsed and is not empty.
     pub documents: Vec<Document>,
     pub errors: Vec<ParseError>,
+    /// The values that an alias repeats. A change inside one changes every use.
+    pub shared: Vec<Span>,
 }
 
 /// One YAML document.
@@ -60,11 +62,14 @@ pub fn parse_json_value(name: &str, text: &str) -> Result<serde_json::Value, Par
 /// Parses `text`, asking `place` where each of its byte ranges is to be shown.
 pub(crate) fn parse_placed(text: &str, place: &dyn Fn(Range<usize>) -> Span) -> Parsed {
     let mut parsed = Parsed::default();
-    let mut expansion_left = MAX_EXPANSION;
+    let mut budget = Budget::default();
     for (offset, chunk) in split_documents(text) {
         let place = |range: Range<usize>| place(range.start + offset..range.end + offset);
-        if let Err(error) = parse_chunk(chunk, &place, &mut expansion_left, &mut parsed.documents) {
+        if let Err(error) = parse_chunk(chunk, &place, &mut budget, &mut parsed) {
             parsed.errors.push(error);
+        }
+        if budget.is_spent() {
+            break;
         }
     }
     parsed
@@ -73,21 +78,21 @@ pub(crate) fn parse_placed(text: &str, place: &dyn Fn(Range<usize>) -> Span) -> 
 fn parse_chunk(
     text: &str,
     place: &dyn Fn(Range<usize>) -> Span,
-    expansion_left: &mut usize,
-    documents: &mut Vec<Document>,
+    budget: &mut Budget,
+    parsed: &mut Parsed,
 ) -> Result<(), ParseError> {
     let mut options = Options::default();
     options.emit_comments = false;
     // Go accepts the lines of a flow collection or a quoted string at any indentation.
     options.strict_indentation = false;
-    let mut builder = Builder::new(place, expansion_left);
+    let mut builder = Builder::new(place, budget, &mut parsed.shared);
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| {
             let at = error.marker().byte_offset().unwrap_or_default();
             ParseError { message: error.info(), span: place(at..at + 1) }
         })?;
         let range = span.start.byte_offset().unwrap_or_default()..span.end.byte_offset().unwrap_or_default();
-        documents.extend(builder.push(event, range)?.filter(|document| !document.root.is_null()));
+        parsed.documents.extend(builder.push(event, range)?.filter(|document| !document.root.is_null()));
     }
     Ok(())
 }

@@ -15,6 +15,22 @@ pub const MAX_DEPTH: usize = 100;
 /// The most memory, in bytes, that the anchors and aliases of one text may copy.
 pub const MAX_EXPANSION: usize = 64 << 20;
 
+/// The most keys and values in one text. With [`MAX_EXPANSION`] it bounds the memory that a tree takes.
+pub const MAX_VALUES: usize = 500_000;
+
+/// What a text has used of its limits.
+#[derive(Default)]
+pub(crate) struct Budget {
+    expansion: usize,
+    values: usize,
+}
+
+impl Budget {
+    pub(crate) fn is_spent(&self) -> bool {
+        self.expansion > MAX_EXPANSION || self.values > MAX_VALUES
+    }
+}
+
 /// A finished value with what it costs to copy.
 #[derive(Clone)]
 struct Built {
@@ -35,15 +51,20 @@ struct Open {
 
 pub(crate) struct Builder<'a> {
     place: &'a dyn Fn(Range<usize>) -> Span,
-    expansion_left: &'a mut usize,
+    budget: &'a mut Budget,
+    shared: &'a mut Vec<Span>,
     open: Vec<Open>,
     anchors: HashMap<usize, Built>,
     duplicates: Vec<Duplicate>,
 }
 
 impl<'a> Builder<'a> {
-    pub(crate) fn new(place: &'a dyn Fn(Range<usize>) -> Span, expansion_left: &'a mut usize) -> Self {
-        Self { place, expansion_left, open: Vec::new(), anchors: HashMap::new(), duplicates: Vec::new() }
+    pub(crate) fn new(
+        place: &'a dyn Fn(Range<usize>) -> Span,
+        budget: &'a mut Budget,
+        shared: &'a mut Vec<Span>,
+    ) -> Self {
+        Self { place, budget, shared, open: Vec::new(), anchors: HashMap::new(), duplicates: Vec::new() }
     }
 
     /// Takes the next event, and gives the document that it completes.
@@ -70,6 +91,10 @@ impl<'a> Builder<'a> {
             },
             _ => return Ok(None),
         };
+        self.budget.values += 1;
+        if self.budget.values > MAX_VALUES {
+            return Err(error(format!("the file holds more than {MAX_VALUES} keys and values"), &built.node.span));
+        }
         if anchor != 0 {
             self.spend(built.weight, &built.node.span)?;
             self.anchors.insert(anchor, built.clone());
@@ -99,6 +124,7 @@ impl<'a> Builder<'a> {
         };
         self.check_depth(built.depth, &span)?;
         self.spend(built.weight, &span)?;
+        self.shared.push(built.node.span.clone());
         Ok(built)
     }
 
@@ -110,9 +136,11 @@ impl<'a> Builder<'a> {
     }
 
     fn spend(&mut self, weight: usize, span: &Span) -> Result<(), ParseError> {
-        let left = self.expansion_left.checked_sub(weight);
-        *self.expansion_left = left.unwrap_or_default();
-        left.map(drop).ok_or_else(|| error(format!("aliases expand to more than {} MiB", MAX_EXPANSION >> 20), span))
+        self.budget.expansion += weight;
+        if self.budget.expansion > MAX_EXPANSION {
+            return Err(error(format!("aliases expand to more than {} MiB", MAX_EXPANSION >> 20), span));
+        }
+        Ok(())
     }
 
     fn finish(&mut self, open: Open, end: &Span) -> Result<Built, ParseError> {

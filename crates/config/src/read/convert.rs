@@ -5,8 +5,8 @@ use kubewright_yaml::{Entry, Node, Value};
 use super::header::Header;
 use crate::{ApiVersion, Doc, Documents, Kind};
 
-/// The flags that were a map before v1beta4.
-const FLAG_MAPS: [&str; 5] = [
+/// Where flags are, in whichever document. They were maps before v1beta4.
+pub const FLAG_FIELDS: [&str; 5] = [
     "apiServer.extraArgs",
     "controllerManager.extraArgs",
     "scheduler.extraArgs",
@@ -19,13 +19,8 @@ pub(super) fn to_v1beta4(header: Header, root: &mut Node) -> Option<Node> {
     if header.api == ApiVersion::V1Beta4 || matches!(header.kind, Kind::Kubelet | Kind::KubeProxy) {
         return None;
     }
-    for path in FLAG_MAPS {
-        if let Some(flags) = root.at_mut(path)
-            && let Value::Map(entries) = &mut flags.value
-        {
-            entries.sort_by(|a, b| a.key.cmp(&b.key));
-            flags.value = Value::List(entries.drain(..).map(flag).collect());
-        }
+    for path in FLAG_FIELDS {
+        root.at_mut(path).into_iter().for_each(flag_map_to_list);
     }
     if let Some(timeout) = root.at_mut("discovery").and_then(|discovery| discovery.remove("timeout")) {
         root.set("timeouts.discovery", timeout.value);
@@ -48,6 +43,14 @@ pub(super) fn move_control_plane_timeout(timeout: Node, documents: &mut Document
     if !init.is_written(PATH) {
         init.value.timeouts.control_plane_component_health_check = duration;
         init.written.set(PATH, timeout);
+    }
+}
+
+/// Turns a map of flags into the list of names and values, sorted by name, that v1beta4 has.
+pub fn flag_map_to_list(flags: &mut Node) {
+    if let Value::Map(entries) = &mut flags.value {
+        entries.sort_by(|a, b| a.key.cmp(&b.key));
+        flags.value = Value::List(entries.drain(..).map(flag).collect());
     }
 }
 

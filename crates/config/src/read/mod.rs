@@ -13,6 +13,7 @@ use kubewright_catalog::Release;
 use kubewright_finding::{Finding, Source};
 use kubewright_yaml::{Document, Node, ParseError};
 
+pub use convert::{FLAG_FIELDS, flag_map_to_list};
 pub use duplicates::duplicate_keys;
 pub use header::is_kubeadm_document;
 pub(crate) use header::schema_near;

@@ -1,0 +1,64 @@
+//! What cannot be known is never an error. Every finding passes through here.
+
+use kubewright_catalog::Basis;
+use kubewright_finding::{Finding, Severity};
+use kubewright_render::Entry;
+
+use crate::{Evidence, Rule, Subject};
+
+/// Runs `rules`, adds their findings to those met while reading, and takes back what cannot be known.
+pub(crate) fn judge<'r>(
+    subject: &Subject<'_>,
+    rules: impl Iterator<Item = &'r Rule>,
+    mut findings: Vec<Finding>,
+) -> Vec<Finding> {
+    let from_reading = findings.len();
+    rules.filter_map(|rule| rule.check).for_each(|check| check(subject, &mut findings));
+    let mut from_rules = findings.split_off(from_reading);
+    from_rules.retain(|finding| !is_about_placeholder(subject, finding));
+    findings.append(&mut from_rules);
+
+    let patches_unseen = patches_unseen(subject);
+    for finding in findings.iter_mut().filter(|finding| finding.is_error()) {
+        let evidence = crate::rule(finding.rule).map_or(Evidence::Line, |rule| rule.evidence);
+        if let Some(doubt) = doubt(subject, evidence, patches_unseen) {
+            soften(finding, &doubt);
+        }
+    }
+    findings
+}
+
+/// Makes an error a warning, and says why. A repair of what may not be broken is not safe.
+pub(crate) fn soften(finding: &mut Finding, why: &str) {
+    finding.severity = Severity::Warning;
+    finding.message = format!("{} ({why})", finding.message);
+    finding.fix.clear();
+}
+
+fn is_about_placeholder(subject: &Subject<'_>, finding: &Finding) -> bool {
+    let text = finding.span.text();
+    !text.contains('\n') && subject.is_unknown(text)
+}
+
+fn doubt(subject: &Subject<'_>, evidence: Evidence, patches_unseen: bool) -> Option<String> {
+    let release = subject.release;
+    if matches!(release.basis(), Basis::Newer | Basis::Older) {
+        return Some(format!("judged by {}, as {} is not in the catalogue", release.answered_from(), release.minor()));
+    }
+    match (evidence, subject.context.hidden) {
+        (Evidence::Config | Evidence::Pods, Some(hidden)) => Some(format!("unless {hidden} changes that")),
+        (Evidence::Pods, None) if patches_unseen => Some("unless a patch file, not seen, changes that".to_owned()),
+        _ => None,
+    }
+}
+
+/// Whether the config names a patches folder whose files are not all known.
+fn patches_unseen(subject: &Subject<'_>) -> bool {
+    let documents = subject.documents;
+    let of_init = documents.init.as_ref().and_then(|init| init.patches.as_ref());
+    let of_join = documents.join.as_ref().and_then(|join| join.patches.as_ref());
+    let mut folders = of_init.into_iter().chain(of_join).map(|patches| &patches.directory);
+    folders.any(|folder| {
+        !folder.is_empty() && kubewright_render::resolve(subject.surroundings.disk, folder).1 == Entry::Unknown
+    })
+}

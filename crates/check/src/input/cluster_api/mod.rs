@@ -1,0 +1,107 @@
+//! Cluster API's objects, mapped onto kubeadm's documents.
+
+mod convert;
+mod fields;
+mod links;
+
+use kubewright_catalog::Minor;
+use kubewright_config::{duplicate_keys, rule};
+use kubewright_finding::Finding;
+use kubewright_yaml::{Document, Node, Value};
+
+pub(super) use self::fields::reword;
+use self::links::{Links, Use};
+use super::{Unit, characters, text};
+use crate::{ClusterApi, Command, MachineRole, Origin};
+
+/// The kinds that hold a kubeadm config: their group, and where in them the config is.
+const HOLDERS: [(&str, &str, &str); 4] = [
+    ("KubeadmControlPlane", "controlplane.cluster.x-k8s.io", "spec.kubeadmConfigSpec"),
+    ("KubeadmControlPlaneTemplate", "controlplane.cluster.x-k8s.io", "spec.template.spec.kubeadmConfigSpec"),
+    ("KubeadmConfig", "bootstrap.cluster.x-k8s.io", "spec"),
+    ("KubeadmConfigTemplate", "bootstrap.cluster.x-k8s.io", "spec.template.spec"),
+];
+
+/// A version of Cluster API's own API.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Api {
+    V1Beta1,
+    V1Beta2,
+}
+
+impl Api {
+    fn name(self) -> &'static str {
+        match self {
+            Self::V1Beta1 => "v1beta1",
+            Self::V1Beta2 => "v1beta2",
+        }
+    }
+
+    /// The oldest Kubernetes that a Cluster API with this version deploys.
+    fn oldest(self) -> Minor {
+        match self {
+            Self::V1Beta1 => Minor(18),
+            Self::V1Beta2 => Minor(22),
+        }
+    }
+}
+
+/// One unit for each object and each cluster or version that uses it.
+pub(super) fn units(documents: &[Document], findings: &mut Vec<Finding>) -> Vec<Unit> {
+    let links = Links::new(documents);
+    let mut units = Vec::new();
+    for document in documents {
+        let object = &document.root;
+        let Some((_, group, path)) = HOLDERS.iter().find(|(kind, ..)| *kind == text(object, "kind")) else { continue };
+        let Some(api) = api_of(object, group, findings) else { continue };
+        findings.extend(duplicate_keys(document));
+        let nothing = Node { value: Value::Null, span: object.closest("kind").0.span.clone() };
+        let spec = object.at(*path).unwrap_or(&nothing);
+        characters::find(spec, findings);
+        fields::check_spec(object, path, findings);
+        units.extend(links.uses(object).into_iter().map(|used| unit(object, spec, api, used, findings)));
+    }
+    units
+}
+
+fn api_of(object: &Node, group: &str, findings: &mut Vec<Finding>) -> Option<Api> {
+    let written = object.get("apiVersion")?;
+    let version = written.as_str()?.strip_prefix(group)?.strip_prefix('/')?;
+    let api = [Api::V1Beta1, Api::V1Beta2].into_iter().find(|api| api.name() == version);
+    if api.is_none() {
+        let message = format!("{group}/{version} is not a version that kubewright reads, so this was not checked");
+        let help = "move to v1beta1 or v1beta2; current releases of Cluster API serve no other";
+        findings.push(Finding::warning(rule::API_VERSION, written.span.clone(), message).help(help));
+    }
+    api
+}
+
+fn unit(object: &Node, spec: &Node, api: Api, used: Use<'_>, findings: &mut Vec<Finding>) -> Unit {
+    let metadata =
+        |key| used.metadata.iter().filter_map(|from| from.get(key)).flat_map(Node::entries).cloned().collect();
+    let replicas = used.replicas.and_then(|node| node.to_json().as_i64());
+    let facts = ClusterApi {
+        role: used.role,
+        object: object.clone(),
+        spec: spec.clone(),
+        annotations: metadata("annotations"),
+        labels: metadata("labels"),
+        metadata_complete: used.cluster.is_some() || text(object, "kind") == "KubeadmControlPlane",
+        replicas,
+        is_v1beta2: api == Api::V1Beta2,
+        cluster: used.cluster.cloned(),
+    };
+    let mut unit = Unit {
+        documents: convert::documents(&facts, api, findings),
+        minors: Some(api.oldest()..=Minor(u16::MAX)),
+        ..Unit::default()
+    };
+    unit.set_version(used.version.or_else(|| spec.at("clusterConfiguration.kubernetesVersion")));
+    unit.context.hidden = used.patched.then_some("a ClusterClass patch");
+    unit.context.commands = match used.role {
+        MachineRole::Worker => vec![Command::Join],
+        MachineRole::ControlPlane | MachineRole::Either => vec![Command::Init, Command::Join],
+    };
+    unit.context.origin = Origin::ClusterApi(Box::new(facts));
+    unit
+}

@@ -1,0 +1,26 @@
+//! The ConfigMaps in which a running cluster keeps its config, as `kubectl get -o yaml` dumps them.
+
+use kubewright_finding::Finding;
+use kubewright_yaml::{Document, Node};
+
+use super::{Unit, embedded, plain, text};
+use crate::{Command, Origin};
+
+/// The start of each ConfigMap's name, and the key that holds its document.
+const STORED: [(&str, &str); 3] =
+    [("kubeadm-config", "ClusterConfiguration"), ("kubelet-config", "kubelet"), ("kube-proxy", "config.conf")];
+
+pub(super) fn units(documents: &[Document], findings: &mut Vec<Finding>) -> Vec<Unit> {
+    let strings = documents.iter().filter_map(|document| stored(&document.root));
+    let mut units = plain::group(strings.flat_map(|string| embedded(string, findings)).collect());
+    for context in units.iter_mut().map(|unit| &mut unit.context) {
+        (context.origin, context.commands) = (Origin::ConfigMap, vec![Command::Join, Command::Upgrade]);
+    }
+    units
+}
+
+fn stored(root: &Node) -> Option<&Node> {
+    let name = text(root, "metadata.name");
+    let (_, key) = STORED.iter().find(|(start, _)| text(root, "kind") == "ConfigMap" && name.starts_with(start))?;
+    root.get("data")?.get(key)
+}

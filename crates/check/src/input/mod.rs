@@ -1,0 +1,128 @@
+//! Takes a file, as people have it, apart into clusters.
+
+mod characters;
+pub(crate) mod cluster_api;
+mod config_map;
+mod kind;
+mod plain;
+mod unit;
+
+use std::sync::Arc;
+
+use kubewright_config::{is_kubeadm_document, rule, syntax_error};
+use kubewright_finding::{Finding, Source};
+use kubewright_yaml::{Document, Node, Template};
+
+pub(crate) use self::unit::Unit;
+use crate::{Options, certainty};
+
+const TEMPLATE: &str = "the template's logic";
+
+/// The clusters of a file, and what is wrong with the file itself.
+pub(crate) fn units(source: &Arc<Source>, options: &Options<'_>) -> (Vec<Unit>, Vec<Finding>) {
+    let (mut units, findings) = if is_cloud_config(source) {
+        let mut unit = Unit::default();
+        unit.context.cloud_config = Some(Arc::clone(source));
+        (vec![unit], Vec::new())
+    } else {
+        yaml_units(kubewright_yaml::parse_template(source), options)
+    };
+    for context in units.iter_mut().map(|unit| &mut unit.context) {
+        context.placeholders = true;
+        if let Some(command) = options.command {
+            (context.commands, context.command_given) = (vec![command], true);
+        }
+        if options.version.is_some() {
+            (context.version, context.version_span) = (options.version.clone(), None);
+        }
+    }
+    (units, findings)
+}
+
+fn yaml_units(Template { parsed, has_logic }: Template, options: &Options<'_>) -> (Vec<Unit>, Vec<Finding>) {
+    let mut findings: Vec<_> = parsed.errors.iter().map(|error| characters::blame(syntax_error(error))).collect();
+    let (kubeadm, others): (Vec<_>, Vec<_>) =
+        parsed.documents.into_iter().partition(|document| is_kubeadm_document(&document.root));
+    kubeadm.iter().for_each(|document| characters::find(&document.root, &mut findings));
+    let mut units = plain::units(kubeadm, &others, &mut findings);
+
+    let others: Vec<_> = others.into_iter().flat_map(unpack_list).collect();
+    units.extend(config_map::units(&others, &mut findings));
+    units.extend(cluster_api::units(&others, &mut findings));
+    units.extend(kind::units(&others, options, &mut findings));
+    share_foreign(others.into_iter().map(|document| document.root).collect(), &mut units);
+
+    if has_logic {
+        units.iter_mut().for_each(|unit| (unit.context.hidden, unit.has_logic) = (Some(TEMPLATE), true));
+        findings.iter_mut().for_each(excuse_template);
+    }
+    // A document that did not parse may hold what the others lack.
+    if !parsed.errors.is_empty() {
+        units.iter_mut().for_each(|unit| _ = unit.context.hidden.get_or_insert("the document that did not parse"));
+    }
+    (units, findings)
+}
+
+/// Only one branch of a template may be kept, so its shape proves nothing.
+fn excuse_template(finding: &mut Finding) {
+    let about_shape = [rule::YAML_SYNTAX, rule::DUPLICATE_KEY, rule::DUPLICATE_DOCUMENT, rule::API_VERSION];
+    if finding.is_error() && about_shape.contains(&finding.rule) {
+        certainty::soften(finding, &format!("unless {TEMPLATE} changes that"));
+    }
+}
+
+/// Gives the foreign documents to the file's one cluster. Among several versions, they are judged on their own.
+fn share_foreign(foreign: Arc<[Node]>, units: &mut Vec<Unit>) {
+    let mut clusters = units.iter_mut().filter(|unit| unit.has_control_plane());
+    match clusters.next() {
+        Some(first) if clusters.all(|other| other.context.version == first.context.version) => {
+            first.context.foreign = foreign;
+        }
+        _ if foreign.is_empty() => {}
+        _ => {
+            let mut unit = Unit::default();
+            unit.context.foreign = foreign;
+            if let [only] = units.as_slice() {
+                unit.context.version.clone_from(&only.context.version);
+            }
+            units.push(unit);
+        }
+    }
+}
+
+/// The items of a `List`, each with the repeated keys that lie in it; any other document as it is.
+fn unpack_list(mut document: Document) -> Vec<Document> {
+    if !text(&document.root, "kind").ends_with("List") || document.root.get("items").is_none() {
+        return vec![document];
+    }
+    document.duplicates.sort_by_key(|duplicate| duplicate.kept.range().start);
+    let before = |offset| document.duplicates.partition_point(|duplicate| duplicate.kept.range().start < offset);
+    let item = |root: &Node| {
+        let inside = before(root.span.range().start)..before(root.span.range().end);
+        Document { root: root.clone(), duplicates: document.duplicates.get(inside).unwrap_or_default().to_vec() }
+    };
+    items(&document.root, "items").iter().map(item).collect()
+}
+
+/// Whether the text opens with a section header, as gce.conf does and no Kubernetes YAML can.
+fn is_cloud_config(source: &Source) -> bool {
+    let first = source.text().lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with(['#', ';']));
+    source.name().ends_with("gce.conf") || first.is_some_and(|line| line.to_lowercase().starts_with("[global]"))
+}
+
+/// The string at `path`, or nothing.
+pub(crate) fn text<'a>(node: &'a Node, path: &str) -> &'a str {
+    node.at(path).and_then(Node::as_str).unwrap_or_default()
+}
+
+/// The list at `path`, or nothing.
+pub(crate) fn items<'a>(node: &'a Node, path: &str) -> &'a [Node] {
+    node.at(path).map(Node::items).unwrap_or_default()
+}
+
+/// Parses the YAML that a string holds, and reports what is wrong with it as text.
+fn embedded(string: &Node, findings: &mut Vec<Finding>) -> Vec<Document> {
+    let parsed = kubewright_yaml::parse_embedded_template(string).parsed;
+    findings.extend(parsed.errors.iter().map(|error| characters::blame(syntax_error(error))));
+    parsed.documents
+}

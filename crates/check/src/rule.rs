@@ -1,0 +1,54 @@
+//! What a rule is: its name, its page in the manual, and how its findings are to be weighed.
+
+use kubewright_finding::Finding;
+
+use crate::Subject;
+
+/// One kind of fault.
+///
+/// A rule judges one [`Subject`] at one release, and reports as if everything were known. The framework then takes
+/// back what cannot be known: see [`Evidence`], and [`Subject::is_unknown`] for placeholders.
+#[derive(Debug, Clone, Copy)]
+pub struct Rule {
+    /// Stable, since silencing comments and `--ignore-preflight-errors` name it.
+    pub name: &'static str,
+    /// One line with no full stop, for lists.
+    pub summary: &'static str,
+    /// Markdown without headings: the cause, the effect and the way out.
+    pub explanation: &'static str,
+    pub evidence: Evidence,
+    pub on_node: OnNode,
+    /// Adds the rule's findings. `None` for a fault that is met while the input is read.
+    pub check: Option<fn(&Subject<'_>, &mut Vec<Finding>)>,
+}
+
+/// How much of the configuration a rule must see to be sure. Where some of that is hidden, its errors are warnings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Evidence {
+    /// What is written is wrong whatever stands around it, such as an unknown flag.
+    Line,
+    /// It depends on what the rest of the config has or lacks, which ClusterClass patches and templates can change.
+    Config,
+    /// It depends on a static Pod's volumes, which kubeadm's patch files can also change.
+    Pods,
+}
+
+/// What an error of a rule means to a command that changes a node.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnNode {
+    /// It stops kubewright. Stock kubeadm would go on, so it does not stop a run under the name `kubeadm`.
+    Stops,
+    /// Stock kubeadm refuses it too, so it stops the command under either name.
+    StopsStock,
+    /// The command makes the one safe repair and says so.
+    Repaired,
+    /// It is about what stock kubeadm ignores, and the command handles that input itself.
+    Handled,
+}
+
+/// Rules about one kind of fault: a chapter of the rule reference.
+#[derive(Debug, Clone, Copy)]
+pub struct Family {
+    pub title: &'static str,
+    pub rules: &'static [Rule],
+}

@@ -1,0 +1,5 @@
+//! Cloud providers, their config files, and storage plugins.
+
+use crate::Rule;
+
+pub(super) const RULES: &[Rule] = &[];

@@ -1,0 +1,34 @@
+//! The registry. Each folder is a family, and each file in it that declares a `RULE` is one rule.
+
+mod cloud;
+pub(crate) mod dropped;
+mod flags;
+mod network;
+mod overrides;
+mod owners;
+mod paths;
+mod referenced;
+
+use crate::{Family, Rule};
+
+/// Every family, in the order of the rule reference.
+pub const FAMILIES: &[Family] = &[
+    Family { title: "Paths", rules: paths::RULES },
+    Family { title: "Flags and gates", rules: flags::RULES },
+    Family { title: "Overrides", rules: overrides::RULES },
+    Family { title: "Dropped input", rules: dropped::RULES },
+    Family { title: "Referenced configs", rules: referenced::RULES },
+    Family { title: "Networks, etcd and images", rules: network::RULES },
+    Family { title: "Two owners", rules: owners::RULES },
+    Family { title: "Cloud and storage", rules: cloud::RULES },
+];
+
+/// Every rule.
+pub fn rules() -> impl Iterator<Item = &'static Rule> {
+    FAMILIES.iter().flat_map(|family| family.rules)
+}
+
+/// The rule of this name.
+pub fn rule(name: &str) -> Option<&'static Rule> {
+    rules().find(|rule| rule.name == name)
+}

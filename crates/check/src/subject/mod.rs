@@ -1,0 +1,132 @@
+//! What a rule sees: one cluster's documents at one release.
+
+mod files;
+mod flags;
+mod origin;
+
+use std::sync::Arc;
+
+use kubewright_catalog::{Component, Release, Version};
+use kubewright_config::Documents;
+use kubewright_finding::{Source, Span};
+use kubewright_render::Disk;
+use kubewright_yaml::{Node, Parsed};
+
+use self::files::DeclaredFiles;
+pub use self::flags::{FlagSet, UserFlag, span_within};
+pub use self::origin::{ClusterApi, Command, MachineRole, Origin};
+use crate::Surroundings;
+
+/// What is known of a cluster besides its kubeadm documents. It is the same at every release.
+#[derive(Debug, Clone, Default)]
+pub struct Context {
+    pub origin: Origin,
+    /// The commands that the documents will be given to.
+    pub commands: Vec<Command>,
+    /// The user named the command; it was not guessed from the documents.
+    pub command_given: bool,
+    /// The version in force, if one is known. Without it, the rules run at each release that could read the input.
+    pub version: Option<Version>,
+    /// Where the input gives that version, unless the command line overrides it.
+    pub version_span: Option<Span>,
+    /// The other documents of the file, such as StorageClasses, with `List`s unpacked.
+    pub foreign: Arc<[Node]>,
+    /// A cloud config such as gce.conf that was itself the input.
+    pub cloud_config: Option<Arc<Source>>,
+    /// What may change the documents unseen, such as "a ClusterClass patch".
+    pub hidden: Option<&'static str>,
+    /// Whether `${VAR}` and the like are unknown values. To a node command they are plain text.
+    pub placeholders: bool,
+}
+
+/// One cluster's configuration, as a rule sees it.
+pub struct Subject<'a> {
+    pub documents: &'a Documents,
+    pub release: Release,
+    pub context: &'a Context,
+    pub surroundings: Surroundings<'a>,
+    flag_sets: Vec<FlagSet<'a>>,
+    files: DeclaredFiles<'a>,
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn new(
+        documents: &'a Documents,
+        release: Release,
+        context: &'a Context,
+        surroundings: Surroundings<'a>,
+    ) -> Self {
+        let declared = match &context.origin {
+            Origin::ClusterApi(object) => object.files(),
+            _ => &[],
+        };
+        let files = DeclaredFiles::new(surroundings.disk, declared);
+        Self { documents, release, context, surroundings, flag_sets: FlagSet::all(documents), files }
+    }
+
+    /// Whether the documents will be given to `command`.
+    pub fn serves(&self, command: Command) -> bool {
+        self.context.commands.contains(&command)
+    }
+
+    /// The Cluster API object that the documents were taken from.
+    pub fn cluster_api(&self) -> Option<&'a ClusterApi> {
+        match &self.context.origin {
+            Origin::ClusterApi(object) => Some(object),
+            _ => None,
+        }
+    }
+
+    /// The file's foreign documents of one kind, such as `StorageClass`.
+    pub fn foreign(&self, kind: &'a str) -> impl Iterator<Item = &'a Node> + use<'a> {
+        self.context.foreign.iter().filter(move |node| node.get("kind").and_then(Node::as_str) == Some(kind))
+    }
+
+    /// Whether `text` holds a placeholder.
+    ///
+    /// A finding that is placed on such a value is dropped for the rule. It must ask here only about the other
+    /// values that it reasons from.
+    pub fn is_unknown(&self, text: &str) -> bool {
+        self.context.placeholders && kubewright_config::has_placeholder(text)
+    }
+
+    /// The user's flags, one set for each process.
+    pub fn flag_sets(&self) -> &[FlagSet<'a>] {
+        &self.flag_sets
+    }
+
+    /// Every flag that the user wrote.
+    pub fn flags(&self) -> impl Iterator<Item = &UserFlag<'a>> {
+        self.flag_sets.iter().flat_map(|set| &set.flags)
+    }
+
+    /// Each time that the user gave a component this flag.
+    pub fn flags_named(&self, component: Component, name: &str) -> impl Iterator<Item = &UserFlag<'a>> {
+        let sets = self.flag_sets.iter().filter(move |set| set.component == component);
+        sets.flat_map(|set| &set.flags).filter(move |flag| flag.name == name)
+    }
+
+    /// The last time that the user gave a component this flag. For the kubelet, see [`Self::flag_sets`].
+    pub fn flag(&self, component: Component, name: &str) -> Option<&UserFlag<'a>> {
+        self.flags_named(component, name).last()
+    }
+
+    /// The node's disk, with Cluster API's `files` on it. Without `--root`, all else is unknown.
+    pub fn disk(&self) -> &dyn Disk {
+        &self.files
+    }
+
+    /// A file of the node, if its text is known. Links are followed.
+    pub fn read(&self, path: &str) -> Option<Arc<Source>> {
+        let (real, _) = kubewright_render::resolve(self.disk(), path);
+        Some(Source::new(path, self.disk().read(&real)?))
+    }
+
+    /// A YAML file of the node, if its text is known. One from Cluster API's `files` is placed in the user's file.
+    pub fn read_yaml(&self, path: &str) -> Option<Parsed> {
+        match self.files.plain_content(path) {
+            Some(content) => Some(kubewright_yaml::parse_embedded_template(content).parsed),
+            None => self.read(path).map(|source| kubewright_yaml::parse(&source)),
+        }
+    }
+}

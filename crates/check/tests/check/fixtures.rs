@@ -1,0 +1,151 @@
+//! Runs `fixtures/RULE.txt` for every rule. `FIXTURE=name cargo test` runs only those whose name holds `name`.
+//!
+//! A fixture is a series of examples:
+//!
+//! ```text
+//! === any title --for join --kubernetes-version v1.33.4 --root
+//! kind: JoinConfiguration
+//! key: value #~ error words that the message or help must hold
+//! +++ /etc/a-file-on-the-node.yaml
+//! its text
+//! +++ /a/folder/
+//! +++ /a/link -> target
+//! +++ /a/name.sock
+//! +++ fixed
+//! the input after `--fix`, if the example cares
+//! ```
+//!
+//! The rule's findings must be exactly those that `#~` marks; a line may have several marks. A `+++ /path` implies
+//! `--root`, and `--as NAME` names the input. Every repair must converge and leave no error of a new kind.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use kubewright_check::{Command, Options, Surroundings, check, fix, rules};
+use kubewright_finding::{Finding, Source};
+use kubewright_render::{Disk, Entry};
+
+/// Files by path; a folder's ends in a slash.
+#[derive(Default)]
+pub struct MemoryDisk(pub BTreeMap<String, String>);
+
+impl Disk for MemoryDisk {
+    fn entry(&self, path: &str) -> Entry {
+        let (folder, link) = (format!("{}/", path.trim_end_matches('/')), format!("{path} -> "));
+        if let Some(target) = self.0.keys().find_map(|name| name.strip_prefix(&link)) {
+            return Entry::Link(target.to_owned());
+        }
+        match self.0.contains_key(path) {
+            _ if path == "/" || self.0.keys().any(|name| name.starts_with(&folder)) => Entry::Directory,
+            true if path.ends_with(".sock") => Entry::Socket,
+            true => Entry::File,
+            false => Entry::Missing,
+        }
+    }
+
+    fn list(&self, path: &str) -> Option<Vec<String>> {
+        let folder = format!("{}/", path.trim_end_matches('/'));
+        let names =
+            self.0.keys().filter_map(|name| name.strip_prefix(&folder)?.split(" -> ").next()?.split('/').next());
+        let names: BTreeSet<_> = names.filter(|name| !name.is_empty()).map(str::to_owned).collect();
+        (self.entry(path) == Entry::Directory).then(|| names.into_iter().collect())
+    }
+
+    fn read(&self, path: &str) -> Option<String> {
+        self.0.get(path).cloned()
+    }
+}
+
+/// The options that these words of a command line stand for.
+pub fn options<'a>(words: &[&str], disk: Option<&'a MemoryDisk>) -> Options<'a> {
+    let mut surroundings = Surroundings::default();
+    if let Some(disk) = disk {
+        surroundings.disk = disk;
+    }
+    Options {
+        command: Command::ALL.into_iter().find(|command| value_of(words, "--for") == Some(command.name())),
+        version: value_of(words, "--kubernetes-version").and_then(|version| version.parse().ok()),
+        surroundings,
+    }
+}
+
+fn value_of<'a>(words: &[&'a str], flag: &str) -> Option<&'a str> {
+    words.windows(2).find(|pair| pair[0] == flag).map(|pair| pair[1])
+}
+
+/// What is wrong with one example, if anything.
+fn faults(rule: &str, example: &str) -> Vec<String> {
+    let (title, body) = example.split_once('\n').unwrap_or((example, ""));
+    let mut parts = body.split("\n+++ ");
+    let marked = parts.next().unwrap_or_default();
+    let file = |part: &str| {
+        let (name, text) = part.split_once('\n').unwrap_or((part, ""));
+        (name.to_owned(), format!("{}\n", text.trim_end()))
+    };
+    let mut disk = MemoryDisk(parts.map(file).collect());
+    let wanted_text = disk.0.remove("fixed");
+    let words: Vec<_> = title.split_whitespace().collect();
+    let options = options(&words, (words.contains(&"--root") || !disk.0.is_empty()).then_some(&disk));
+    let unmarked = marked.trim_end().lines().map(|line| format!("{}\n", line.split(" #~").next().unwrap_or(line)));
+    let source = Source::new(value_of(&words, "--as").unwrap_or("input.yaml"), unmarked.collect::<String>());
+
+    let all = check(&source, &options);
+    let mut found: Vec<&Finding> = all.iter().filter(|finding| finding.rule == rule).collect();
+    let repairable = found.iter().any(|finding| !finding.fix.is_empty());
+    let mut faults = Vec::new();
+    for (line, mark) in
+        marked.lines().zip(1..).flat_map(|(text, line)| text.split(" #~").skip(1).map(move |m| (line, m)))
+    {
+        match found.iter().position(|finding| finding.span.line() == line && fits(finding, mark)) {
+            Some(position) => drop(found.remove(position)),
+            None => faults.push(format!("line {line} lacks:{mark}")),
+        }
+    }
+    faults.extend(found.into_iter().map(|finding| format!("unexpected: {}", describe(finding))));
+    if !faults.is_empty() {
+        faults.extend(all.iter().filter(|other| other.rule != rule).map(|other| format!("(also {})", describe(other))));
+    }
+    if repairable || wanted_text.is_some() {
+        let fixed = fix(&source, &options);
+        let is_new = |after: &Finding| after.is_error() && all.iter().all(|before| before.rule != after.rule);
+        let left = fixed.remaining.iter().filter(|after| !after.fix.is_empty() || is_new(after));
+        faults.extend(left.map(|after| format!("after --fix: {}\n{}", describe(after), fixed.source.text())));
+        if wanted_text.is_some_and(|wanted| wanted != fixed.source.text()) {
+            faults.push(format!("--fix gave:\n{}", fixed.source.text()));
+        }
+    }
+    faults.into_iter().map(|fault| format!("{rule} ({title}): {fault}")).collect()
+}
+
+fn fits(finding: &Finding, mark: &str) -> bool {
+    let text = format!("{} {}", finding.message, finding.help.as_deref().unwrap_or_default());
+    let mut words = mark.split_whitespace();
+    words.next() == Some(finding.severity.name()) && words.all(|word| text.contains(word))
+}
+
+pub fn describe(finding: &Finding) -> String {
+    let Finding { rule, severity, span, message, help, .. } = finding;
+    format!("line {}: {}[{rule}] {message}; {}", span.line(), severity.name(), help.as_deref().unwrap_or_default())
+}
+
+#[test]
+fn every_rule_finds_what_its_fixture_marks_and_its_repairs_converge() {
+    let only = std::env::var("FIXTURE").unwrap_or_default();
+    let mut all = Vec::new();
+    for rule in rules().filter(|rule| rule.name.contains(&only)) {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/{}.txt", rule.name));
+        let text = format!("\n{}", std::fs::read_to_string(&path).unwrap_or_default());
+        if !text.contains(" #~") {
+            all.push(format!("{} is missing or marks no finding", path.display()));
+        }
+        all.extend(text.split("\n=== ").skip(1).flat_map(|example| faults(rule.name, example)));
+    }
+    assert!(all.is_empty(), "\n{}", all.join("\n"));
+}
+
+#[test]
+fn rule_names_are_unique() {
+    let mut names: Vec<_> = rules().map(|rule| rule.name).collect();
+    names.sort_unstable();
+    assert_eq!(names.windows(2).find(|pair| pair[0] == pair[1]), None);
+}

@@ -1,0 +1,3 @@
+//! The rules, tried on their fixtures.
+
+mod fixtures;
