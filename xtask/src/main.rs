@@ -2,8 +2,10 @@
 
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "this is a command-line program")]
 
+mod bench;
 mod demo;
 mod nodes;
+mod package;
 mod test;
 mod workspace;
 
@@ -18,6 +20,10 @@ enum Task {
     Test(test::Args),
     /// Boot a throw-away node and run `kubewright init` on it (needs root)
     Demo(demo::Args),
+    /// Time kubewright against stock kubeadm (needs root)
+    Bench(bench::Args),
+    /// Build the release archive and the Debian package
+    Package(package::Args),
     /// Use the test nodes by hand (needs root)
     #[command(subcommand)]
     Lab(nodes::Command),
@@ -27,6 +33,8 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test(args) => test::run(&args),
         Task::Demo(args) => demo::run(&args),
+        Task::Bench(args) => bench::run(&args),
+        Task::Package(args) => package::run(&args),
         Task::Lab(command) => nodes::run(command),
     };
     result.map_or_else(

@@ -70,6 +70,11 @@ impl Binary {
         self.or_build("dev", "debug")
     }
 
+    /// The given program, or a fresh optimised build.
+    pub fn release(&self) -> Result<PathBuf> {
+        self.or_build("release", "release")
+    }
+
     fn or_build(&self, profile: &str, folder: &str) -> Result<PathBuf> {
         if let Some(binary) = &self.binary {
             return binary.canonicalize().with_context(|| format!("cannot find {}", binary.display()));

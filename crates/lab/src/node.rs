@@ -55,7 +55,10 @@ impl Node {
             ("/etc/containerd/config.toml", include_str!("../node/containerd.toml")),
             ("/etc/ssh/sshd_config.d/lab.conf", &format!("HostKey /etc/ssh/node-keys/{}\n", self.name())),
             ("/etc/systemd/system/kubelet.service", include_str!("../node/kubelet.service")),
-            ("/etc/systemd/system/kubelet.service.d/10-kubeadm.conf", include_str!("../node/10-kubeadm.conf")),
+            (
+                "/etc/systemd/system/kubelet.service.d/10-kubeadm.conf",
+                include_str!("../../../packaging/10-kubeadm.conf"),
+            ),
         ] {
             fs::write(place(root, path)?, content)?;
         }

@@ -1,0 +1,112 @@
+//! `cargo xtask bench`: kubewright and stock kubeadm do each job in turn, and their medians are compared.
+
+mod checks;
+mod nodes;
+mod report;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use kubewright_lab::{Lab, Release};
+
+use crate::workspace::{self, Binary, step};
+use report::Row;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The jobs to run [default: all]
+    jobs: Vec<Job>,
+    /// How often each program does each job
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    runs: u16,
+    /// Run one program alone, as when profiling
+    #[arg(long, value_name = "PROGRAM")]
+    only: Option<Tool>,
+    #[command(flatten)]
+    binary: Binary,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Job {
+    /// `check` against `config validate`: time and memory for one file
+    Check,
+    /// The same for 1,000 files, and kubewright alone for 10,000
+    CheckFolder,
+    /// `init`
+    Init,
+    /// `join` of a second control plane
+    Join,
+    /// `upgrade apply` on one node
+    Upgrade,
+    /// An `init` whose API server exits at start, until it gives up
+    DeadApiServer,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Tool {
+    Kubewright,
+    Kubeadm,
+}
+
+impl Tool {
+    fn program(self) -> &'static str {
+        match self {
+            Self::Kubewright => "kubewright",
+            Self::Kubeadm => "kubeadm",
+        }
+    }
+}
+
+impl Job {
+    /// The job's figures, in the order in which [`Job::measure`] gives them.
+    fn rows(self) -> Vec<Row> {
+        match self {
+            Self::Check => vec![Row::new("Check one file", "ms", 0.2), Row::new("Its peak memory", "MiB", 0.4)],
+            Self::CheckFolder => {
+                vec![Row::new("Check 1,000 files", "s", 0.03), Row::alone("Check 10,000 files, for each 1,000", "s")]
+            }
+            Self::Init => vec![Row::new("`init`", "s", 0.75)],
+            Self::Join => vec![Row::new("Control-plane `join`", "s", 0.6)],
+            Self::Upgrade => vec![Row::new("One-node upgrade", "s", 0.5)],
+            Self::DeadApiServer => vec![Row::new("Report a dead API server", "s", 0.1)],
+        }
+    }
+
+    fn measure(self, lab: &Lab, tool: Tool) -> Result<Vec<f64>> {
+        let on_nodes = |job: nodes::Job| nodes::measure(lab, tool, job).map(|time| vec![time.as_secs_f64()]);
+        match self {
+            Self::Check => checks::one_file(lab, tool),
+            Self::CheckFolder => checks::folder(lab, tool),
+            Self::Init => on_nodes(nodes::INIT),
+            Self::Join => on_nodes(nodes::JOIN),
+            Self::Upgrade => on_nodes(nodes::UPGRADE),
+            Self::DeadApiServer => on_nodes(nodes::DEAD_API_SERVER),
+        }
+    }
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let lab = Lab::open()?.with_kubewright(args.binary.release()?);
+    workspace::prepare(&lab, Release::NEWEST)?;
+    let mut rows = Vec::new();
+    let jobs = if args.jobs.is_empty() { Job::value_variants() } else { &args.jobs };
+    let result = jobs.iter().try_for_each(|job| compare(&lab, *job, args).map(|done| rows.extend(done)));
+    // What was measured before a failure took too long to throw away.
+    print!("{}", report::table(&rows));
+    result
+}
+
+fn compare(lab: &Lab, job: Job, args: &Args) -> Result<Vec<Row>> {
+    let mut rows = job.rows();
+    let mut tools = args.only.map_or_else(|| vec![Tool::Kubeadm, Tool::Kubewright], |tool| vec![tool]);
+    for run in 1..=args.runs {
+        for &tool in &tools {
+            let title = format!("{job:?}, run {run}, {}", tool.program());
+            let figures = job.measure(lab, tool).with_context(|| format!("{title} failed"))?;
+            step(&format!("{title}: {figures:.3?}"));
+            rows.iter_mut().zip(figures).for_each(|(row, figure)| row.add(tool, figure));
+        }
+        // Neither always finds the caches as the other left them.
+        tools.reverse();
+    }
+    Ok(rows)
+}
