@@ -155,6 +155,6 @@ fn spinner() -> ProgressBar {
 }
 
 /// Text from a config or a log, which must not be able to steer the terminal.
-fn printable(text: &str) -> String {
+pub(super) fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() && !matches!(c, '\n' | '\t') { '\u{fffd}' } else { c }).collect()
 }

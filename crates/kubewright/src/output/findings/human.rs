@@ -16,7 +16,8 @@ pub fn human(finding: &Finding) -> String {
         Severity::Note => Level::NOTE,
     };
     let title = level.primary_title(redact::message(&finding.message)).id(finding.rule);
-    let related = finding.related.iter().flat_map(|other| place(&other.span, AnnotationKind::Context, Some(&other.message)));
+    let related =
+        finding.related.iter().flat_map(|other| place(&other.span, AnnotationKind::Context, Some(&other.message)));
     let help = finding.help.as_deref().map(|help| Level::HELP.message(redact::message(help)));
     let group = Group::with_title(title)
         .elements(place(&finding.span, AnnotationKind::Primary, finding.label.as_deref()))

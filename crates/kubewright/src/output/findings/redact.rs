@@ -19,7 +19,8 @@ const BY_NAME: &str = concat!(
     r#"|key-data|key-?data|secret_?id)["']?\s*(?:,\s*["']?value["']?\s*)?[:=]\s*([^\s{\[].*)"#,
 );
 
-static PATTERNS: LazyLock<[Option<Regex>; 2]> = LazyLock::new(|| [BY_SHAPE, BY_NAME].map(|pattern| Regex::new(pattern).ok()));
+static PATTERNS: LazyLock<[Option<Regex>; 2]> =
+    LazyLock::new(|| [BY_SHAPE, BY_NAME].map(|pattern| Regex::new(pattern).ok()));
 
 /// A message with its control characters and the secrets that it may quote hidden.
 pub(super) fn message(text: &str) -> String {
