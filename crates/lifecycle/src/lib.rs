@@ -2,10 +2,14 @@
 //!
 //! Nothing here prints. A command tells a [`Reporter`] what it does, and ends in an [`Error`] that says why it stopped.
 
+pub mod encryption;
 mod error;
 pub mod input;
+pub mod journal;
 pub mod phase;
 mod reporter;
+pub mod settings;
+pub mod state;
 
 pub use error::{Context, Error, Result};
 pub use reporter::{Reporter, Silent};

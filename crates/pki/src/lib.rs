@@ -5,6 +5,7 @@
 mod authority;
 mod certificate;
 mod certificate_key;
+mod digest;
 mod encoding;
 mod error;
 mod key;
@@ -17,6 +18,7 @@ mod token;
 pub use authority::{Authority, signing_request};
 pub use certificate::{Certificate, Shortfall};
 pub use certificate_key::CertificateKey;
+pub use digest::digest;
 pub use error::Error;
 pub use key::{Algorithm, PrivateKey};
 pub use kubeconfig::{Credentials, Kubeconfig, Material};

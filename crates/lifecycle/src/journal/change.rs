@@ -1,0 +1,202 @@
+//! A change as data: its steps, each with what it replaces, so that it can be run either way.
+
+use std::fmt;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+use crate::encryption::Keys;
+
+/// Everything that one command does to a node and its cluster.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    /// What the user asked for, such as `upgrade to v1.34.3`.
+    pub title: String,
+    pub steps: Vec<Step>,
+    /// How the API server's encryption keys change. Once data needs the new ones, the API server cannot go back.
+    pub keys: Option<KeyChange>,
+}
+
+/// The API server's encryption keys before and after.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeyChange {
+    pub before: Keys,
+    pub after: Keys,
+}
+
+/// One step. Running it twice does no harm.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Step {
+    /// Saves a snapshot of etcd at this path.
+    BackUpEtcd(String),
+    /// Replaces a file that takes effect without a restart, or through a later step's.
+    File(FileChange),
+    /// Replaces the kubelet's files and restarts it.
+    Kubelet(Vec<FileChange>),
+    /// Restarts static Pods together, with their new manifests, and waits for their health.
+    Pods(Vec<PodChange>),
+    /// Replaces an object in the cluster.
+    Object(ObjectChange),
+}
+
+/// A file before and after. `None` is a file that does not exist.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FileChange {
+    pub path: String,
+    pub mode: u32,
+    pub before: Option<Content>,
+    pub after: Option<Content>,
+    /// The user wrote `after` themselves, so it is set aside before undo replaces it.
+    pub users: bool,
+    /// It holds or describes the API server's encryption keys.
+    pub holds_keys: bool,
+}
+
+/// A static Pod's restart. If its manifest stays the same, it restarts to read its files again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodChange {
+    /// The component, such as `kube-apiserver`.
+    pub name: String,
+    pub manifest: FileChange,
+    /// Once it has run it cannot go back, as etcd cannot after it has moved its data to a new minor release.
+    pub one_way: bool,
+}
+
+/// An object before and after, without the fields that the server owns.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectChange {
+    pub before: Option<Value>,
+    pub after: Option<Value>,
+    /// It is a workload whose new Pods must come up.
+    pub awaits_pods: bool,
+}
+
+/// A file's bytes, which may be a key: debug output leaves them out.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Content(pub Vec<u8>);
+
+impl FileChange {
+    /// A change to a file that kubewright owns.
+    pub fn new(path: impl Into<String>, mode: u32, before: Option<Content>, after: Option<Content>) -> Self {
+        Self { path: path.into(), mode, before, after, users: false, holds_keys: false }
+    }
+
+    fn reversed(&self) -> Self {
+        Self { before: self.after.clone(), after: self.before.clone(), ..self.clone() }
+    }
+}
+
+impl ObjectChange {
+    /// The JSON merge patch from `before` to `after`. Unlike a replacement it keeps what others have added since.
+    pub fn patch(&self) -> Value {
+        merge_patch(self.before.as_ref().unwrap_or(&Value::Null), self.after.as_ref().unwrap_or(&Value::Null))
+    }
+
+    /// The object, from whichever side has it.
+    pub fn object(&self) -> &Value {
+        self.after.as_ref().or(self.before.as_ref()).unwrap_or(&Value::Null)
+    }
+}
+
+fn merge_patch(before: &Value, after: &Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (before, after) else { return after.clone() };
+    // A map that goes away is emptied of our keys only.
+    let removed = old.iter().filter(|(key, _)| !new.contains_key(*key)).map(|(key, value)| match value {
+        Value::Object(_) if matches!(key.as_str(), "data" | "labels" | "annotations") => {
+            (key.clone(), merge_patch(value, &Value::Object(Default::default())))
+        }
+        _ => (key.clone(), Value::Null),
+    });
+    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
+    removed.chain(changed.map(|(key, value)| (key.clone(), merge_patch(&before[key], value)))).collect()
+}
+
+impl Step {
+    /// The step that undoes this one. A backup needs none.
+    pub(super) fn reversed(&self) -> Option<Self> {
+        let pod = |pod: &PodChange| PodChange { manifest: pod.manifest.reversed(), ..pod.clone() };
+        Some(match self {
+            Self::BackUpEtcd(_) => return None,
+            Self::File(file) => Self::File(file.reversed()),
+            Self::Kubelet(files) => Self::Kubelet(files.iter().map(FileChange::reversed).collect()),
+            Self::Pods(pods) => Self::Pods(pods.iter().map(pod).collect()),
+            Self::Object(object) => Self::Object(ObjectChange {
+                before: object.after.clone(),
+                after: object.before.clone(),
+                awaits_pods: false,
+            }),
+        })
+    }
+
+    /// Its place when undoing: Pods need their files and a kubelet, and objects need an API server.
+    pub(super) fn undo_rank(&self) -> u8 {
+        match self {
+            Self::BackUpEtcd(_) | Self::File(_) => 0,
+            Self::Kubelet(_) => 1,
+            Self::Pods(_) => 2,
+            Self::Object(_) => 3,
+        }
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BackUpEtcd(path) => write!(f, "back up etcd to {path}"),
+            Self::File(file) if file.after.is_none() => write!(f, "remove {}", file.path),
+            Self::File(file) if file.users => write!(f, "use this version of {}", file.path),
+            Self::File(file) => write!(f, "write {}", file.path),
+            Self::Kubelet(files) => {
+                files.iter().try_for_each(|file| write!(f, "write {}, ", file.path))?;
+                f.write_str("restart the kubelet")
+            }
+            Self::Pods(pods) => {
+                write!(f, "restart {}", pods.iter().map(|pod| pod.name.as_str()).collect::<Vec<_>>().join(" and "))
+            }
+            Self::Object(object) => write!(f, "{object:?}"),
+        }
+    }
+}
+
+impl fmt::Debug for ObjectChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = match (&self.before, &self.after) {
+            (None, _) => "create",
+            (_, None) => "delete",
+            _ => "update",
+        };
+        let text = |pointer| self.object().pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        write!(f, "{verb} {} {}", text("/kind"), text("/metadata/name"))
+    }
+}
+
+impl fmt::Debug for Content {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "<{} bytes>", self.0.len())
+    }
+}
+
+impl From<String> for Content {
+    fn from(text: String) -> Self {
+        Self(text.into_bytes())
+    }
+}
+
+impl Serialize for Content {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&STANDARD.encode(&self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Content {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        STANDARD.decode(String::deserialize(deserializer)?).map(Self).map_err(serde::de::Error::custom)
+    }
+}

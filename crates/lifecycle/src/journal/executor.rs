@@ -1,0 +1,192 @@
+//! Runs a change forwards, and backwards when it fails, was interrupted or is rolled back.
+
+use super::{Change, Content, Entry, FORMAT, FileChange, KeyChange, LAST, ObjectChange, PENDING, PodChange, Step};
+use crate::state::FormatError;
+
+const API_SERVER: &str = kubewright_catalog::Component::ApiServer.name();
+
+/// The node and cluster that steps act on.
+pub trait Machine {
+    type Error: From<FormatError>;
+
+    /// A file's content, if it exists.
+    fn read(&self, path: &str) -> Result<Option<Content>, Self::Error>;
+    /// Replaces or removes a file at once, and syncs it.
+    fn write(&self, path: &str, content: Option<&Content>, mode: u32) -> Result<(), Self::Error>;
+    /// Renames a file, and syncs its folder. It needs no free space.
+    fn rename(&self, from: &str, to: &str) -> Result<(), Self::Error>;
+    /// Saves a snapshot of etcd.
+    fn back_up_etcd(&self, path: &str) -> Result<(), Self::Error>;
+    /// Restarts the kubelet and waits for its health.
+    fn restart_kubelet(&self) -> Result<(), Self::Error>;
+    /// Brings the Pods to their `after` manifests, and waits for their health.
+    fn replace_pods(&self, pods: &[PodChange]) -> Result<(), Self::Error>;
+    /// Whether the Pod's `after` manifest is in place and comes to run.
+    fn runs(&self, pod: &PodChange) -> bool;
+    /// Brings an object to its `after` state.
+    fn put_object(&self, object: &ObjectChange) -> Result<(), Self::Error>;
+    /// Whether there is data that the old keys cannot read, or may be at any moment. When in doubt, there is.
+    fn needs_new_keys(&self, keys: &KeyChange) -> bool;
+    /// Tells the user what is happening.
+    fn tell(&self, event: Event<'_>);
+}
+
+/// What the executor is about to do.
+#[derive(Debug, Clone, Copy)]
+pub enum Event<'a> {
+    /// Step `number` of `of`, counted from 1, is in the journal and starts now.
+    Step { number: usize, of: usize, step: &'a Step },
+    /// A step of an undo starts.
+    Undoing(&'a Step),
+    /// The user's version of a file was moved here before the last good one came back.
+    SetAside { path: &'a str, to: &'a str },
+}
+
+/// An undo that ran to its end.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Undone {
+    /// What had to stay new to keep data readable, and why.
+    pub kept: Vec<String>,
+}
+
+/// A change that did not go through.
+#[derive(Debug)]
+pub struct Failed<E> {
+    pub cause: E,
+    /// How the undo went. After an error the change is still pending.
+    pub undo: Result<Undone, E>,
+}
+
+/// What became of a change that an earlier command left unfinished.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Recovered {
+    Undone(Undone),
+    /// Data already depended on it, so it was carried through.
+    Finished,
+}
+
+/// Runs changes on a machine. The caller holds the node's lock.
+pub struct Executor<'a, M>(pub &'a M);
+
+impl<M: Machine> Executor<'_, M> {
+    /// The change that an earlier command left unfinished.
+    pub fn pending(&self) -> Result<Option<Change>, M::Error> {
+        Ok(self.load(PENDING)?.map(|entry| entry.change))
+    }
+
+    /// The last change that went through and has not been rolled back.
+    pub fn last(&self) -> Result<Option<Change>, M::Error> {
+        Ok(self.load(LAST)?.map(|entry| entry.change))
+    }
+
+    /// Runs a change, and undoes it if a step fails. Nothing may be pending.
+    pub fn run(&self, change: Change) -> Result<(), Failed<M::Error>> {
+        let mut entry = Entry { format: FORMAT, begun: 0, change };
+        self.forwards(&mut entry).map_err(|cause| Failed { cause, undo: self.backwards(&entry) })
+    }
+
+    /// Finishes or undoes the pending change, if there is one.
+    pub fn recover(&self) -> Result<Option<Recovered>, M::Error> {
+        let Some(mut entry) = self.load(PENDING)? else { return Ok(None) };
+        if self.data_depends_on(&entry) && self.forwards(&mut entry).is_ok() {
+            return Ok(Some(Recovered::Finished));
+        }
+        self.backwards(&entry).map(|undone| Some(Recovered::Undone(undone)))
+    }
+
+    /// Undoes the last change, if there is one. Nothing may be pending.
+    pub fn roll_back(&self) -> Result<Option<Undone>, M::Error> {
+        let Some(entry) = self.load(LAST)? else { return Ok(None) };
+        self.0.rename(LAST, PENDING)?;
+        self.backwards(&entry).map(Some)
+    }
+
+    fn load(&self, path: &str) -> Result<Option<Entry>, M::Error> {
+        Ok(self.0.read(path)?.map(|content| Entry::parse(path, &content)).transpose()?)
+    }
+
+    /// Goes on from the last step begun, which may not have ended.
+    fn forwards(&self, entry: &mut Entry) -> Result<(), M::Error> {
+        let steps = entry.change.steps.clone();
+        for (index, step) in steps.iter().enumerate().skip(entry.begun.saturating_sub(1)) {
+            let next = Entry { format: FORMAT, begun: index + 1, change: entry.change.clone() };
+            let text = serde_json::to_vec(&next).map_err(|error| FormatError::damaged(PENDING, &error))?;
+            self.0.write(PENDING, Some(&Content(text)), 0o600)?;
+            *entry = next;
+            self.0.tell(Event::Step { number: index + 1, of: steps.len(), step });
+            self.perform(step)?;
+        }
+        if steps.is_empty() { Ok(()) } else { self.0.rename(PENDING, LAST) }
+    }
+
+    /// Writes nothing to the journal until its end, so it works on a full disk, and can start again from the top.
+    fn backwards(&self, entry: &Entry) -> Result<Undone, M::Error> {
+        let keeps_keys = self.data_depends_on(entry);
+        let mut undone = Undone::default();
+        let mut steps = Vec::new();
+        for step in entry.begun_steps().rev() {
+            let mut step = step.clone();
+            match &mut step {
+                Step::File(file) if file.holds_keys && keeps_keys => continue,
+                Step::Pods(pods) => pods.retain(|pod| {
+                    let reason = if pod.name == API_SERVER && keeps_keys {
+                        "data may be encrypted with a key that its old settings lack"
+                    } else if pod.one_way && self.0.runs(pod) {
+                        "its old release cannot read the data that the new one has written"
+                    } else {
+                        return true;
+                    };
+                    undone.kept.push(format!("{} keeps its new manifest: {reason}", pod.name));
+                    false
+                }),
+                _ => {}
+            }
+            steps.extend(step.reversed().filter(|step| *step != Step::Pods(Vec::new())));
+        }
+        steps.sort_by_key(Step::undo_rank);
+        // One component that stays down must not keep the others from their old state.
+        let mut first_error = None;
+        for step in &steps {
+            self.0.tell(Event::Undoing(step));
+            first_error = first_error.or(self.perform(step).err());
+        }
+        first_error.map_or_else(|| self.0.write(PENDING, None, 0o600), Err)?;
+        Ok(undone)
+    }
+
+    fn data_depends_on(&self, entry: &Entry) -> bool {
+        let reaches_api_server = |step: &Step| match step {
+            Step::File(file) => file.holds_keys,
+            Step::Pods(pods) => pods.iter().any(|pod| pod.name == API_SERVER),
+            _ => false,
+        };
+        let keys = entry.change.keys.as_ref().filter(|_| entry.begun_steps().any(reaches_api_server));
+        keys.is_some_and(|keys| self.0.needs_new_keys(keys))
+    }
+
+    fn perform(&self, step: &Step) -> Result<(), M::Error> {
+        match step {
+            Step::BackUpEtcd(path) => self.0.back_up_etcd(path),
+            Step::File(file) => self.put_file(file),
+            Step::Kubelet(files) => {
+                files.iter().try_for_each(|file| self.put_file(file))?;
+                self.0.restart_kubelet()
+            }
+            Step::Pods(pods) => self.0.replace_pods(pods),
+            Step::Object(object) => self.0.put_object(object),
+        }
+    }
+
+    fn put_file(&self, file: &FileChange) -> Result<(), M::Error> {
+        let current = self.0.read(&file.path)?;
+        if current == file.after {
+            return Ok(());
+        }
+        if let Some(current) = current.filter(|_| file.users) {
+            let aside = format!("{}.rejected", file.path);
+            self.0.write(&aside, Some(&current), 0o600)?;
+            self.0.tell(Event::SetAside { path: &file.path, to: &aside });
+        }
+        self.0.write(&file.path, file.after.as_ref(), file.mode)
+    }
+}

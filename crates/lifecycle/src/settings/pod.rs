@@ -1,0 +1,95 @@
+//! A Pod as settings, under the names that a person would use: `--audit-log-path`, `image`, `volumes.logs`.
+
+use serde_json::Value;
+
+use super::{Setting, Settings, add_flag, collect, name_of, without_name};
+
+/// Flattens a Pod. The first container's settings stand at the top, and other containers' below their names.
+pub fn pod_settings(pod: &Value) -> Settings {
+    let root = Setting::default();
+    let mut found = Settings::new();
+    collect(&root.child("metadata"), &pod["metadata"], &mut found);
+    for (key, value) in pod["spec"].as_object().into_iter().flatten() {
+        match key.as_str() {
+            "containers" | "initContainers" => {
+                for (index, container) in items(value).enumerate() {
+                    let main = index == 0 && key == "containers";
+                    let at = if main { root.clone() } else { root.child(key).child(name_of(container)) };
+                    collect_container(&at, container, &mut found);
+                }
+            }
+            "volumes" => {
+                items(value)
+                    .for_each(|one| collect(&root.child(key).child(name_of(one)), &without_name(one), &mut found));
+            }
+            _ => collect(&root.child("spec").child(key), value, &mut found),
+        }
+    }
+    found
+}
+
+fn collect_container(at: &Setting, container: &Value, found: &mut Settings) {
+    for (key, value) in container.as_object().into_iter().flatten() {
+        let list = at.child(key);
+        match key.as_str() {
+            "command" | "args" => {
+                let mut last = list.clone();
+                for word in items(value).filter_map(Value::as_str) {
+                    // A word after a flag may be that flag's value, and is masked as one.
+                    let (setting, value) = match word.split_once('=') {
+                        Some((flag, value)) if word.starts_with('-') => (at.child(flag), value),
+                        None if word.starts_with('-') => (at.child(word), ""),
+                        _ => (last, word),
+                    };
+                    add_flag(found, setting.clone(), value.into());
+                    last = setting;
+                }
+            }
+            "env" => found.extend(items(value).map(|item| (list.child(name_of(item)), without_name(item)))),
+            "volumeMounts" => {
+                items(value)
+                    .for_each(|one| collect(&list.child(one["mountPath"].as_str().unwrap_or_default()), one, found));
+                found.retain(|setting, _| {
+                    !(setting.0.starts_with(&list.0) && setting.0.ends_with(&["mountPath".into()]))
+                });
+            }
+            _ => collect(&list, value, found),
+        }
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// The value that a Pod's first container gives last to the flag `name`.
+pub fn pod_flag<'a>(pod: &'a Value, name: &str) -> Option<&'a str> {
+    let container = &pod["spec"]["containers"][0];
+    let words = items(&container["command"]).chain(items(&container["args"])).filter_map(Value::as_str);
+    words.filter_map(|word| word.strip_prefix("--")?.strip_prefix(name)?.strip_prefix('=')).last()
+}
+
+/// The image of a Pod's first container, as its name and its tag.
+pub fn pod_image(pod: &Value) -> (&str, &str) {
+    let image = pod["spec"]["containers"][0]["image"].as_str().unwrap_or_default();
+    let image = image.split_once('@').map_or(image, |(tagged, _)| tagged);
+    image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn flags_and_mounts_have_names_of_their_own() {
+        let pod = json!({"spec": {"hostNetwork": true, "containers": [{"image": "r:5000/etcd:3.5",
+            "command": ["etcd", "--a=1", "--a=2"], "volumeMounts": [{"name": "d", "mountPath": "/d"}]}]}});
+        let shown: Vec<_> =
+            pod_settings(&pod).iter().map(|(name, value)| format!("{name} {}", name.show(value))).collect();
+        let rest = ["command etcd", "image r:5000/etcd:3.5", "spec.hostNetwork true", "volumeMounts./d.name d"];
+        assert_eq!((shown[0].as_str(), &shown[1..]), (r#"--a ["1","2"]"#, &rest.map(String::from)[..]));
+        assert_eq!((pod_flag(&pod, "a"), pod_image(&pod)), (Some("2"), ("r:5000/etcd", "3.5")));
+    }
+}
