@@ -1,0 +1,123 @@
+//! The machine itself: its name, size, addresses, mounts and programs.
+
+mod addresses;
+mod mounts;
+mod program;
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
+use std::time::Duration;
+
+pub use addresses::{InterfaceAddress, default_address, interface_addresses};
+pub(crate) use mounts::mounts_at_or_under;
+pub use mounts::{mounts_under, unmount};
+pub use program::{Output, find_program, run, run_command};
+
+use crate::poll::Interrupted;
+
+/// The result of a question to the machine.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why the machine gave no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A system call failed.
+    #[error("cannot {action}: {cause}")]
+    Io { action: String, cause: io::Error },
+    /// The program is not on `PATH`.
+    #[error("{0} is not installed, or not on PATH")]
+    NoProgram(String),
+    /// The program was killed for taking too long.
+    #[error("{program} did not finish within {timeout:?}")]
+    TimedOut { program: String, timeout: Duration },
+    /// The program ended with a failure, and `message` is what it said.
+    #[error("{program} failed: {message}")]
+    Failed { program: String, message: String },
+    /// The user interrupted, and the program was killed.
+    #[error(transparent)]
+    Interrupted(#[from] Interrupted),
+}
+
+fn failed<E: Into<io::Error>>(action: impl Into<String>) -> impl FnOnce(E) -> Error {
+    move |cause| Error::Io { action: action.into(), cause: cause.into() }
+}
+
+fn read_proc(path: &str) -> Result<String> {
+    std::fs::read_to_string(path).map_err(failed(format!("read {path}")))
+}
+
+/// The host name in lower case, which is the default node name.
+pub fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().trim().to_lowercase()
+}
+
+/// The kernel's release, such as `6.1.0-18-amd64`.
+pub fn kernel_release() -> String {
+    rustix::system::uname().release().to_string_lossy().into_owned()
+}
+
+/// The effective user id.
+pub fn uid() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+/// How many CPUs this process may run on. As in Go, a cgroup's quota does not count.
+pub fn cpus() -> usize {
+    let allowed = || count_cpus(field(&read_proc("/proc/self/status").ok()?, "Cpus_allowed_list:")?);
+    let online = || count_cpus(&read_proc("/sys/devices/system/cpu/online").ok()?);
+    let counted = allowed().into_iter().chain(online()).min();
+    counted.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+}
+
+/// Counts a list such as `0-3,8`.
+fn count_cpus(list: &str) -> Option<usize> {
+    let size = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(last.parse::<usize>().ok()?.checked_sub(first.parse().ok()?)? + 1)
+    };
+    list.trim().split(',').map(size).sum()
+}
+
+/// The machine's memory, in bytes.
+pub fn memory() -> Result<u64> {
+    let text = read_proc("/proc/meminfo")?;
+    let kibibytes = field(&text, "MemTotal:").and_then(|value| value.parse::<u64>().ok());
+    Ok(kibibytes.ok_or(io::ErrorKind::InvalidData).map_err(failed("read /proc/meminfo"))? * 1024)
+}
+
+fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()
+}
+
+/// Whether any swap device or file is in use.
+pub fn swap_is_on() -> bool {
+    read_proc("/proc/swaps").is_ok_and(|table| table.lines().count() > 1)
+}
+
+/// A kernel setting, named like `net/ipv4/ip_forward`, if this kernel has it.
+pub fn sysctl(name: &str) -> Option<String> {
+    Some(read_proc(&format!("/proc/sys/{name}")).ok()?.trim().to_owned())
+}
+
+/// Whether something listens on a TCP port, at any address.
+pub fn port_in_use(port: u16) -> bool {
+    let taken = |bound: io::Result<TcpListener>| bound.is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse);
+    let over_ipv4 = taken(TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)));
+    over_ipv4 || taken(TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cpu_lists_are_counted() {
+        assert_eq!(["0\n", "0-3,8", "3-1", ""].map(count_cpus), [Some(1), Some(5), None, None]);
+    }
+
+    #[test]
+    fn a_port_on_loopback_is_in_use() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        assert!(port_in_use(listener.local_addr().unwrap().port()));
+    }
+}

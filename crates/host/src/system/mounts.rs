@@ -1,0 +1,79 @@
+//! The mount table.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use rustix::io::Errno;
+use rustix::mount::UnmountFlags;
+
+use super::{Result, failed};
+
+/// The mount points below `folder`, in an order in which they can be unmounted. The folder's own is left out.
+pub fn mounts_under(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+    let mut mounts = mounts_at_or_under(folder.as_ref()).map_err(failed("read the mount table"))?;
+    let own = real(folder.as_ref());
+    mounts.retain(|mount| *mount != own);
+    Ok(mounts)
+}
+
+pub(crate) fn mounts_at_or_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    Ok(select(&fs::read("/proc/self/mounts")?, &real(folder)))
+}
+
+fn real(folder: &Path) -> PathBuf {
+    fs::canonicalize(folder).unwrap_or_else(|_| folder.to_owned())
+}
+
+fn select(table: &[u8], folder: &Path) -> Vec<PathBuf> {
+    let points = table.split(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b' ').nth(1));
+    points.map(unescape).filter(|point| point.starts_with(folder)).rev().collect()
+}
+
+/// The kernel writes white space and backslashes as `\040` and the like.
+fn unescape(mut field: &[u8]) -> PathBuf {
+    let mut bytes = Vec::new();
+    loop {
+        let (byte, rest) = match field {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
+                (((a - b'0') << 6) | ((b - b'0') << 3) | (c - b'0'), rest)
+            }
+            [byte, rest @ ..] => (*byte, rest),
+            [] => return OsString::from_vec(bytes).into(),
+        };
+        bytes.push(byte);
+        field = rest;
+    }
+}
+
+/// Unmounts `path`, with flags under the names that `unmountFlags` gives them, such as `MNT_DETACH`.
+/// A path that is no longer a mount point is a success: shared mounts are listed twice and go together.
+pub fn unmount(path: impl AsRef<Path>, flags: &[impl AsRef<str>]) -> Result<()> {
+    let action = format!("unmount {}", path.as_ref().display());
+    let flag = |name: &str| match name {
+        "MNT_FORCE" => Ok(UnmountFlags::FORCE),
+        "MNT_DETACH" => Ok(UnmountFlags::DETACH),
+        "MNT_EXPIRE" => Ok(UnmountFlags::EXPIRE),
+        "UMOUNT_NOFOLLOW" => Ok(UnmountFlags::NOFOLLOW),
+        _ => Err(failed(&action)(io::Error::other(format!("{name} is not an unmount flag")))),
+    };
+    let flags = flags.iter().map(|name| flag(name.as_ref())).collect::<Result<UnmountFlags>>()?;
+    match rustix::mount::unmount(path.as_ref(), flags) {
+        Err(Errno::INVAL | Errno::NOENT) if !mounts_at_or_under(path.as_ref()).is_ok_and(|left| !left.is_empty()) => {
+            Ok(())
+        }
+        other => other.map_err(failed(action)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn later_mounts_come_first_and_siblings_are_left_out() {
+        let table = b"a /k/pods tmpfs rw\nb /k2/x ext4 rw\nc /k/pods/my\\040volume nfs rw\n";
+        assert_eq!(select(table, Path::new("/k")), [Path::new("/k/pods/my volume"), Path::new("/k/pods")]);
+    }
+}
