@@ -2,9 +2,14 @@
 //!
 //! Every call is synchronous and bounded in time and size. Clients are cheap to clone, and threads may share them.
 
+pub mod cri;
 pub mod disk;
+pub mod etcd;
+mod grpc;
 pub mod http;
+pub mod kube;
 pub mod poll;
+mod runtime;
 pub mod system;
 pub mod systemd;
 

@@ -49,6 +49,12 @@ impl Error {
     }
 }
 
+impl From<kubewright_host::poll::Interrupted> for Error {
+    fn from(_: kubewright_host::poll::Interrupted) -> Self {
+        Self::Interrupted
+    }
+}
+
 /// Turns another crate's error into an [`Error`] that says what could not be done.
 pub trait Context<T> {
     /// `doing` reads like "cannot write /etc/kubernetes/admin.conf".

@@ -1,0 +1,127 @@
+//! The container runtime, over the CRI.
+
+mod log;
+mod messages;
+mod pods;
+
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use tonic::Code;
+use tonic::transport::Endpoint;
+
+pub use log::log_tail;
+pub use pods::{Container, POD_NAME, POD_NAMESPACE, POD_UID, Sandbox, State};
+
+use crate::grpc::{Connection, Empty};
+pub use crate::grpc::{Error, Result};
+use messages::{Named, RuntimeConfigResponse, StatusRequest, StatusResponse, VersionResponse, WithImage};
+
+/// Where containerd, CRI-O and cri-dockerd listen. The first is the default.
+pub const KNOWN_SOCKETS: [&str; 3] = [
+    "unix:///var/run/containerd/containerd.sock",
+    "unix:///var/run/crio/crio.sock",
+    "unix:///var/run/cri-dockerd.sock",
+];
+
+const QUESTION_TIMEOUT: Duration = Duration::from_secs(10);
+/// As long as the kubelet gives the runtime for a change.
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(120);
+const PULL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// Those of [`KNOWN_SOCKETS`] at which something listens.
+pub fn live_sockets() -> Vec<&'static str> {
+    KNOWN_SOCKETS.into_iter().filter(|socket| UnixStream::connect(socket_path(socket)).is_ok()).collect()
+}
+
+fn socket_path(socket: &str) -> &str {
+    socket.strip_prefix("unix://").unwrap_or(socket)
+}
+
+/// Which runtime it is.
+#[derive(Debug, Clone)]
+pub struct Version {
+    /// Such as `containerd`.
+    pub name: String,
+    pub version: String,
+}
+
+/// How the runtime is.
+#[derive(Debug, Clone)]
+pub struct Status {
+    /// Why it cannot run containers, if it cannot. A missing Pod network does not count.
+    pub not_ready: Option<String>,
+    /// The pause image, if the runtime tells.
+    pub sandbox_image: Option<String>,
+}
+
+/// A container runtime.
+#[derive(Debug, Clone)]
+pub struct Runtime(Connection);
+
+impl Runtime {
+    /// The runtime at `unix:///path` or `/path`. Nothing is asked of it yet.
+    pub fn new(socket: &str) -> Result<Self> {
+        let endpoint = Endpoint::from_shared(format!("unix://{}", socket_path(socket)));
+        Connection::new(socket, endpoint.map_err(|error| Error::unreachable(socket, &error))?).map(Self)
+    }
+
+    /// Its name and version.
+    pub fn version(&self) -> Result<Version> {
+        let answer: VersionResponse = self.0.call("/runtime.v1.RuntimeService/Version", Empty {}, QUESTION_TIMEOUT)?;
+        Ok(Version { name: answer.runtime_name, version: answer.runtime_version })
+    }
+
+    /// Its state.
+    pub fn status(&self) -> Result<Status> {
+        let answer: StatusResponse =
+            self.0.call("/runtime.v1.RuntimeService/Status", StatusRequest { verbose: true }, QUESTION_TIMEOUT)?;
+        let mut conditions = answer.status.unwrap_or_default().conditions.into_iter();
+        let fault = conditions.find(|condition| condition.kind == "RuntimeReady" && !condition.holds);
+        let config = answer.info.get("config").and_then(|text| serde_json::from_str::<serde_json::Value>(text).ok());
+        Ok(Status {
+            not_ready: fault.map(|fault| format!("{}: {}", fault.reason, fault.message)),
+            sandbox_image: config.and_then(|config| Some(config.get("sandboxImage")?.as_str()?.to_owned())),
+        })
+    }
+
+    /// `systemd` or `cgroupfs`. `None` from a runtime too old to tell, such as containerd 1.
+    pub fn cgroup_driver(&self) -> Result<Option<&'static str>> {
+        match self.0.call("/runtime.v1.RuntimeService/RuntimeConfig", Empty {}, QUESTION_TIMEOUT) {
+            Ok(RuntimeConfigResponse { linux }) => {
+                Ok(linux.map(|linux| if linux.cgroup_driver == 0 { "systemd" } else { "cgroupfs" }))
+            }
+            Err(Error::Refused { code: Code::Unimplemented, .. }) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Whether an image is on the node.
+    pub fn has_image(&self, image: &str) -> Result<bool> {
+        let answer: WithImage = self.0.call("/runtime.v1.ImageService/ImageStatus", about(image), QUESTION_TIMEOUT)?;
+        Ok(answer.image.is_some())
+    }
+
+    /// Pulls an image, in one attempt.
+    pub fn pull_image(&self, image: &str) -> Result<()> {
+        self.0.call("/runtime.v1.ImageService/PullImage", about(image), PULL_TIMEOUT).map(|Empty {}| ())
+    }
+}
+
+fn about(image: &str) -> WithImage {
+    WithImage { image: Some(Named { name: image.to_owned() }) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_socket_is_named() {
+        let folder = tempfile::tempdir().unwrap();
+        let socket = format!("unix://{}/cri.sock", folder.path().display());
+        let error = Runtime::new(&socket).unwrap().version().unwrap_err();
+        assert!(error.is_transient());
+        assert_eq!(error.to_string(), format!("cannot reach {socket}: No such file or directory (os error 2)"));
+    }
+}

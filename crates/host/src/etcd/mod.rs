@@ -1,0 +1,142 @@
+//! One etcd endpoint. Which one to ask, and what to do when it fails, is the caller's choice.
+
+mod messages;
+
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
+
+pub use messages::{Header, KeyValue, Member, Status};
+
+use crate::grpc::{Connection, Empty};
+pub use crate::grpc::{Error, Result};
+use messages::{
+    MemberAddRequest, MemberAddResponse, MemberId, MemberListRequest, MemberListResponse, RangeRequest, RangeResponse,
+    SnapshotResponse,
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const QUESTION_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer than etcd's own limit for a change, so that its verdict is heard.
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(15);
+const DATA_TIMEOUT: Duration = Duration::from_secs(60);
+/// Values are at most 1.5 MiB by default, so a page fits in a message.
+const PAGE_SIZE: i64 = 128;
+
+/// The PEM files with which to reach etcd. Neither is used for an `http://` endpoint.
+#[derive(Clone, Default)]
+pub struct Tls {
+    pub authority: Vec<u8>,
+    /// A client certificate and its key.
+    pub identity: Option<(Vec<u8>, Vec<u8>)>,
+}
+
+/// A client of one member.
+#[derive(Debug, Clone)]
+pub struct Client(Connection);
+
+impl Client {
+    /// The member at a client URL. Nothing is asked of it yet.
+    pub fn new(url: &str, tls: &Tls) -> Result<Self> {
+        let endpoint = Endpoint::from_shared(url.to_owned()).and_then(|endpoint| {
+            let Some(host) = endpoint.uri().host().filter(|_| url.starts_with("https:")) else { return Ok(endpoint) };
+            let mut config = ClientTlsConfig::new()
+                .domain_name(host.trim_matches(['[', ']']))
+                .ca_certificate(Certificate::from_pem(&tls.authority))
+                .assume_http2(true);
+            if let Some((certificate, key)) = &tls.identity {
+                config = config.identity(Identity::from_pem(certificate, key));
+            }
+            endpoint.tls_config(config)
+        });
+        let endpoint = endpoint.map_err(|error| Error::unreachable(url, &error))?;
+        Connection::new(url, endpoint.connect_timeout(CONNECT_TIMEOUT)).map(Self)
+    }
+
+    /// The URL that it talks to.
+    pub fn url(&self) -> &str {
+        &self.0.endpoint
+    }
+
+    /// What the member says of itself. It answers even without quorum, and as a learner.
+    pub fn status(&self) -> Result<Status> {
+        self.0.call("/etcdserverpb.Maintenance/Status", Empty {}, QUESTION_TIMEOUT)
+    }
+
+    /// Succeeds if the member serves a read that a quorum has confirmed.
+    pub fn health(&self) -> Result<()> {
+        let question = RangeRequest { key: b"health".to_vec(), ..RangeRequest::default() };
+        match self.0.call("/etcdserverpb.KV/Range", question, QUESTION_TIMEOUT) {
+            // Permission is tested after the quorum has answered.
+            Ok(Empty {}) | Err(Error::Refused { code: tonic::Code::PermissionDenied, .. }) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The members, as a quorum confirms them.
+    pub fn members(&self) -> Result<Vec<Member>> {
+        let question = MemberListRequest { linearizable: true };
+        let answer: MemberListResponse = self.0.call("/etcdserverpb.Cluster/MemberList", question, QUESTION_TIMEOUT)?;
+        Ok(answer.members)
+    }
+
+    /// Adds a member with no vote.
+    pub fn add_learner(&self, peer_url: &str) -> Result<Member> {
+        let question = MemberAddRequest { peer_urls: vec![peer_url.to_owned()], is_learner: true };
+        let answer: MemberAddResponse = self.0.call("/etcdserverpb.Cluster/MemberAdd", question, CHANGE_TIMEOUT)?;
+        Ok(answer.member)
+    }
+
+    /// Gives a learner its vote. etcd refuses until the learner has caught up.
+    pub fn promote(&self, id: u64) -> Result<()> {
+        self.change("/etcdserverpb.Cluster/MemberPromote", id)
+    }
+
+    /// Removes a member.
+    pub fn remove(&self, id: u64) -> Result<()> {
+        self.change("/etcdserverpb.Cluster/MemberRemove", id)
+    }
+
+    /// Makes another member the leader. Only the leader takes this call.
+    pub fn move_leader(&self, to: u64) -> Result<()> {
+        self.change("/etcdserverpb.Maintenance/MoveLeader", to)
+    }
+
+    fn change(&self, method: &'static str, id: u64) -> Result<()> {
+        self.0.call(method, MemberId { id }, CHANGE_TIMEOUT).map(|Empty {}| ())
+    }
+
+    /// Shows `visit` every key under `prefix` in order, a page at a time, until it breaks with a value.
+    pub fn range<T>(&self, prefix: &str, mut visit: impl FnMut(KeyValue) -> ControlFlow<T>) -> Result<Option<T>> {
+        // No byte of UTF-8 is 0xff, so this is past every key that starts with the prefix.
+        let range_end = [prefix.as_bytes(), &[0xff]].concat();
+        let mut key = if prefix.is_empty() { vec![0] } else { prefix.as_bytes().to_vec() };
+        loop {
+            let question = RangeRequest { key, range_end: range_end.clone(), limit: PAGE_SIZE };
+            let page: RangeResponse = self.0.call("/etcdserverpb.KV/Range", question, DATA_TIMEOUT)?;
+            let next = page.pairs.last().filter(|_| page.more).map(|last| [&last.key[..], &[0]].concat());
+            match (page.pairs.into_iter().try_for_each(&mut visit), next) {
+                (ControlFlow::Continue(()), Some(next)) => key = next,
+                (flow, _) => return Ok(flow.break_value()),
+            }
+        }
+    }
+
+    /// Writes what `etcdctl snapshot save` would, and gives its size. It fits [`write_with`](crate::disk::write_with).
+    pub fn snapshot(&self, file: &mut impl Write) -> io::Result<u64> {
+        let stream = self.0.stream::<SnapshotResponse>("/etcdserverpb.Maintenance/Snapshot", DATA_TIMEOUT);
+        let mut stream = stream.map_err(io::Error::other)?;
+        let mut size = 0;
+        while let Some(part) = self.0.wait(DATA_TIMEOUT, stream.message()).map_err(io::Error::other)? {
+            file.write_all(&part.blob)?;
+            size += part.blob.len() as u64;
+        }
+        // Whole pages of the database, and then their SHA-256.
+        if size % 512 != 32 {
+            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "etcd's snapshot ends without its checksum"));
+        }
+        Ok(size)
+    }
+}
