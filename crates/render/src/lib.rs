@@ -1,6 +1,27 @@
 //! Turns a configuration into the files and objects that should exist.
+//!
+//! Everything starts at a [`Renderer`]. It writes nothing, and sees the node only through [`Disk`] and [`HostFacts`].
 
+mod certificates;
+mod component_config;
 mod disk;
+mod images;
+mod kubeconfigs;
+mod kubelet;
+mod patch;
 pub mod paths;
+mod pods;
+mod quirk;
+mod renderer;
 
+pub use certificates::{Ca, Leaf};
 pub use disk::{Disk, Entry, UnknownDisk, resolve};
+pub use kubeconfigs::KubeconfigSpec;
+pub use kubelet::{kubelet_flags_file, parse_kubelet_flags_file};
+pub use patch::{BAD_PATCH, PatchFile, PatchName, PatchNameError, PatchType, Patches, StrategicError, strategic_merge};
+pub use pods::{EtcdMember, Flag, POD_COMPONENTS, Probe, args_field};
+pub use quirk::Quirk;
+pub use renderer::{File, HostFacts, NodeSettings, Renderer};
+
+/// Rendering fails only by a user's mistake, such as a patch that does not apply.
+pub type Result<T> = std::result::Result<T, Box<kubewright_finding::Finding>>;

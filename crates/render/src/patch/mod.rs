@@ -1,0 +1,175 @@
+//! The patches folder of a node, read and applied as kubeadm does.
+
+mod canonical;
+mod name;
+mod strategic;
+
+use std::sync::Arc;
+
+use kubewright_catalog::Release;
+use kubewright_finding::{Finding, Source, Span};
+use kubewright_yaml::Node;
+use serde_json::Value;
+
+pub(crate) use self::canonical::{canonical_quantity, is_zero};
+pub use self::name::{PatchName, PatchNameError, PatchType};
+pub use self::strategic::{StrategicError, strategic_merge};
+use crate::{Disk, Entry, Result, paths, resolve};
+
+/// The rule of a patch that cannot be read or applied. It stops stock kubeadm too.
+pub const BAD_PATCH: &str = "bad-patch";
+
+/// One file of patches.
+#[derive(Debug, Clone)]
+pub struct PatchFile {
+    pub name: PatchName,
+    /// Named by its path on the node.
+    pub source: Arc<Source>,
+    documents: Vec<Node>,
+}
+
+/// A node's patches, in the order in which they apply.
+#[derive(Debug, Clone, Default)]
+pub struct Patches {
+    pub files: Vec<PatchFile>,
+    /// The paths of the files that kubeadm passes over, and why.
+    pub skipped: Vec<(String, PatchNameError)>,
+}
+
+impl Patches {
+    /// Reads a folder and those below it. `named_at` is where the user named it. The path must be absolute; an empty
+    /// one, or a folder that the disk knows nothing of, has no patches.
+    pub fn read(disk: &dyn Disk, folder: &str, named_at: &Span, release: Release) -> Result<Self> {
+        let mut patches = Self::default();
+        if folder.is_empty() {
+            return Ok(patches);
+        }
+        let refuse =
+            |message: String, help: &str| Box::new(Finding::error(BAD_PATCH, named_at.clone(), message).help(help));
+        let (real, entry) = resolve(disk, folder);
+        if !matches!(entry, Entry::Directory | Entry::Unknown) {
+            return Err(refuse(format!("there is no patches folder {folder}"), "create it, or take the setting out"));
+        }
+        for path in files_below(disk, &real) {
+            let shown = paths::join(folder, paths::strip(&path, &real).unwrap_or(&path));
+            let (target, entry) = resolve(disk, &path);
+            match disk.read(&target) {
+                Some(text) => patches.add(&shown, &text, release)?,
+                // Text that is only unknown, such as that of a Secret, is no fault.
+                None if entry == Entry::Missing && PatchName::parse(file_name(&path), release).is_ok() => {
+                    return Err(refuse(format!("the patch {shown} is a link to nothing"), "mend or remove it"));
+                }
+                None => {}
+            }
+        }
+        Ok(patches)
+    }
+
+    /// Adds a file after the others, in place of one at the same path.
+    pub fn add(&mut self, path: &str, text: &str, release: Release) -> Result<()> {
+        let source = Source::new(path, text);
+        let name = match PatchName::parse(file_name(path), release) {
+            Ok(name) => name,
+            Err(error @ PatchNameError::Type) => return Err(fault(&source.span(0..0), &error.to_string())),
+            Err(error) => {
+                self.skipped.push((path.to_owned(), error));
+                return Ok(());
+            }
+        };
+        let parsed = kubewright_yaml::parse(&source);
+        if let Some(error) = parsed.errors.first() {
+            return Err(fault(&error.span, &error.message));
+        }
+        let documents = parsed.documents.into_iter().map(|document| document.root).collect();
+        self.files.retain(|file| file.source.name() != path);
+        self.files.push(PatchFile { name, source, documents });
+        Ok(())
+    }
+
+    /// The files that change `target`.
+    pub fn of<'a>(&'a self, target: &'a str) -> impl Iterator<Item = &'a PatchFile> {
+        self.files.iter().filter(move |file| file.name.target == target)
+    }
+
+    /// Applies every patch of `target` to an object, which keeps its outline: a map whose `metadata` is a map.
+    pub fn apply(&self, target: &str, object: &mut Value) -> Result<()> {
+        let is_workload = object.get("spec").is_some();
+        for file in self.of(target) {
+            for patch in &file.documents {
+                apply_one(file.name.patch_type, object, patch.to_json()).map_err(|why| fault(&patch.span, &why))?;
+                let has_outline = ["metadata", "spec"].iter().all(|key| object[key].is_object());
+                if !object.is_object() || is_workload && !has_outline {
+                    return Err(fault(&patch.span, "it leaves no object with `metadata` and `spec`"));
+                }
+            }
+        }
+        if is_workload && self.of(target).next().is_some() {
+            canonical::respell(object, "");
+        }
+        Ok(())
+    }
+}
+
+impl PatchFile {
+    /// Its patches, each placed in the file.
+    pub fn documents(&self) -> &[Node] {
+        &self.documents
+    }
+}
+
+fn apply_one(patch_type: PatchType, object: &mut Value, patch: Value) -> std::result::Result<(), String> {
+    match patch_type {
+        PatchType::Strategic => strategic_merge(object, &patch).map_err(|error| error.to_string()),
+        PatchType::Merge => {
+            json_patch::merge(object, &patch);
+            Ok(())
+        }
+        PatchType::Json => {
+            // serde's message may quote a value, which may be a secret.
+            let operations: json_patch::Patch = serde_json::from_value(patch)
+                .map_err(|_| "a `+json` patch must be a list of operations, each with `op` and `path`".to_owned())?;
+            operations.iter().try_for_each(|operation| apply_operation(object, operation))
+        }
+    }
+}
+
+/// Go's library lets `replace` set a key that a map lacks, where the standard refuses.
+fn apply_operation(object: &mut Value, operation: &json_patch::PatchOperation) -> std::result::Result<(), String> {
+    use json_patch::{AddOperation, PatchOperation};
+    let in_map =
+        |path: &str| path.rsplit_once('/').and_then(|(parent, _)| object.pointer(parent)).is_some_and(Value::is_object);
+    let lenient = match operation {
+        PatchOperation::Replace(replace) if in_map(replace.path.as_str()) => {
+            PatchOperation::Add(AddOperation { path: replace.path.clone(), value: replace.value.clone() })
+        }
+        other => other.clone(),
+    };
+    json_patch::patch(object, &[lenient]).map_err(|error| format!("at {}: {}", error.path, error.kind))
+}
+
+fn fault(span: &Span, why: &str) -> Box<Finding> {
+    let message = format!("the patch {} cannot be applied: {why}", span.file());
+    Box::new(Finding::error(BAD_PATCH, span.clone(), message).help("mend the file, or move it out of the folder"))
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Depth first and by name, without entering linked folders.
+fn files_below(disk: &dyn Disk, folder: &str) -> Vec<String> {
+    let (mut files, mut pending) = (Vec::new(), vec![(folder.to_owned(), true)]);
+    while let Some((path, is_folder)) = pending.pop() {
+        if !is_folder {
+            files.push(path);
+            continue;
+        }
+        let mut names = disk.list(&path).unwrap_or_default();
+        names.sort();
+        pending.extend(names.iter().rev().map(|name| paths::join(&path, name)).map(|inner| {
+            let is_folder = disk.entry(&inner) == Entry::Directory;
+            (inner, is_folder)
+        }));
+    }
+    files
+}

@@ -1,0 +1,98 @@
+//! Where and how the kubelet asks a static Pod whether it is well.
+
+use kubewright_catalog::Component;
+use kubewright_config::Arg;
+use kubewright_config::net::{join_host_port, split_host_port};
+use serde_json::{Value, json};
+
+use super::etcd::METRICS_PORT;
+use crate::{Quirk, Renderer};
+
+const PORT_NAME: &str = "probe-port";
+const PERIOD_SECONDS: u64 = 10;
+
+/// A component's health endpoints, before patches.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Probe {
+    pub https: bool,
+    /// Empty when the component listens everywhere; the kubelet then uses the node's address.
+    pub host: String,
+    pub port: i32,
+    pub liveness: &'static str,
+    pub readiness: Option<&'static str>,
+    pub startup: &'static str,
+}
+
+impl Probe {
+    /// The URL of one of the paths, as the node itself reaches it.
+    pub fn url(&self, path: &str) -> String {
+        let host = if self.host.is_empty() { "127.0.0.1" } else { &self.host };
+        format!("{}://{}{path}", if self.https { "https" } else { "http" }, join_host_port(host, self.port))
+    }
+}
+
+impl Renderer<'_> {
+    /// Where the kubelet probes a static Pod. As in kubeadm, it does not follow `--secure-port`.
+    pub fn probe(&self, component: Component) -> Probe {
+        let bound = Arg::last_value(self.user_flags(component), "bind-address").unwrap_or("127.0.0.1");
+        let (host, port) = match component {
+            Component::Etcd => return self.etcd_probe(),
+            Component::ApiServer => (self.node.endpoint.advertise_address.as_str(), self.node.endpoint.bind_port),
+            Component::ControllerManager => (bound, 10257),
+            _ => (bound, 10259),
+        };
+        let has_livez =
+            component == Component::ApiServer || component == Component::Scheduler && self.has(Quirk::SchedulerLivez);
+        let liveness = if has_livez { "/livez" } else { "/healthz" };
+        let host = if matches!(host, "0.0.0.0" | "::") { "" } else { host }.to_owned();
+        Probe { https: true, host, port, liveness, readiness: has_livez.then_some("/readyz"), startup: liveness }
+    }
+
+    fn etcd_probe(&self) -> Probe {
+        let urls = Arg::last_value(self.user_flags(Component::Etcd), "listen-metrics-urls").unwrap_or_default();
+        let (scheme, rest) = urls.split(',').next().and_then(|url| url.split_once("://")).unwrap_or_default();
+        let authority = rest.split('/').next().unwrap_or_default();
+        let (host, port) = split_host_port(authority).unwrap_or((authority.trim_matches(['[', ']']), ""));
+        let (liveness, readiness, startup) = if self.has(Quirk::EtcdLivez) {
+            ("/livez", Some("/readyz"), "/readyz")
+        } else {
+            ("/health?exclude=NOSPACE&serializable=true", None, "/health?serializable=false")
+        };
+        Probe {
+            https: scheme == "https",
+            host: if host.is_empty() { self.loopback() } else { host }.to_owned(),
+            port: port.parse().unwrap_or(METRICS_PORT).into(),
+            liveness,
+            readiness,
+            startup,
+        }
+    }
+
+    pub(super) fn add_probes(&self, component: Component, container: &mut Value) {
+        let probe = self.probe(component);
+        let mut target = json!({"port": probe.port, "scheme": if probe.https { "HTTPS" } else { "HTTP" }});
+        if !probe.host.is_empty() {
+            target["host"] = json!(probe.host);
+        }
+        if self.has(Quirk::NamedProbePorts) {
+            target["port"] = json!(PORT_NAME);
+            container["ports"] = json!([{"containerPort": probe.port, "name": PORT_NAME, "protocol": "TCP"}]);
+        }
+        let check = |path: &str, delay: u64, period: u64, failures: u64| {
+            let mut check = json!({"httpGet": target, "periodSeconds": period, "timeoutSeconds": 15});
+            check["httpGet"]["path"] = json!(path);
+            for (name, number) in [("initialDelaySeconds", delay), ("failureThreshold", failures)] {
+                if number > 0 {
+                    check[name] = json!(number);
+                }
+            }
+            check
+        };
+        let attempts = self.node.startup_timeout.to_std().as_secs().div_ceil(PERIOD_SECONDS);
+        container["livenessProbe"] = check(probe.liveness, 10, PERIOD_SECONDS, 8);
+        container["startupProbe"] = check(probe.startup, 10, PERIOD_SECONDS, attempts);
+        if let Some(path) = probe.readiness {
+            container["readinessProbe"] = check(path, 0, 1, 3);
+        }
+    }
+}
