@@ -55,6 +55,18 @@ impl From<kubewright_host::poll::Interrupted> for Error {
     }
 }
 
+impl From<kubewright_host::disk::Error> for Error {
+    fn from(error: kubewright_host::disk::Error) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+impl From<Box<Finding>> for Error {
+    fn from(finding: Box<Finding>) -> Self {
+        Self::refused(vec![*finding])
+    }
+}
+
 /// Turns another crate's error into an [`Error`] that says what could not be done.
 pub trait Context<T> {
     /// `doing` reads like "cannot write /etc/kubernetes/admin.conf".

@@ -7,9 +7,11 @@ mod error;
 pub mod input;
 pub mod journal;
 pub mod phase;
+pub mod renewal;
 mod reporter;
 pub mod settings;
 pub mod state;
+pub mod tokens;
 
 pub use error::{Context, Error, Result};
 pub use reporter::{Reporter, Silent};

@@ -104,11 +104,6 @@ impl Authority {
         }
         sign(spec, key.public_key()?, extensions, self.certificate.subject_name().clone(), &self.key)
     }
-
-    /// Signs a successor to `old`, with its subject, names and usages, for the old key or a new one.
-    pub fn renew(&self, old: &Certificate, key: &PrivateKey, validity: Duration) -> Result<Certificate, Error> {
-        self.issue(&old.to_spec(validity), key)
-    }
 }
 
 /// A PEM signing request for an external CA. Like kubeadm's, it carries the subject and the names, but no usages.

@@ -57,7 +57,7 @@ fn a_leaf_says_what_its_spec_says() {
 fn renewal_keeps_everything_but_the_dates() {
     let (ca, key) = (authority(), key());
     let old = ca.issue(&server_spec(), &key).unwrap();
-    let new = ca.renew(&old, &key, DAY * 30).unwrap();
+    let new = ca.issue(&old.to_spec(DAY * 30), &key).unwrap();
     assert_eq!(new.to_spec(DAY), old.to_spec(DAY));
     assert!(new.not_after() > old.not_after());
 }
