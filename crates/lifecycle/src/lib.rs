@@ -6,6 +6,7 @@ pub mod encryption;
 mod error;
 pub mod input;
 pub mod journal;
+pub mod node;
 pub mod phase;
 pub mod renewal;
 mod reporter;

@@ -10,6 +10,10 @@ pub trait Reporter: Sync {
     fn output(&self, text: &str);
     /// Something that the user should know, on standard error.
     fn warn(&self, message: &str);
+    /// A problem that a preflight check found, and that stops nothing.
+    fn preflight_warning(&self, check: &str, message: &str) {
+        self.warn(&format!("{check}: {message}"));
+    }
     /// Something that is shown only with `--v`.
     fn detail(&self, message: &str);
     /// Findings that do not stop the command.

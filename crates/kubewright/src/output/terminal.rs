@@ -43,6 +43,7 @@ impl Terminal {
         for signal in [SIGINT, SIGTERM, SIGHUP] {
             signal_hook::flag::register_conditional_default(signal, self.signals_are_fatal.clone())?;
             signal_hook::flag::register(signal, self.signals_are_fatal.clone())?;
+            signal_hook::flag::register(signal, kubewright_host::poll::interrupt_flag())?;
         }
         Ok(())
     }
@@ -112,6 +113,10 @@ impl Reporter for Terminal {
 
     fn warn(&self, message: &str) {
         self.labelled("warning", AnsiColor::Yellow, message);
+    }
+
+    fn preflight_warning(&self, check: &str, message: &str) {
+        self.to_stderr(&format!("\t[WARNING {check}]: {}\n", printable(message)));
     }
 
     fn detail(&self, message: &str) {

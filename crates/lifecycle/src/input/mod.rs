@@ -2,13 +2,13 @@
 
 mod version;
 
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
 use kubewright_catalog::{Release, Version};
 use kubewright_config::{ApiVersion, Kind, Reader, Reading, WantedVersion, rule};
 use kubewright_finding::{Finding, Source, Span};
+use kubewright_host::disk;
 use kubewright_yaml::{Document, Node};
 use serde::Serialize;
 use serde_json::json;
@@ -29,11 +29,17 @@ impl Input {
     /// The file that `--config` names. Without one, there are no documents.
     pub fn load(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path else { return Ok(Self::default()) };
-        let mut text = String::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(16 << 20).read_to_string(&mut text))
-            .context(format!("cannot read the config {}", path.display()))?;
-        Ok(Self::parse(&Source::new(path.display().to_string(), text)))
+        let name = path.display().to_string();
+        // A shell's `<(...)` and /dev/stdin are pipes that somebody already holds open.
+        let is_pipe = ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|folder| path.starts_with(folder));
+        let bytes = match name.as_str() {
+            "-" => disk::read_stream(std::io::stdin(), disk::MAX_FILE_SIZE).context("cannot read standard input")?,
+            _ if is_pipe => std::fs::File::open(path)
+                .and_then(|pipe| disk::read_stream(pipe, disk::MAX_FILE_SIZE))
+                .context(format!("cannot read {name}"))?,
+            _ => disk::read(path)?,
+        };
+        Ok(Self::parse(&Source::decode(name, bytes)))
     }
 
     /// A config that is already in memory.

@@ -1,25 +1,47 @@
 //! Where a Kubernetes version comes from when the config gives none, or only a label.
 
-use std::process::Command;
+use std::time::Duration;
 
 use kubewright_catalog::{Catalog, Minor, Release, Version};
+use kubewright_config::WantedVersion;
+use kubewright_host::http::{Client, Trust};
+use kubewright_host::system;
 
-use crate::{Error, Reporter, Result};
+use crate::{Context, Error, Reporter, Result};
 
 /// The newest version whose real programs kubewright has been run with.
 pub(super) const NEWEST_RUN: Version = Version::new(1, 34, 3);
 /// The oldest release that the node commands serve.
 const OLDEST: Minor = Minor(30);
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Where labels are published, and the variable that names a mirror.
+const RELEASE_URL: (&str, &str) = ("https://dl.k8s.io", "KUBEWRIGHT_RELEASE_URL");
 
 /// The version of the kubelet on the `PATH`.
 pub fn installed_kubelet() -> Option<Version> {
-    let output = Command::new("kubelet").arg("--version").output().ok()?;
-    String::from_utf8_lossy(&output.stdout).split_whitespace().nth(1)?.parse().ok()
+    let output = system::run("kubelet", &["--version"], PATIENCE).ok()?;
+    output.stdout.split_whitespace().nth(1)?.parse().ok()
 }
 
 /// The version that a label such as `stable-1.34` stands for.
-pub fn resolve_label(label: &str, _reporter: &dyn Reporter) -> Result<Version> {
-    Err(Error::with_help(format!("cannot look up the version `{label}`"), "write an exact version"))
+/// If it cannot be looked up, the installed kubelet's version serves where it fits the label.
+pub fn resolve_label(label: &str, reporter: &dyn Reporter) -> Result<Version> {
+    published_version(label).or_else(|error| {
+        let wanted = label.parse::<WantedVersion>().ok().and_then(|label| label.minor());
+        let kubelet = installed_kubelet().filter(|kubelet| wanted.is_none_or(|minor| minor == kubelet.minor()));
+        let version = kubelet.ok_or_else(|| Error::with_help(error.full_message(), "write an exact version"))?;
+        reporter.warn(&format!("{}; taking the installed kubelet's, {version}", error.full_message()));
+        Ok(version)
+    })
+}
+
+fn published_version(label: &str) -> Result<Version> {
+    let base = std::env::var(RELEASE_URL.1).unwrap_or_else(|_| RELEASE_URL.0.to_owned());
+    let folder = if label.contains('/') { "" } else { "release/" };
+    let url = format!("{}/{folder}{label}.txt", base.trim_end_matches('/'));
+    let doing = format!("cannot look up the version `{label}`");
+    let reply = Client::new(Trust::System, None, PATIENCE).and_then(|client| client.get(&url)).context(&doing)?;
+    reply.text().trim().parse().ok().context(format!("{doing}: {url} answers {} and no version", reply.status))
 }
 
 /// The facts of a version that the node commands serve. One that kubewright has never been run with gets a warning.

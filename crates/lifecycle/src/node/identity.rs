@@ -1,0 +1,71 @@
+//! What a config leaves to the machine: the node's name, its address and its container runtime.
+
+use std::ffi::OsString;
+
+use kubewright_catalog::Release;
+use kubewright_config::net::parse_ip;
+use kubewright_config::{ApiEndpoint, NodeRegistration};
+use kubewright_finding::Span;
+use kubewright_host::disk::Root;
+use kubewright_host::{cri, system, systemd};
+use kubewright_render::{HostFacts, Patches};
+
+use crate::{Context, Error, Result};
+
+/// Fills in the name and the CRI socket.
+pub fn settle_registration(node: &mut NodeRegistration) -> Result<()> {
+    if node.name.is_empty() {
+        node.name = system::hostname();
+    }
+    if node.cri_socket.is_empty() {
+        node.cri_socket = detect_socket()?;
+    }
+    Ok(())
+}
+
+/// Fills in the advertise address. `0.0.0.0` and `::` ask for the default route's address of that family.
+pub fn settle_endpoint(endpoint: &mut ApiEndpoint) -> Result<()> {
+    let written = parse_ip(&endpoint.advertise_address);
+    if written.is_some_and(|address| !address.is_unspecified() && !address.is_loopback()) {
+        return Ok(());
+    }
+    let found = system::default_address(written.is_some_and(|address| address.is_ipv6()));
+    let address = found.context("cannot read this machine's routes")?.ok_or_else(|| {
+        Error::with_help(
+            "this machine has no default route, so the API server's address cannot be guessed",
+            "set localAPIEndpoint.advertiseAddress, or --apiserver-advertise-address",
+        )
+    })?;
+    endpoint.advertise_address = address.to_string();
+    Ok(())
+}
+
+/// The socket of the one runtime that is running, or containerd's if none is.
+pub fn detect_socket() -> Result<String> {
+    match cri::live_sockets().as_slice() {
+        [] => Ok(cri::KNOWN_SOCKETS[0].to_owned()),
+        [only] => Ok((*only).to_owned()),
+        several => Err(Error::with_help(
+            format!("found multiple CRI endpoints on the host: {}", several.join(", ")),
+            "choose one with criSocket in the config, or with --cri-socket",
+        )),
+    }
+}
+
+/// What the renderer may know of this machine.
+pub fn host_facts() -> HostFacts {
+    let text = |(name, value): (OsString, OsString)| Some((name.into_string().ok()?, value.into_string().ok()?));
+    HostFacts {
+        hostname: system::hostname(),
+        default_address: system::default_address(false).ok().flatten(),
+        cri_socket: detect_socket().ok(),
+        proxy_env: HostFacts::proxy_variables(std::env::vars_os().filter_map(text)),
+        systemd_resolved: systemd::is_present() && systemd::unit("systemd-resolved").is_ok_and(|unit| unit.active),
+    }
+}
+
+/// The patches in a node's folder, which may be named relative to the working directory.
+pub fn read_patches(folder: &str, named_at: &Span, release: Release) -> Result<Patches> {
+    let folder = std::path::absolute(folder).map(|path| path.display().to_string()).unwrap_or_default();
+    Ok(Patches::read(&Root::machine(), &folder, named_at, release)?)
+}

@@ -1,0 +1,29 @@
+//! The kubelet's service. Without systemd it is the user's to stop and start, as it is with kubeadm.
+
+use kubewright_host::systemd;
+
+use crate::{Context, Reporter, Result};
+
+pub(super) const UNIT: &str = "kubelet";
+
+/// Whether there is a service to control.
+pub fn is_managed() -> bool {
+    systemd::is_present() && systemd::unit(UNIT).is_ok_and(|unit| unit.exists)
+}
+
+/// Stops the kubelet. Its containers go on running.
+pub fn stop() -> Result<()> {
+    if is_managed() { systemd::stop(UNIT).context("cannot stop the kubelet") } else { Ok(()) }
+}
+
+/// Starts the kubelet, or restarts it, from its files as they now are.
+pub fn start(reporter: &dyn Reporter) -> Result<()> {
+    if systemd::is_present() {
+        systemd::daemon_reload().context("cannot have systemd read the kubelet's unit")?;
+    }
+    if !is_managed() {
+        reporter.warn("there is no systemd service named kubelet, so start or restart the kubelet yourself");
+        return Ok(());
+    }
+    systemd::restart(UNIT).context("cannot start the kubelet")
+}

@@ -1,0 +1,13 @@
+//! The steps on one node that `init`, `join`, `apply` and `upgrade` share.
+
+pub mod certs;
+mod files;
+pub mod identity;
+pub mod images;
+pub mod kubelet;
+pub mod mark;
+pub mod preflight;
+pub mod rules;
+pub mod watch;
+
+pub use files::Files;

@@ -1,0 +1,28 @@
+//! Runs the rules of `check` before a command changes the node.
+
+use kubewright_catalog::Version;
+use kubewright_check::{Command, Policy, Surroundings, Verdict, check_node};
+use kubewright_config::Documents;
+use kubewright_finding::Finding;
+use kubewright_host::disk::Root;
+
+use crate::{Error, Reporter, Result};
+
+/// Shows the findings, and fails if one of them stops the command. `from_reading` is what reading the config found.
+pub fn enforce(
+    documents: &Documents,
+    from_reading: Vec<Finding>,
+    command: Command,
+    version: &Version,
+    policy: Policy<'_>,
+    reporter: &dyn Reporter,
+) -> Result<()> {
+    let surroundings = Surroundings { disk: &Root::machine(), images: None };
+    let mut findings = check_node(documents, from_reading, command, version, surroundings);
+    findings.retain(|finding| matches!(policy.verdict(finding), Verdict::Stop | Verdict::Show));
+    if policy.stops(&findings) {
+        return Err(Error::refused(findings));
+    }
+    reporter.findings(&findings);
+    Ok(())
+}

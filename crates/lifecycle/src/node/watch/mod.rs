@@ -1,0 +1,165 @@
+//! Waits that watch the kubelet and the control plane's containers, so that a failure explains itself.
+
+mod kubelet_log;
+mod last_words;
+mod probe;
+mod trace;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant, SystemTime};
+
+use kubewright_catalog::Component;
+use kubewright_config::Documents;
+use kubewright_finding::Finding;
+use kubewright_host::cri::{self, Container, Runtime, State};
+use kubewright_host::poll::{self, Deadline};
+use kubewright_host::systemd;
+use kubewright_render::POD_COMPONENTS;
+
+pub(super) use kubelet_log::is_refusal;
+pub use probe::Probe;
+
+use super::kubelet;
+use crate::{Error, Reporter, Result};
+
+/// Looking for failures starts programs, which a booting control plane should not have to compete with.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+const LOG_LINES: usize = 400;
+const RULE: &str = "component-failed";
+
+/// Notices what has failed since it was made, so make it just before the change.
+pub struct Watch<'a> {
+    runtime: &'a Runtime,
+    node_name: &'a str,
+    documents: &'a Documents,
+    reporter: &'a dyn Reporter,
+    since: SystemTime,
+    last_look: Instant,
+    seen_containers: BTreeSet<String>,
+    /// Each component's latest failure that a retry might cure.
+    setbacks: BTreeMap<&'static str, String>,
+}
+
+/// One failure of one component.
+struct Failure {
+    component: Component,
+    /// Such as "exited with status 1".
+    event: String,
+    /// Its own words.
+    cause: String,
+    incurable: bool,
+}
+
+impl<'a> Watch<'a> {
+    /// `documents` is the user's config, to which errors are traced.
+    pub fn new(runtime: &'a Runtime, node_name: &'a str, documents: &'a Documents, reporter: &'a dyn Reporter) -> Self {
+        let (seen_containers, setbacks) = Default::default();
+        let (since, last_look) = (SystemTime::now(), Instant::now());
+        Self { runtime, node_name, documents, reporter, since, last_look, seen_containers, setbacks }
+    }
+
+    /// Polls `ready`, whose error says what is still missing. It fails at once on a failure that no retry can cure,
+    /// and shows any other. `what` reads like "the API server".
+    pub fn until(&mut self, what: &str, limit: Duration, mut ready: impl FnMut() -> Result<(), String>) -> Result<()> {
+        let deadline = Deadline::after(limit);
+        loop {
+            let Err(missing) = ready() else { return Ok(()) };
+            self.reporter.progress(&format!("waiting for {what}: {missing}"));
+            if self.last_look.elapsed() >= LOOK_EVERY || deadline.has_passed() {
+                self.look()?;
+            }
+            if deadline.has_passed() {
+                return Err(self.timed_out(what, limit, &missing));
+            }
+            poll::sleep(poll::INTERVAL)?;
+        }
+    }
+
+    /// Waits until the probe's component calls itself healthy.
+    pub fn healthy(&mut self, probe: &Probe, limit: Duration) -> Result<()> {
+        self.until(probe.component.name(), limit, || probe.ask())
+    }
+
+    /// Looks for failures once.
+    pub fn look(&mut self) -> Result<()> {
+        self.last_look = Instant::now();
+        let mut failures: Vec<Failure> = POD_COMPONENTS.iter().filter_map(|pod| self.exit_of(*pod)).collect();
+        if systemd::is_present() {
+            let journal = systemd::journal(kubelet::UNIT, self.since, LOG_LINES).unwrap_or_default();
+            let is_down = systemd::unit(kubelet::UNIT).is_ok_and(|unit| !unit.active);
+            failures.extend(kubelet_log::failures(&journal, is_down, self.node_name));
+        }
+        failures.sort_by_key(|failure| !failure.incurable);
+        failures.into_iter().try_for_each(|failure| self.weigh(failure))
+    }
+
+    /// The exit of the component's newest container, the first time that it is seen.
+    fn exit_of(&mut self, component: Component) -> Option<Failure> {
+        let pod = format!("{component}-{}", self.node_name);
+        let containers = self.runtime.containers(&[(cri::POD_NAME, &pod), (cri::POD_NAMESPACE, "kube-system")]).ok()?;
+        let container = containers.into_iter().find(|container| container.name == component.name())?;
+        if container.state != State::Exited || container.created < self.since || container.exit_code == 0 {
+            return None;
+        }
+        let cause = last_words_of(&container)?;
+        if !self.seen_containers.insert(container.id) {
+            return None;
+        }
+        let was_killed = container.exit_code > 128;
+        let is_repeated = self.setbacks.get(component.name()) == Some(&cause);
+        let is_hopeless = last_words::blames_input(&cause) || is_repeated;
+        let incurable = !was_killed && !last_words::is_waiting(&cause) && is_hopeless;
+        Some(Failure { component, event: format!("exited with status {}", container.exit_code), cause, incurable })
+    }
+
+    fn weigh(&mut self, failure: Failure) -> Result<()> {
+        let Failure { component, event, cause, incurable } = failure;
+        let message = format!("{component} {event}: {cause}");
+        let span = trace::setting(self.documents, component, &cause);
+        if incurable {
+            return Err(match span {
+                Some(span) => Error::Findings {
+                    findings: vec![Finding::error(RULE, span, message).label("this is what it complains of")],
+                    message: format!("{component} cannot start: {cause}"),
+                },
+                None => Error::with_help(message, where_to_look(component)),
+            });
+        }
+        if self.setbacks.insert(component.name(), cause.clone()).as_ref() != Some(&cause) {
+            let message = format!("{message} (this may pass, so the wait goes on)");
+            match span {
+                Some(span) => self.reporter.findings(&[Finding::warning(RULE, span, message)]),
+                None => self.reporter.warn(&message),
+            }
+        }
+        Ok(())
+    }
+
+    fn timed_out(&self, what: &str, limit: Duration, missing: &str) -> Error {
+        let setbacks: String =
+            self.setbacks.iter().map(|(name, cause)| format!("\n  {name} last said: {cause}")).collect();
+        Error::with_help(
+            format!("gave up on {what} after {}s: {missing}{setbacks}", limit.as_secs()),
+            "see `journalctl -u kubelet` and /var/log/pods; the config's `timeouts` set how long to wait",
+        )
+    }
+}
+
+/// `None` while the runtime may still be writing the log.
+fn last_words_of(container: &Container) -> Option<String> {
+    if container.reason == "OOMKilled" {
+        return Some("it ran out of memory".to_owned());
+    }
+    let log = cri::log_tail(&container.log_path, LOG_LINES).unwrap_or_default();
+    let has_settled = container.finished.and_then(|time| time.elapsed().ok()).is_none_or(|age| age >= LOOK_EVERY);
+    last_words::cause(&log)
+        .or_else(|| Some(container.message.clone()).filter(|message| !message.is_empty()))
+        .or_else(|| has_settled.then(|| "it logged no error".to_owned()))
+}
+
+fn where_to_look(component: Component) -> String {
+    match component {
+        Component::Kubelet => "`journalctl -u kubelet` has its whole log".to_owned(),
+        _ => format!("its whole log is in /var/log/pods/kube-system_{component}-*"),
+    }
+}
