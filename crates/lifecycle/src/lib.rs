@@ -4,6 +4,7 @@
 
 pub mod encryption;
 mod error;
+pub mod etcd;
 pub mod input;
 pub mod journal;
 pub mod node;
