@@ -1,0 +1,83 @@
+//! The two questions that are asked about an image, each answered once.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use crate::archive::Archive;
+use crate::manifest::{self, Image, Store};
+use crate::registry::Registries;
+use crate::{Access, Error, Platform, Reference, Tree};
+
+/// Answers questions about one platform's images. Threads may share it.
+pub struct Inspector {
+    store: Box<dyn Store>,
+    platform: Platform,
+    images: Memo<Result<Image, Error>>,
+    trees: Memo<Result<Arc<Tree>, Error>>,
+}
+
+impl Inspector {
+    /// Looks in a docker or OCI archive, which may be gzipped.
+    pub fn of_archive(path: &Path, platform: Platform) -> Result<Self, Error> {
+        Ok(Self::new(Box::new(Archive::open(path)?), platform))
+    }
+
+    /// Asks the registry that each image's name gives. Nothing is sent until a question is asked.
+    pub fn of_registries(access: Access, platform: Platform) -> Result<Self, Error> {
+        Ok(Self::new(Box::new(Registries::new(access)?), platform))
+    }
+
+    fn new(store: Box<dyn Store>, platform: Platform) -> Self {
+        Self { store, platform, images: Memo::default(), trees: Memo::default() }
+    }
+
+    /// The platform whose images are looked at.
+    pub fn platform(&self) -> &Platform {
+        &self.platform
+    }
+
+    /// Confirms that the image exists for the platform. It reads no layer.
+    pub fn confirm(&self, image: &str) -> Result<(), Error> {
+        self.image(image).map(drop)
+    }
+
+    /// Whether a process in the image could run `program`: a name to find on `PATH`, or a path.
+    ///
+    /// `path_variable` is the Pod's own `PATH`, which replaces the image's.
+    pub fn has_program(&self, name: &str, program: &str, path_variable: Option<&str>) -> Result<bool, Error> {
+        let image = self.image(name)?;
+        let tree = self.trees.get(name, || {
+            let (name, mut tree) = (name.parse()?, Tree::default());
+            image.layers.iter().try_for_each(|layer| tree.apply(self.store.blob(&name, layer)?))?;
+            Ok(Arc::new(tree))
+        })?;
+        if program.contains('/') {
+            let base = if program.starts_with('/') { "" } else { &image.working_dir };
+            return Ok(tree.is_program(&format!("{base}/{program}")));
+        }
+        // Go refuses a program that it finds through a relative folder.
+        let mut folders = path_variable.unwrap_or(&image.path).split(':').filter(|folder| folder.starts_with('/'));
+        Ok(folders.any(|folder| tree.is_program(&format!("{folder}/{program}"))))
+    }
+
+    fn image(&self, name: &str) -> Result<Image, Error> {
+        self.images.get(name, || manifest::resolve(&*self.store, &name.parse::<Reference>()?, &self.platform))
+    }
+}
+
+/// Values that are worked out once for each key. Threads that want the same key wait for the first.
+pub(crate) struct Memo<T>(Mutex<HashMap<String, Arc<OnceLock<T>>>>);
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T: Clone> Memo<T> {
+    pub(crate) fn get(&self, key: &str, work: impl FnOnce() -> T) -> T {
+        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.into()).or_default().clone();
+        cell.get_or_init(work).clone()
+    }
+}
