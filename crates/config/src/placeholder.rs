@@ -14,6 +14,7 @@ fn is_marker(word: &str) -> bool {
     let fenced = word.len() > 2 && word.starts_with('_') && word.ends_with('_');
     // Cipher suites are the one kind of real value that is written this way.
     let shouted = word.contains('_')
+        && word.len() > 1
         && !word.starts_with("TLS_")
         && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
     fenced || shouted
@@ -28,7 +29,7 @@ mod tests {
         for text in ["${A:=x}", "v$VERSION", "{{ ds.name }}:6443", "<TOKEN>", "_NodeIp_:6443", "POD_CIDR"] {
             assert!(has_placeholder(text), "{text}");
         }
-        for text in ["memory.available<100Mi", "^a$", "TLS_AES_128_GCM_SHA256", "node_1", "RBAC"] {
+        for text in ["memory.available<100Mi", "^a$", "TLS_AES_128_GCM_SHA256", "node_1", "_", "RBAC"] {
             assert!(!has_placeholder(text), "{text}");
         }
     }
