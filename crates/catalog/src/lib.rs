@@ -4,6 +4,7 @@
 //! binary search and nothing is parsed at start. Every handle is `Copy`.
 
 mod catalog;
+mod cloud;
 mod component;
 mod flag;
 mod gate;
@@ -17,6 +18,7 @@ pub mod table;
 mod version;
 
 pub use catalog::{Catalog, LEARNED_FORMAT, LearnedError};
+pub use cloud::{CloudProvider, Standing, VolumePlugin};
 pub use component::Component;
 pub use flag::{Flag, FlagType};
 pub use gate::{Gate, Stage};

@@ -1,5 +1,25 @@
-//! Cloud providers, their config files, and storage plugins.
+//! Cloud providers, their config files, storage plugins, and what images hold.
+
+mod cloud_config_ignored;
+mod cloud_config_not_shared;
+mod cloud_provider_mismatch;
+mod cloud_provider_unavailable;
+mod gce_conf;
+mod providers;
+mod storage_plugin_needs_flag;
+mod storage_plugin_redirected;
+mod storage_plugin_removed;
+mod volumes;
 
 use crate::Rule;
 
-pub(super) const RULES: &[Rule] = &[];
+pub(super) const RULES: &[Rule] = &[
+    cloud_provider_unavailable::RULE,
+    cloud_provider_mismatch::RULE,
+    cloud_config_not_shared::RULE,
+    cloud_config_ignored::RULE,
+    gce_conf::RULE,
+    storage_plugin_removed::RULE,
+    storage_plugin_redirected::RULE,
+    storage_plugin_needs_flag::RULE,
+];

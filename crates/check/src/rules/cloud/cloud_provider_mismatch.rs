@@ -1,0 +1,44 @@
+use kubewright_catalog::Component;
+use kubewright_finding::Finding;
+
+use super::providers::{PROVIDER, built_in, flags_of, live_flag};
+use crate::{Evidence, MachineRole, OnNode, Rule, Subject};
+
+pub(super) const RULE: Rule = Rule {
+    name: "cloud-provider-mismatch",
+    summary: "The kubelet and the controller manager are given different cloud providers",
+    explanation: "\
+With a built-in provider, the kubelet gives its node an ID, addresses and a zone, and the controller manager uses them \
+to make routes and load balancers and to attach disks. If only one of the two has the provider, both start and the \
+cloud's features do not work. The controller manager may even delete a node that it cannot find in the cloud.
+
+Give both the same `cloud-provider`. They differ on purpose only during a move to `external`.",
+    evidence: Evidence::Config,
+    on_node: OnNode::Stops,
+    check: Some(check),
+};
+
+fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    let is_worker = subject.cluster_api().is_some_and(|object| object.role == MachineRole::Worker);
+    let Some(manager) = flags_of(subject, Component::ControllerManager).filter(|_| !is_worker) else { return };
+    for kubelet in subject.flag_sets().iter().filter(|set| set.component == Component::Kubelet) {
+        let sides = [(manager, kubelet), (kubelet, manager)];
+        findings.extend(sides.into_iter().find_map(|(set, other)| {
+            let flag = live_flag(subject, set, PROVIDER).filter(|flag| built_in(subject, flag).is_some())?;
+            let theirs = live_flag(subject, other, PROVIDER);
+            if theirs.is_some_and(|theirs| theirs.value == flag.value || subject.is_unknown(theirs.value)) {
+                return None;
+            }
+            let has = theirs.map_or("none".to_owned(), |theirs| format!("`{}`", theirs.value));
+            let message =
+                format!("{} has cloud-provider `{}`, but {} has {has}", set.component, flag.value, other.component);
+            let finding = Finding::warning(RULE.name, theirs.unwrap_or(flag).value_span.clone(), message)
+                .label("routes, load balancers and disks need it in both")
+                .help(format!("set cloud-provider to `{}` in {} of {}", flag.value, other.field, other.kind));
+            Some(match theirs {
+                Some(_) => finding.related(flag.value_span.clone(), format!("{}'s provider", set.component)),
+                None => finding,
+            })
+        }));
+    }
+}

@@ -1,0 +1,39 @@
+use std::collections::HashSet;
+
+use kubewright_catalog::Standing;
+use kubewright_finding::Finding;
+
+use super::volumes::plugin_uses;
+use crate::input::text;
+use crate::{Evidence, OnNode, Rule, Subject};
+
+pub(super) const RULE: Rule = Rule {
+    name: "storage-plugin-redirected",
+    summary: "A StorageClass or a volume works only once a CSI driver is installed",
+    explanation: "\
+Kubernetes hands the objects of the AWS, Azure, GCE, OpenStack, vSphere and Portworx plugins to their CSI drivers. They \
+work unchanged once the driver is installed, and kubeadm installs none.
+
+Install the driver. A `CSIDriver` object in the same file clears this finding, and `kubewright drift` asks the running \
+cluster.",
+    evidence: Evidence::Line,
+    on_node: OnNode::Stops,
+    check: Some(check),
+};
+
+fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    let installed: HashSet<_> = subject.foreign("CSIDriver").map(|driver| text(driver, "metadata.name")).collect();
+    for used in plugin_uses(subject) {
+        if let Standing::Redirected(driver) = used.standing
+            && !installed.contains(driver)
+        {
+            let (object, plugin, minor) = (used.object, used.plugin.name, subject.release.minor());
+            let message = format!("{object} uses {plugin}, which {minor} redirects to the CSI driver {driver}");
+            findings.push(
+                Finding::warning(RULE.name, used.span, message)
+                    .label("it does not work until that driver is installed")
+                    .help(format!("install {driver}, and name it in new classes and volumes")),
+            );
+        }
+    }
+}
