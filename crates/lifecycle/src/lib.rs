@@ -2,6 +2,7 @@
 //!
 //! Nothing here prints. A command tells a [`Reporter`] what it does, and ends in an [`Error`] that says why it stopped.
 
+pub mod apply;
 pub mod encryption;
 mod error;
 pub mod etcd;
@@ -13,6 +14,7 @@ pub mod renewal;
 mod reporter;
 pub mod settings;
 pub mod state;
+pub mod stored;
 pub mod tokens;
 
 pub use error::{Context, Error, Result};

@@ -16,6 +16,7 @@ pub use executor::{Event, Executor, Failed, Machine, Recovered, Undone};
 
 use crate::state::{FormatError, from_versioned};
 
+pub(crate) const FOLDER: &str = "/var/lib/kubewright/journal";
 const PENDING: &str = "/var/lib/kubewright/journal/pending.json";
 const LAST: &str = "/var/lib/kubewright/journal/last.json";
 const FORMAT: u64 = 1;

@@ -12,7 +12,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub use pod::{pod_flag, pod_image, pod_settings};
+pub use pod::{pod_flag, pod_flags, pod_image, pod_settings};
 
 /// What output shows for a setting with no value.
 pub const UNSET: &str = "(not set)";

@@ -62,11 +62,22 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
+/// The flags of a Pod's first container, without their dashes. One that stands alone is `true`.
+pub fn pod_flags(pod: &Value) -> impl Iterator<Item = (&str, &str)> {
+    let container = &pod["spec"]["containers"][0];
+    let mut words = items(&container["command"]).chain(items(&container["args"])).filter_map(Value::as_str).peekable();
+    std::iter::from_fn(move || {
+        let flag = words.find_map(|word| word.strip_prefix("--"))?;
+        Some(
+            flag.split_once('=')
+                .unwrap_or_else(|| (flag, words.next_if(|next| !next.starts_with('-')).unwrap_or("true"))),
+        )
+    })
+}
+
 /// The value that a Pod's first container gives last to the flag `name`.
 pub fn pod_flag<'a>(pod: &'a Value, name: &str) -> Option<&'a str> {
-    let container = &pod["spec"]["containers"][0];
-    let words = items(&container["command"]).chain(items(&container["args"])).filter_map(Value::as_str);
-    words.filter_map(|word| word.strip_prefix("--")?.strip_prefix(name)?.strip_prefix('=')).last()
+    pod_flags(pod).filter(|(flag, _)| *flag == name).last().map(|(_, value)| value)
 }
 
 /// The image of a Pod's first container, as its name and its tag.

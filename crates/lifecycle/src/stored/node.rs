@@ -1,0 +1,151 @@
+//! Who this node is, found where kubeadm looks for it.
+
+use std::path::Path;
+
+use kubewright_catalog::Component;
+use kubewright_config::net::split_host_port;
+use kubewright_config::{ApiEndpoint, Arg, DEFAULT_API_PORT, NodeRegistration, Taint, normalize_socket};
+use kubewright_host::disk;
+use kubewright_host::kube::{Api, Kind};
+use kubewright_pki::Kubeconfig;
+use kubewright_render::{NodeSettings, parse_kubelet_flags_file, paths};
+use serde_json::Value;
+
+use super::NAMESPACE;
+use crate::node::identity::detect_socket;
+use crate::settings::pod_flag;
+use crate::{Context, Error, Result};
+
+const ENDPOINT_ANNOTATION: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
+const SOCKET_ANNOTATION: &str = "kubeadm.alpha.kubernetes.io/cri-socket";
+
+/// The node that this program runs on, as a member of its cluster.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LocalNode {
+    pub name: String,
+    pub cri_socket: String,
+    /// Where its API server listens. `None` on a worker.
+    pub endpoint: Option<ApiEndpoint>,
+    /// Its Node, or null if the cluster has none.
+    pub object: Value,
+}
+
+impl LocalNode {
+    /// Finds all of it, from the node's files first and from the cluster for what they lack.
+    pub fn find(api: &Api) -> Result<Self> {
+        let name = Self::name()?;
+        let object =
+            api.get(Kind::NODE, "", &name).context(format!("cannot read the Node {name}"))?.unwrap_or_default();
+        let annotated = object["metadata"]["annotations"][SOCKET_ANNOTATION].as_str().map(normalize_socket);
+        let cri_socket = configured_socket().or(annotated).map_or_else(detect_socket, Ok)?;
+        let endpoint = is_control_plane().then(|| own_endpoint(api, &name)).transpose()?;
+        Ok(Self { name, cri_socket, endpoint, object })
+    }
+
+    /// The name in the kubelet's client certificate. It needs no cluster.
+    pub fn name() -> Result<String> {
+        let path = paths::KUBELET_KUBECONFIG;
+        let text = disk::read_optional(path).context("cannot tell which node this is")?.ok_or_else(not_a_node)?;
+        let doing = || format!("cannot take this node's name from the client certificate of {path}");
+        let kubeconfig = Kubeconfig::parse(text).context(doing())?;
+        let kubeconfig = kubeconfig.embed(Path::new(paths::KUBERNETES_DIR), |path| disk::read(path)).context(doing())?;
+        let user = kubeconfig.client_certificate().context(doing())?.common_name();
+        Ok(user.strip_prefix("system:node:").unwrap_or(&user).to_owned())
+    }
+
+    /// The socket that the kubelet is told to use, else the one that answers. It needs no cluster.
+    pub fn cri_socket() -> Result<String> {
+        configured_socket().map_or_else(detect_socket, Ok)
+    }
+
+    /// The node as the renderer takes it. kubeadm does not store `kubeletExtraArgs`, so there are none.
+    pub fn settings(&self) -> NodeSettings {
+        let taints = serde_json::from_value::<Vec<Taint>>(self.object["spec"]["taints"].clone()).unwrap_or_default();
+        let (name, cri_socket) = (self.name.clone(), self.cri_socket.clone());
+        NodeSettings {
+            registration: NodeRegistration { name, cri_socket, taints: Some(taints), ..NodeRegistration::default() },
+            is_control_plane: self.endpoint.is_some(),
+            endpoint: self.endpoint.clone().unwrap_or_default(),
+            ..NodeSettings::of_init(&Default::default())
+        }
+    }
+}
+
+/// Whether this node has a control plane's manifests. One that is lost does not make it a worker.
+pub fn is_control_plane() -> bool {
+    let components = [Component::ApiServer, Component::ControllerManager, Component::Scheduler];
+    components.iter().any(|component| disk::exists(paths::manifest(component.name())))
+}
+
+/// The cluster as this node may see it: as the administrator on a control plane, else as its kubelet.
+pub fn node_api() -> Result<Api> {
+    let path = if is_control_plane() { paths::ADMIN_KUBECONFIG } else { paths::KUBELET_KUBECONFIG };
+    if !disk::exists(path) && !is_control_plane() {
+        return Err(not_a_node());
+    }
+    Api::from_file(path).context(format!("cannot use {path}"))
+}
+
+/// Where the API server of a manifest or a mirror Pod is advertised.
+pub fn endpoint_of(pod: &Value) -> Option<ApiEndpoint> {
+    let (address, port) = match pod["metadata"]["annotations"][ENDPOINT_ANNOTATION].as_str().and_then(split_host_port) {
+        Some((address, port)) => (address, Some(port)),
+        None => (pod_flag(pod, "advertise-address")?, pod_flag(pod, "secure-port")),
+    };
+    let bind_port = port.map_or(Ok(DEFAULT_API_PORT.into()), str::parse).ok()?;
+    Some(ApiEndpoint { advertise_address: address.to_owned(), bind_port })
+}
+
+/// A YAML file as JSON, or null if it is missing or damaged.
+pub(crate) fn read_yaml(path: &str) -> Value {
+    let text = disk::read_text(path).unwrap_or_default();
+    kubewright_yaml::parse_json_value(path, &text).unwrap_or_default()
+}
+
+/// The flags in `kubeadm-flags.env`.
+pub(crate) fn kubelet_flags() -> Vec<Arg> {
+    parse_kubelet_flags_file(&disk::read_text(paths::KUBELET_FLAGS).unwrap_or_default())
+}
+
+fn own_endpoint(api: &Api, node: &str) -> Result<ApiEndpoint> {
+    let manifest = paths::manifest(Component::ApiServer.name());
+    let mirror = || api.get(Kind::POD, NAMESPACE, &format!("{}-{node}", Component::ApiServer)).ok().flatten();
+    let found = endpoint_of(&read_yaml(&manifest)).or_else(|| endpoint_of(&mirror()?));
+    found.ok_or_else(|| {
+        Error::with_help(
+            format!("neither {manifest} nor its Pod says where this node's API server is advertised"),
+            "restore the file, or write it again with `init phase control-plane apiserver --config FILE`",
+        )
+    })
+}
+
+/// In the order in which the kubelet lets them win.
+fn configured_socket() -> Option<String> {
+    let in_file =
+        |path| Some(read_yaml(path)["containerRuntimeEndpoint"].as_str()?.to_owned()).filter(|url| !url.is_empty());
+    let flag = Arg::last_value(&kubelet_flags(), "container-runtime-endpoint").map(str::to_owned);
+    let socket = flag.or_else(|| in_file(paths::KUBELET_INSTANCE_CONFIG)).or_else(|| in_file(paths::KUBELET_CONFIG));
+    socket.as_deref().map(normalize_socket)
+}
+
+fn not_a_node() -> Error {
+    Error::with_help(
+        format!("there is no {}, so this machine is not a node of a cluster", paths::KUBELET_KUBECONFIG),
+        "run this on a node, or make it one with `init` or `join`",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_endpoint_comes_from_the_annotation_or_else_the_flags() {
+        let mut pod = json!({"spec": {"containers": [{"command": ["x", "--advertise-address=192.0.2.1"]}]}});
+        assert_eq!(endpoint_of(&pod), Some(ApiEndpoint { advertise_address: "192.0.2.1".into(), bind_port: 6443 }));
+        pod["metadata"] = json!({"annotations": {ENDPOINT_ANNOTATION: "[2001:db8::1]:443"}});
+        assert_eq!(endpoint_of(&pod), Some(ApiEndpoint { advertise_address: "2001:db8::1".into(), bind_port: 443 }));
+    }
+}
