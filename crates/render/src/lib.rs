@@ -8,6 +8,8 @@ mod disk;
 mod images;
 mod kubeconfigs;
 mod kubelet;
+mod mounts;
+pub mod objects;
 mod patch;
 pub mod paths;
 mod pods;
@@ -18,6 +20,10 @@ pub use certificates::{Ca, Leaf};
 pub use disk::{Disk, Entry, UnknownDisk, resolve};
 pub use kubeconfigs::KubeconfigSpec;
 pub use kubelet::{kubelet_flags_file, parse_kubelet_flags_file};
+pub use mounts::{
+    AddedMount, ETCD_MOUNTS_PATCH, MOUNT_REFUSED, Mount, Mounts, Need, PodView, Referrer, Sight, is_added_volume,
+    volume_name,
+};
 pub use patch::{BAD_PATCH, PatchFile, PatchName, PatchNameError, PatchType, Patches, StrategicError, strategic_merge};
 pub use pods::{EtcdMember, Flag, POD_COMPONENTS, Probe, args_field};
 pub use quirk::Quirk;

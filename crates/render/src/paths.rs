@@ -4,6 +4,8 @@
 pub const KUBERNETES_DIR: &str = "/etc/kubernetes";
 /// The folder whose Pods the kubelet runs.
 pub const MANIFESTS_DIR: &str = "/etc/kubernetes/manifests";
+/// Where kubewright puts a patch of its own if the node has no patches folder.
+pub const PATCHES_DIR: &str = "/etc/kubernetes/patches";
 /// The default `certificatesDir`.
 pub const PKI_DIR: &str = "/etc/kubernetes/pki";
 /// The administrator's kubeconfig, whose rights come from RBAC.
@@ -56,6 +58,11 @@ pub fn clean(path: &str) -> String {
 /// `name` inside `folder`, cleaned.
 pub fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { clean(name) } else { clean(&format!("{folder}/{name}")) }
+}
+
+/// `path` itself if it is absolute, else `path` inside `base`; cleaned.
+pub fn absolute(base: &str, path: &str) -> String {
+    if path.starts_with('/') { clean(path) } else { join(base, path) }
 }
 
 /// The folder that holds `path`; the root is its own.

@@ -218,7 +218,9 @@ impl<'a> Renderer<'a> {
 }
 
 pub(crate) fn to_yaml(value: &Value) -> Result<String> {
-    kubewright_yaml::to_yaml(value).map_err(|error| {
-        Box::new(Finding::error(kubewright_config::rule::INVALID_VALUE, Span::unwritten("output"), error.to_string()))
-    })
+    kubewright_yaml::to_yaml(value).map_err(unwritable)
+}
+
+pub(crate) fn unwritable(error: impl ToString) -> Box<Finding> {
+    Box::new(Finding::error(kubewright_config::rule::INVALID_VALUE, Span::unwritten("output"), error.to_string()))
 }

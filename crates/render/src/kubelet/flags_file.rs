@@ -2,6 +2,8 @@
 
 use kubewright_config::Arg;
 
+use crate::mounts::parse_flags;
+
 const VARIABLE: &str = "KUBELET_KUBEADM_ARGS=";
 
 /// The file's text. It is stock kubeadm's, except that a value which systemd would tear apart is quoted.
@@ -14,16 +16,7 @@ pub fn kubelet_flags_file(flags: &[Arg]) -> String {
 pub fn parse_kubelet_flags_file(text: &str) -> Vec<Arg> {
     let lines = std::iter::once(0).chain(text.match_indices('\n').map(|(end, _)| end + 1));
     let assigned = lines.filter_map(|start| text.get(start..)?.strip_prefix(VARIABLE)).next_back().unwrap_or_default();
-    let mut flags: Vec<Arg> = Vec::new();
-    let mut words = split(&unquote(assigned)).0.into_iter().peekable();
-    while let Some(word) = words.next() {
-        let word = word.trim_start_matches('-');
-        flags.push(match word.split_once('=') {
-            Some((name, value)) => Arg::new(name, value),
-            None => Arg::new(word, words.next_if(|next| !next.starts_with('-')).unwrap_or_else(|| "true".into())),
-        });
-    }
-    flags
+    parse_flags(split(&unquote(assigned)).0.iter().map(String::as_str))
 }
 
 /// Users of kubeadm quote values themselves, and pack several flags into one value. Both keep working.

@@ -31,6 +31,8 @@ pub struct PatchFile {
 /// A node's patches, in the order in which they apply.
 #[derive(Debug, Clone, Default)]
 pub struct Patches {
+    /// Where they were read; empty if the node has no such folder.
+    pub folder: String,
     pub files: Vec<PatchFile>,
     /// The paths of the files that kubeadm passes over, and why.
     pub skipped: Vec<(String, PatchNameError)>,
@@ -40,7 +42,7 @@ impl Patches {
     /// Reads a folder and those below it. `named_at` is where the user named it. The path must be absolute; an empty
     /// one, or a folder that the disk knows nothing of, has no patches.
     pub fn read(disk: &dyn Disk, folder: &str, named_at: &Span, release: Release) -> Result<Self> {
-        let mut patches = Self::default();
+        let mut patches = Self { folder: folder.to_owned(), ..Self::default() };
         if folder.is_empty() {
             return Ok(patches);
         }
@@ -152,7 +154,7 @@ fn fault(span: &Span, why: &str) -> Box<Finding> {
     Box::new(Finding::error(BAD_PATCH, span.clone(), message).help("mend the file, or move it out of the folder"))
 }
 
-fn file_name(path: &str) -> &str {
+pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 

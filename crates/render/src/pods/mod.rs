@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 pub use self::etcd::EtcdMember;
 pub use self::flags::{Flag, args_field};
 pub use self::probes::Probe;
+pub(crate) use self::volumes::volume_json;
 use crate::renderer::to_yaml;
 use crate::{File, Quirk, Renderer, Result, paths};
 
