@@ -18,6 +18,7 @@ mod silence;
 mod subject;
 
 pub use fix::{Fixed, fix};
+pub use input::is_relevant;
 pub use node::{Policy, Verdict, check_node};
 pub use options::{Images, Options, Surroundings};
 pub use releases::check;

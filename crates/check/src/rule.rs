@@ -46,6 +46,20 @@ pub enum OnNode {
     Handled,
 }
 
+impl OnNode {
+    /// The sentence that ends a rule's page.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Stops => {
+                "On a node, an error of this rule stops kubewright, unless it runs under the name `kubeadm`."
+            }
+            Self::StopsStock => "On a node, an error of this rule stops the command, as it stops kubeadm.",
+            Self::Repaired => "On a node, kubewright makes the repair itself and says so.",
+            Self::Handled => "This rule stops no command on a node.",
+        }
+    }
+}
+
 /// Rules about one kind of fault: a chapter of the rule reference.
 #[derive(Debug, Clone, Copy)]
 pub struct Family {

@@ -18,6 +18,27 @@ use crate::{Options, certainty};
 
 const TEMPLATE: &str = "the template's logic";
 
+/// One of these stands in every input that a rule can judge.
+const MARKS: [&str; 9] = [
+    "kubeadm.k8s.io",
+    "kubeadmConfigPatches",
+    "kind: Kubeadm",
+    "\"Kubeadm",
+    "kubelet.config.k8s.io",
+    "kubeproxy.config.k8s.io",
+    "ClusterConfiguration",
+    "StorageClass",
+    "PersistentVolume",
+];
+
+/// Whether a file that was met in a folder is worth checking. Other programs' YAML is not, even if it is broken.
+pub fn is_relevant(source: &Source) -> bool {
+    // Samba's and pip's files also open with `[global]`.
+    let name = source.name().rsplit('/').next().unwrap_or_default();
+    let is_named_for_cloud = name.contains("gce") || name.contains("cloud");
+    MARKS.iter().any(|mark| source.text().contains(mark)) || is_named_for_cloud && is_cloud_config(source)
+}
+
 /// The clusters of a file, and what is wrong with the file itself.
 pub(crate) fn units(source: &Arc<Source>, options: &Options<'_>) -> (Vec<Unit>, Vec<Finding>) {
     let (mut units, findings) = if is_cloud_config(source) {

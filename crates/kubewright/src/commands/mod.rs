@@ -3,12 +3,16 @@
 mod completion;
 mod manual;
 mod version;
+mod check;
+mod explain;
 
 use crate::cli::Row;
 
 /// Every command, in the order of the help.
 pub const COMMANDS: &[Row] = &[
     // Checking
+    Row::verdict::<check::Check>("check", "Find the settings that will be ignored, overwritten or fatal"),
+    Row::verdict::<explain::Explain>("explain", "Say what a rule means, or list the rules"),
     // Making and unmaking nodes
     // Changing a running cluster
     // The rest of kubeadm's commands

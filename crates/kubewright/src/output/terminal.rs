@@ -85,7 +85,8 @@ impl Terminal {
         }
     }
 
-    fn to_stderr(&self, text: &str) {
+    /// Like [`Self::styled_output`], to standard error.
+    pub fn to_stderr(&self, text: &str) {
         let _turn = self.quiet();
         // There is nowhere left to report a failure of this.
         let _ = anstream::stderr().write_all(text.as_bytes());

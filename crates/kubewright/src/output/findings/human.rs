@@ -30,7 +30,7 @@ pub fn human(finding: &Finding) -> String {
 fn place(span: &Span, kind: AnnotationKind, label: Option<&str>) -> Vec<Element<'static>> {
     let (source, number) = (span.source(), span.line());
     let line = |number| source.text().get(source.line_range(number)).unwrap_or_default().trim_end_matches(['\r', '\n']);
-    let (path, label) = (redact::message(span.file()), label.map(redact::message));
+    let (path, label) = (redact::controls(span.file()), label.map(redact::message));
     if source.text().is_empty() || line(number).len() > LONGEST_LINE {
         let origin = Origin::path(path);
         let origin = if source.text().is_empty() { origin } else { origin.line(number).char_column(span.column()) };

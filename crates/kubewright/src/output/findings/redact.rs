@@ -27,6 +27,11 @@ pub(super) fn message(text: &str) -> String {
     hide(text, secrets(&PATTERNS[0], text).collect())
 }
 
+/// A file's name, with its control characters made visible.
+pub(super) fn controls(text: &str) -> String {
+    hide(text, Vec::new())
+}
+
 /// A line of a file. `above` is the line before it, which may say what a `value:` is.
 pub(super) fn line(text: &str, above: &str) -> String {
     let mut hidden: Vec<_> = PATTERNS.iter().flat_map(|pattern| secrets(pattern, text)).collect();
