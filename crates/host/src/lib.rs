@@ -10,6 +10,7 @@ pub mod http;
 pub mod kube;
 pub mod poll;
 mod runtime;
+pub mod ssh;
 pub mod system;
 pub mod systemd;
 

@@ -2,12 +2,14 @@
 //!
 //! Nothing here prints. A command tells a [`Reporter`] what it does, and ends in an [`Error`] that says why it stopped.
 
+pub mod addons;
 pub mod apply;
 pub mod encryption;
 mod error;
 pub mod etcd;
 pub mod input;
 pub mod journal;
+mod json;
 pub mod node;
 pub mod phase;
 pub mod renewal;

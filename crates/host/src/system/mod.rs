@@ -51,6 +51,11 @@ pub fn hostname() -> String {
     rustix::system::uname().nodename().to_string_lossy().trim().to_lowercase()
 }
 
+/// The machine's architecture as `uname -m` gives it, such as `x86_64`.
+pub fn architecture() -> String {
+    rustix::system::uname().machine().to_string_lossy().into_owned()
+}
+
 /// The kernel's release, such as `6.1.0-18-amd64`.
 pub fn kernel_release() -> String {
     rustix::system::uname().release().to_string_lossy().into_owned()
