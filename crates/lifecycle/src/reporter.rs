@@ -8,6 +8,8 @@ pub trait Reporter: Sync {
     fn step(&self, phase: &str, message: &str);
     /// What the user asked for, written to standard output as it is.
     fn output(&self, text: &str);
+    /// The text of a file that is only being shown, on standard output, with what looks like a secret hidden.
+    fn preview(&self, _text: &str) {}
     /// Something that the user should know, on standard error.
     fn warn(&self, message: &str);
     /// A problem that a preflight check found, and that stops nothing.

@@ -13,7 +13,7 @@ use rustix::fs::OFlags;
 
 pub use lock::Lock;
 pub use root::Root;
-pub use write::{create_folder, remove, remove_empty_folder, remove_tree, rename, write, write_with};
+pub use write::{create_folder, is_temporary, remove, remove_empty_folder, remove_tree, rename, write, write_with};
 
 /// The most that [`read`] takes, far above any config, key or manifest.
 pub const MAX_FILE_SIZE: u64 = 16 << 20;

@@ -51,6 +51,11 @@ fn temporary_beside(path: &Path) -> PathBuf {
     parent(path).join(format!(".kubewright-{}-{moment:x}-{count}.tmp", std::process::id()))
 }
 
+/// Whether a file's name is that of a write which was killed before it ended.
+pub fn is_temporary(name: &str) -> bool {
+    name.starts_with(".kubewright-") && name.ends_with(".tmp")
+}
+
 /// Makes a folder with `mode`, and those above it with 0755. One that exists is left as it is.
 pub fn create_folder(path: impl AsRef<Path>, mode: u32) -> Result<()> {
     let path = path.as_ref();

@@ -64,7 +64,8 @@ fn is_given_a_value(arg: &Arg, words: &[OsString]) -> bool {
     })
 }
 
-fn go_bool(text: &str) -> Result<bool, &'static str> {
+/// A boolean in any of the spellings that Go reads.
+pub fn go_bool(text: &str) -> Result<bool, &'static str> {
     match text {
         "1" | "t" | "T" | "true" | "TRUE" | "True" => Ok(true),
         "0" | "f" | "F" | "false" | "FALSE" | "False" => Ok(false),

@@ -1,10 +1,12 @@
 //! The commands: one file and one row each.
 
-mod completion;
-mod manual;
-mod version;
 mod check;
+mod completion;
 mod explain;
+mod init;
+mod manual;
+mod reset;
+mod version;
 
 use crate::cli::Row;
 
@@ -14,6 +16,8 @@ pub const COMMANDS: &[Row] = &[
     Row::verdict::<check::Check>("check", "Find the settings that will be ignored, overwritten or fatal"),
     Row::verdict::<explain::Explain>("explain", "Say what a rule means, or list the rules"),
     // Making and unmaking nodes
+    Row::new::<init::Init>("init", "Start a new cluster on this machine"),
+    Row::new::<reset::Reset>("reset", "Undo init or join on this machine, keeping your own files"),
     // Changing a running cluster
     // The rest of kubeadm's commands
     Row::new::<version::Version>("version", "Print the version"),

@@ -12,7 +12,7 @@ use kubewright_finding::Finding;
 use kubewright_lifecycle::{Error, Reporter};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::findings;
+use super::findings::{self, redact};
 
 /// How often a log, as opposed to a terminal, is told what is being waited for.
 const PROGRESS_LINE_EVERY: Duration = Duration::from_secs(10);
@@ -74,7 +74,9 @@ impl Terminal {
 
     fn labelled(&self, label: &str, colour: AnsiColor, message: &str) {
         let style = Style::new().bold().fg_color(Some(colour.into()));
-        self.to_stderr(&format!("{style}{label}:{style:#} {}\n", printable(message)));
+        // A message may quote a component's log.
+        let lines: Vec<String> = message.lines().map(redact::message).collect();
+        self.to_stderr(&format!("{style}{label}:{style:#} {}\n", lines.join("\n")));
     }
 
     fn to_stdout(&self, mut stream: impl Write, text: &str) {
@@ -110,6 +112,11 @@ impl Reporter for Terminal {
 
     fn output(&self, text: &str) {
         self.to_stdout(io::stdout(), text);
+    }
+
+    fn preview(&self, text: &str) {
+        let above = std::iter::once("").chain(text.lines());
+        self.output(&text.lines().zip(above).map(|(line, above)| redact::line(line, above) + "\n").collect::<String>());
     }
 
     fn warn(&self, message: &str) {

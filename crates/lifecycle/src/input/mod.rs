@@ -58,6 +58,14 @@ impl Input {
         self.flags.push((kind, path, Node::from_json(&value, &span)));
     }
 
+    /// The same without the documents of other kinds, for a command that they are not meant for.
+    #[must_use]
+    pub fn only(&self, kind: Kind) -> Self {
+        let mut input = self.clone();
+        input.documents.retain(|document| is_kind(document, kind));
+        input
+    }
+
     /// Whether the file holds a document of `kind`.
     pub fn has(&self, kind: Kind) -> bool {
         self.documents.iter().any(|document| is_kind(document, kind))

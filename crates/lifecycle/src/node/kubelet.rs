@@ -1,7 +1,9 @@
 //! The kubelet's service. Without systemd it is the user's to stop and start, as it is with kubeadm.
 
 use kubewright_host::systemd;
+use kubewright_render::Renderer;
 
+use super::Files;
 use crate::{Context, Reporter, Result};
 
 pub(super) const UNIT: &str = "kubelet";
@@ -9,6 +11,15 @@ pub(super) const UNIT: &str = "kubelet";
 /// Whether there is a service to control.
 pub fn is_managed() -> bool {
     systemd::is_present() && systemd::unit(UNIT).is_ok_and(|unit| unit.exists)
+}
+
+/// Writes the kubelet's flags and configuration.
+pub fn write(renderer: &Renderer<'_>, files: &Files, reporter: &dyn Reporter) -> Result<()> {
+    for file in renderer.kubelet_files()? {
+        files.put(&file)?;
+        reporter.step("kubelet-start", &format!("Writing {}", file.path));
+    }
+    Ok(())
 }
 
 /// Stops the kubelet. Its containers go on running.

@@ -5,6 +5,7 @@ mod files;
 pub mod identity;
 pub mod images;
 pub mod kubelet;
+pub mod manifests;
 pub mod mark;
 pub mod preflight;
 pub mod rules;

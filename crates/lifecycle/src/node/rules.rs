@@ -18,7 +18,11 @@ pub fn enforce(
     reporter: &dyn Reporter,
 ) -> Result<()> {
     let surroundings = Surroundings { disk: &Root::machine(), images: None };
-    let mut findings = check_node(documents, from_reading, command, version, surroundings);
+    weigh(check_node(documents, from_reading, command, version, surroundings), policy, reporter)
+}
+
+/// Shows findings that are already made, and fails if one of them stops the command.
+pub fn weigh(mut findings: Vec<Finding>, policy: Policy<'_>, reporter: &dyn Reporter) -> Result<()> {
     findings.retain(|finding| matches!(policy.verdict(finding), Verdict::Stop | Verdict::Show));
     if policy.stops(&findings) {
         return Err(Error::refused(findings));

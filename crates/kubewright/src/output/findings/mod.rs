@@ -3,7 +3,7 @@
 mod github;
 mod human;
 mod json;
-mod redact;
+pub(super) mod redact;
 mod sarif;
 
 use kubewright_finding::Finding;

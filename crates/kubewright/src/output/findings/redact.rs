@@ -23,7 +23,7 @@ static PATTERNS: LazyLock<[Option<Regex>; 2]> =
     LazyLock::new(|| [BY_SHAPE, BY_NAME].map(|pattern| Regex::new(pattern).ok()));
 
 /// A message with its control characters and the secrets that it may quote hidden.
-pub(super) fn message(text: &str) -> String {
+pub fn message(text: &str) -> String {
     hide(text, secrets(&PATTERNS[0], text).collect())
 }
 
@@ -33,7 +33,7 @@ pub(super) fn controls(text: &str) -> String {
 }
 
 /// A line of a file. `above` is the line before it, which may say what a `value:` is.
-pub(super) fn line(text: &str, above: &str) -> String {
+pub fn line(text: &str, above: &str) -> String {
     let mut hidden: Vec<_> = PATTERNS.iter().flat_map(|pattern| secrets(pattern, text)).collect();
     let start = text.len() - text.trim_start().len();
     let name = above.trim().trim_end_matches(['|', '>', '-', ' ', ':', '"', '\'', ',']);

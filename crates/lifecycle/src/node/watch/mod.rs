@@ -12,6 +12,7 @@ use kubewright_catalog::Component;
 use kubewright_config::Documents;
 use kubewright_finding::Finding;
 use kubewright_host::cri::{self, Container, Runtime, State};
+use kubewright_host::kube::Api;
 use kubewright_host::poll::{self, Deadline};
 use kubewright_host::systemd;
 use kubewright_render::POD_COMPONENTS;
@@ -78,6 +79,19 @@ impl<'a> Watch<'a> {
     /// Waits until the probe's component calls itself healthy.
     pub fn healthy(&mut self, probe: &Probe, limit: Duration) -> Result<()> {
         self.until(probe.component.name(), limit, || probe.ask())
+    }
+
+    /// Waits until an API server is ready. It is asked as a user, since it may refuse anonymous requests.
+    pub fn api_server(&mut self, api: &Api, limit: Duration) -> Result<()> {
+        self.until("kube-apiserver", limit, || {
+            api.get_text("/readyz").map(drop).map_err(|error| probe::in_short(&error.to_string()))
+        })
+    }
+
+    /// Forgets what has failed so far.
+    pub fn restart(&mut self) {
+        self.since = SystemTime::now();
+        self.setbacks.clear();
     }
 
     /// Looks for failures once.

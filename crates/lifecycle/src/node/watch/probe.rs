@@ -42,10 +42,17 @@ impl Probe {
         if reply.is_success() {
             return Ok(());
         }
-        let text = reply.text();
-        let failing: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("[-]")?.split(' ').next()).collect();
-        let detail = if failing.is_empty() { String::new() } else { format!(", failing {}", failing.join(", ")) };
-        Err(format!("{} answers {}{detail}", self.url, reply.status))
+        Err(format!("{} answers {}: {}", self.url, reply.status, in_short(&reply.text())))
+    }
+}
+
+/// The names of the failing checks in a health report, or else its first line.
+pub(super) fn in_short(report: &str) -> String {
+    let failing: Vec<&str> = report.split("[-]").skip(1).filter_map(|rest| rest.split(' ').next()).collect();
+    if failing.is_empty() {
+        report.lines().next().unwrap_or_default().to_owned()
+    } else {
+        format!("not yet {}", failing.join(", "))
     }
 }
 

@@ -1,0 +1,58 @@
+//! What `--dry-run` and `--print-manifest` show in place of acting. No key or token is among it.
+
+use kubewright_host::disk;
+use kubewright_render::paths;
+use serde_json::Value;
+
+use super::{Init, Step};
+use crate::node::Files;
+use crate::{Context, Error, Result};
+
+/// kubeadm's variable for a folder that gets the files of a dry run.
+const FOLDER_VARIABLE: &str = "KUBEADM_INIT_DRYRUN_DIR";
+
+impl Init<'_> {
+    /// Shows what a phase would create in the cluster.
+    pub(super) fn preview(&self, path: &str, step: Step) -> Result<()> {
+        let objects = match step {
+            Step::Addon(addon) if self.options.print_manifest => return self.print(&addon.objects(self.renderer)?),
+            _ if self.options.print_manifest => {
+                return Err(Error::new("--print-manifest is only for `init phase addon`"));
+            }
+            Step::Addon(addon) => addon.objects(self.renderer)?,
+            Step::UploadClusterConfig => self.renderer.kubeadm_config_objects()?,
+            Step::UploadKubeletConfig => self.renderer.kubelet_config_objects()?,
+            Step::BootstrapTokens => self.bootstrap_objects()?,
+            Step::UploadCertificates if self.certificate_key.is_none() => return Ok(()),
+            _ => Vec::new(),
+        };
+        self.reporter.step("dryrun", &format!("Would run the phase {path}"));
+        self.print(&objects)
+    }
+
+    pub(super) fn end_dry_run(&self) -> Result<()> {
+        let folder = std::env::var(FOLDER_VARIABLE).ok().filter(|folder| !folder.is_empty());
+        let pki = paths::clean(&self.renderer.cluster.certificates_dir);
+        for (path, content) in self.files.unwritten() {
+            self.reporter.step("dryrun", &format!("Would write {path}"));
+            if path.ends_with(".yaml") || path.ends_with(".env") {
+                self.reporter.preview(&String::from_utf8_lossy(&content));
+            }
+            if let Some(folder) = &folder {
+                let name = paths::strip(&path, &pki).or(path.rsplit('/').next()).unwrap_or_default();
+                disk::write(paths::join(folder, name), content, Files::PRIVATE)?;
+            }
+        }
+        self.reporter.step("dryrun", "Nothing was changed");
+        Ok(())
+    }
+
+    fn print(&self, objects: &[Value]) -> Result<()> {
+        for object in objects {
+            let text = kubewright_yaml::to_yaml(object).context("cannot show an object")?;
+            let text = format!("---\n{text}");
+            if self.options.print_manifest { self.reporter.output(&text) } else { self.reporter.preview(&text) }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,218 @@
+//! `init`: the first node of a new cluster.
+
+mod dry_run;
+mod in_cluster;
+mod on_node;
+mod phases;
+mod summary;
+mod unfinished;
+
+use std::cell::OnceCell;
+
+use kubewright_check::{Command, Policy};
+use kubewright_config::{Doc, Documents, InitConfiguration};
+use kubewright_host::cri::Runtime;
+use kubewright_host::disk::Root;
+use kubewright_host::kube::Api;
+use kubewright_host::poll;
+use kubewright_pki::{CertificateKey, TokenSpec};
+use kubewright_render::{NodeSettings, Renderer};
+
+pub use phases::{PHASES, Step};
+
+use crate::addons::Addon;
+use crate::input::{Input, supported_release};
+use crate::node::certs::Issuer;
+use crate::node::manifests::Manifests;
+use crate::node::watch::Watch;
+use crate::node::{Files, identity, rules};
+use crate::phase::{Chosen, Selection};
+use crate::{Context, Error, Reporter, Result, apply, state, tokens};
+
+/// The phases that act on the components' settings. The others run whatever the rules say of those.
+const JUDGED_PHASES: [&str; 6] = ["preflight", "etcd", "control-plane", "kubelet-start", "upload-config", "addon"];
+
+/// The flags that no config holds.
+pub struct Options {
+    /// The word with which the join command starts.
+    pub program: &'static str,
+    pub as_kubeadm: bool,
+    pub ignored: Vec<String>,
+    pub upload_certs: bool,
+    pub hide_token: bool,
+    pub hide_certificate_key: bool,
+    pub kubeconfig: Option<String>,
+    pub kubeconfig_dir: Option<String>,
+    pub print_manifest: bool,
+}
+
+/// One run.
+struct Init<'a> {
+    options: &'a Options,
+    config: &'a InitConfiguration,
+    chosen: &'a Chosen<Step>,
+    is_whole: bool,
+    /// An earlier `init` on this node did not finish.
+    resuming: bool,
+    renderer: &'a Renderer<'a>,
+    manifests: &'a Manifests,
+    files: &'a Files,
+    issuer: Issuer<'a>,
+    runtime: &'a Runtime,
+    watch: Watch<'a>,
+    tokens: Vec<TokenSpec>,
+    certificate_key: Option<CertificateKey>,
+    api: OnceCell<Api>,
+    reporter: &'a dyn Reporter,
+}
+
+/// Runs the selected phases. All that can be checked is checked before the first change.
+pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter: &dyn Reporter) -> Result<()> {
+    let version = input.version(reporter)?;
+    let reading = input.read(supported_release(&version, reporter)?)?;
+    let documents = Documents { join: None, reset: None, upgrade: None, ..reading.documents };
+    let config = documents.init.clone().unwrap_or_default();
+    let chosen = selection.of(PHASES, &config.skip_phases)?;
+    options.ignored.extend_from_slice(&config.node_registration.ignore_preflight_errors);
+    let everything = ["all".to_owned()];
+    let ignored = if JUDGED_PHASES.iter().any(|phase| chosen.has(phase)) { &options.ignored[..] } else { &everything };
+    let policy = Policy { as_kubeadm: options.as_kubeadm, ignored };
+    rules::enforce(&documents, reading.findings, Command::Init, &version, policy, reporter)?;
+
+    let disk = Root::machine();
+    let mut renderer = Renderer::new(&documents, settle_node(&config)?, &version, identity::host_facts(), &disk);
+    record_skipped_addons(&mut renderer, selection, &config)?;
+    let patches = config.patches.as_ref().map_or("", |patches| &patches.directory);
+    renderer.patches = identity::read_patches(patches, &config.span("patches.directory"), renderer.release)?;
+    let manifests = Manifests::render(&mut renderer, policy, reporter)?;
+    // A patch that does not apply is found now, and not when its phase comes.
+    renderer.kubelet_files()?;
+    Addon::ALL.iter().try_for_each(|addon| addon.objects(&renderer).map(drop))?;
+
+    let files = Files::new(config.dry_run);
+    let resuming = unfinished::is_marked();
+    let node = &renderer.node.registration;
+    let runtime = Runtime::new(&node.cri_socket).context(format!("cannot use the CRI socket {}", node.cri_socket))?;
+    let mut init = Init {
+        options: &options,
+        config: &config,
+        chosen: &chosen,
+        is_whole: selection.is_whole(),
+        resuming,
+        renderer: &renderer,
+        manifests: &manifests,
+        files: &files,
+        issuer: Issuer::new(&renderer, &files, keys_needed(&renderer, &chosen), reporter).resuming(resuming),
+        runtime: &runtime,
+        watch: Watch::new(&runtime, &node.name, &documents, reporter),
+        tokens: tokens::specs(&config.bootstrap_tokens)?,
+        certificate_key: options.upload_certs.then(|| certificate_key(&config)).transpose()?,
+        api: OnceCell::new(),
+        reporter,
+    };
+    let result = init.run_phases();
+    if result.is_err() && !files.is_dry_run() && init.is_whole && unfinished::is_marked() {
+        reporter.warn("init did not finish. Mend the cause and run it again: no reset is needed");
+    }
+    result
+}
+
+impl Init<'_> {
+    fn run_phases(&mut self) -> Result<()> {
+        if self.is_whole {
+            self.reporter
+                .step("init", &format!("Using Kubernetes version: {}", self.renderer.cluster.kubernetes_version));
+        }
+        if self.is_whole && self.resuming {
+            self.reporter.step("init", "Going on from an unfinished init: its keys and etcd's data are kept");
+        }
+        self.require_externally_signed_files()?;
+        if self.chosen.has("preflight") {
+            self.preflight()?;
+        }
+        let changes_node = self.is_whole && !self.files.is_dry_run();
+        let _lock = changes_node.then(apply::lock).transpose()?;
+        if changes_node {
+            unfinished::mark()?;
+        }
+        for (path, step) in self.chosen.iter() {
+            if poll::interrupted() {
+                return Err(Error::Interrupted);
+            }
+            self.run_phase(path, step)?;
+        }
+        if self.files.is_dry_run() {
+            return self.end_dry_run();
+        }
+        self.await_controllers()?;
+        if self.chosen.has("upload-config/kubeadm") {
+            state::record_node(self.api()?, self.renderer)?;
+        }
+        if self.is_whole || self.chosen.has("addon") {
+            unfinished::clear()?;
+        }
+        if self.chosen.has("show-join-command") { self.show_join_command() } else { Ok(()) }
+    }
+
+    fn run_phase(&mut self, path: &str, step: Step) -> Result<()> {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        match step {
+            // These come before the node is locked and marked, and after it is known to be healthy.
+            Step::Preflight | Step::ShowJoinCommand => Ok(()),
+            Step::Authority(ca) if self.renderer.authorities().contains(&ca) => self.issuer.authority(ca),
+            Step::Authority(_) => self.skip_for_external_etcd(name),
+            Step::Certificate => self.certificate(name),
+            Step::ServiceAccountKey => self.issuer.service_account_key(),
+            Step::Kubeconfig => self.kubeconfig(name),
+            Step::StaticPod(component) => self.manifests.write(component, self.files, self.reporter),
+            Step::StartKubelet => self.start_kubelet(),
+            Step::Addon(addon) if addon.is_disabled(&self.renderer.cluster) && !self.options.print_manifest => {
+                self.reporter.step("addons", &format!("Skipping {addon}, since {} is set", addon.switch()));
+                Ok(())
+            }
+            _ if self.files.is_dry_run() || self.options.print_manifest => self.preview(path, step),
+            Step::AwaitControlPlane => self.await_api_server(),
+            Step::UploadClusterConfig => self.upload_cluster_config(),
+            Step::UploadKubeletConfig => self.upload_kubelet_config(),
+            Step::UploadCertificates => self.upload_certificates(),
+            Step::MarkControlPlane => self.mark_control_plane(),
+            Step::BootstrapTokens => self.bootstrap_tokens(),
+            Step::FinalizeKubelet => self.finalize_kubelet(),
+            Step::Addon(addon) => crate::addons::install(self.api()?, addon, self.renderer, self.reporter),
+        }
+    }
+}
+
+fn settle_node(config: &InitConfiguration) -> Result<NodeSettings> {
+    let mut node = NodeSettings::of_init(config);
+    identity::settle_registration(&mut node.registration)?;
+    identity::settle_endpoint(&mut node.endpoint)?;
+    Ok(node)
+}
+
+/// A skipped addon is stored as disabled, so that no upgrade brings it back.
+fn record_skipped_addons(
+    renderer: &mut Renderer<'_>,
+    selection: &Selection,
+    config: &Doc<InitConfiguration>,
+) -> Result<()> {
+    let in_whole_run = Selection { only: None, ..selection.clone() }.of(PHASES, &config.skip_phases)?;
+    let is_skipped =
+        |phase| !in_whole_run.has(phase) && !selection.only.as_ref().is_some_and(|only| only.starts_with("addon"));
+    renderer.cluster.value.dns.disabled |= is_skipped("addon/coredns");
+    renderer.cluster.value.proxy.disabled |= is_skipped("addon/kube-proxy");
+    Ok(())
+}
+
+/// How many keys the phases will ask for, if the node has no PKI yet.
+fn keys_needed(renderer: &Renderer<'_>, chosen: &Chosen<Step>) -> usize {
+    let needs_key = |(path, _): &(&str, Step)| path.starts_with("certs/") || path.starts_with("kubeconfig/");
+    let has_pki = kubewright_host::disk::exists(renderer.pki_path("apiserver.key"));
+    if has_pki { 0 } else { chosen.iter().filter(needs_key).count() }
+}
+
+fn certificate_key(config: &InitConfiguration) -> Result<CertificateKey> {
+    let written = &config.certificate_key;
+    let key = if written.is_empty() { CertificateKey::generate() } else { written.expose().parse() };
+    key.context("cannot use the certificate key")
+}

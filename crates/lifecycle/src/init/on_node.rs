@@ -1,0 +1,150 @@
+//! The phases that work on the node's disk and services.
+
+use std::time::Duration;
+
+use kubewright_catalog::Component;
+use kubewright_host::cri::{self, State};
+use kubewright_pki::{Credentials, Kubeconfig, Material};
+use kubewright_render::{Ca, paths};
+
+use super::Init;
+use crate::node::images::Pull;
+use crate::node::preflight::Preflight;
+use crate::node::watch::Probe;
+use crate::node::{Files, kubelet};
+use crate::{Context, Error, Result};
+
+/// How long a component of an unfinished run has to end by itself. Nobody uses that cluster yet.
+const STOP_GRACE: Duration = Duration::from_secs(5);
+
+impl Init<'_> {
+    pub(super) fn preflight(&self) -> Result<()> {
+        let Self { renderer, reporter, runtime, .. } = *self;
+        let node = &renderer.node.registration;
+        reporter.step("preflight", "Running pre-flight checks");
+        let mut preflight = Preflight::new(&self.options.ignored, reporter).resuming(self.resuming);
+        preflight.root().finish()?;
+        preflight.control_plane(&renderer.cluster, &renderer.node.endpoint, false);
+        preflight.machine(node, Some(&renderer.version)).finish()?;
+        let images = &self.manifests.images;
+        if self.files.is_dry_run() {
+            reporter.step("preflight", &format!("Would pull those of these that are missing: {}", images.join(", ")));
+            return Ok(());
+        }
+        reporter.step("preflight", "Pulling images required for setting up a Kubernetes cluster");
+        let pull = Pull { policy: &node.image_pull_policy, serial: node.image_pull_serial, phase: "preflight" };
+        for failure in pull.images(runtime, images, reporter)? {
+            preflight.error("ImagePull", failure);
+        }
+        preflight.finish()
+    }
+
+    /// With a CA whose key is elsewhere nothing can be signed, so all that it would sign must be there.
+    pub(super) fn require_externally_signed_files(&self) -> Result<()> {
+        let renderer = self.renderer;
+        let leaves = renderer.certificates().into_iter();
+        let leaves =
+            leaves.filter(|leaf| renderer.is_external(leaf.signer) && self.chosen.has(&format!("certs/{}", leaf.name)));
+        let pairs =
+            leaves.flat_map(|leaf| ["crt", "key"].map(|ending| renderer.pki_path(&format!("{}.{ending}", leaf.stem))));
+        let kubeconfigs = renderer.kubeconfigs().into_iter().filter(|_| renderer.is_external(Ca::Kubernetes));
+        let kubeconfigs = kubeconfigs.filter(|spec| self.chosen.has(&format!("kubeconfig/{}", spec.name)));
+        let mut missing: Vec<String> = pairs.chain(kubeconfigs.map(|spec| self.kubeconfig_path(spec.path))).collect();
+        missing.retain(|path| !self.files.exists(path));
+        if missing.is_empty() {
+            return Ok(());
+        }
+        Err(Error::with_help(
+            format!(
+                "invalid or incomplete external CA: its key is not here, and these are missing:\n\t{}",
+                missing.join("\n\t")
+            ),
+            "`kubewright certs generate-csr` makes the requests to have signed",
+        ))
+    }
+
+    pub(super) fn certificate(&self, name: &str) -> Result<()> {
+        match self.renderer.certificates().iter().find(|leaf| leaf.name == name) {
+            Some(leaf) => self.issuer.leaf(leaf),
+            None => self.skip_for_external_etcd(name),
+        }
+    }
+
+    pub(super) fn skip_for_external_etcd(&self, name: &str) -> Result<()> {
+        self.reporter.step("certs", &format!("External etcd mode: Skipping {name}"));
+        Ok(())
+    }
+
+    pub(super) fn kubeconfig(&self, name: &str) -> Result<()> {
+        let specs = self.renderer.kubeconfigs();
+        let mut named = specs.iter().filter(|spec| spec.name == name);
+        named.try_for_each(|spec| self.issuer.kubeconfig(spec, &self.kubeconfig_path(spec.path)))
+    }
+
+    /// Where the kubeconfig with this usual path is.
+    pub(super) fn kubeconfig_path(&self, usual: &str) -> String {
+        match (&self.options.kubeconfig_dir, usual.rsplit('/').next()) {
+            (Some(folder), Some(name)) => paths::join(folder, name),
+            _ => usual.to_owned(),
+        }
+    }
+
+    pub(super) fn start_kubelet(&mut self) -> Result<()> {
+        let is_real = !self.files.is_dry_run();
+        if is_real {
+            kubelet::stop()?;
+        }
+        if is_real && self.resuming && self.is_whole {
+            self.stop_old_components()?;
+        }
+        kubelet::write(self.renderer, self.files, self.reporter)?;
+        if is_real {
+            self.reporter.step("kubelet-start", "Starting the kubelet");
+            self.watch.restart();
+            kubelet::start(self.reporter)?;
+        }
+        Ok(())
+    }
+
+    /// What an unfinished run left running has read the files of that run, and must not pass for healthy.
+    fn stop_old_components(&self) -> Result<()> {
+        let doing = "cannot stop the containers of the unfinished init";
+        let containers = self.runtime.containers(&[(cri::POD_NAMESPACE, "kube-system")]).context(doing)?;
+        for component in self.renderer.pod_components().into_iter().rev() {
+            let running = containers.iter().filter(|old| old.name == component.name() && old.state == State::Running);
+            for container in running {
+                self.reporter.progress(&format!("stopping the {component} of the unfinished init"));
+                let grace = if component == Component::Etcd { STOP_GRACE * 6 } else { STOP_GRACE };
+                self.runtime.stop_container(&container.id, grace).context(doing)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn await_kubelet(&mut self) -> Result<()> {
+        let probe = Probe::of_kubelet(&self.renderer.node_kubelet_config()?)?;
+        let limit = self.config.timeouts.kubelet_health_check.to_std();
+        probe.map_or(Ok(()), |probe| self.watch.healthy(&probe, limit))
+    }
+
+    /// Points the kubelet's kubeconfig at the certificate that it rotates.
+    pub(super) fn finalize_kubelet(&mut self) -> Result<()> {
+        let folder = self.renderer.flag_value(Component::Kubelet, "cert-dir");
+        let current = folder.map_or(paths::KUBELET_CLIENT_CURRENT.to_owned(), |folder| {
+            paths::join(&folder, "kubelet-client-current.pem")
+        });
+        if !self.files.exists(&current) {
+            self.reporter.detail(&format!("{current} is missing, so the kubelet does not rotate its certificate"));
+            return Ok(());
+        }
+        let path = self.kubeconfig_path(paths::KUBELET_KUBECONFIG);
+        let doing = format!("cannot update {path}");
+        let mut kubeconfig = Kubeconfig::parse(kubewright_host::disk::read(&path)?).context(&doing)?;
+        let file = || Material::File(current.clone().into());
+        kubeconfig.set_credentials(Credentials::Certificate { certificate: file(), key: file() });
+        self.files.write(&path, kubeconfig.to_yaml().context(doing)?, Files::PRIVATE)?;
+        self.reporter
+            .step("kubelet-finalize", &format!("Updating \"{path}\" to point to a rotatable client certificate"));
+        kubelet::start(self.reporter)
+    }
+}

@@ -1,0 +1,33 @@
+//! The mark of an `init` that began and has not ended, which lets it be run again without a `reset`.
+
+use std::time::Duration;
+
+use kubewright_host::disk;
+use kubewright_host::kube::{Api, Kind};
+use kubewright_render::paths;
+
+use crate::Result;
+use crate::node::Files;
+
+/// It is kept among the kubelet's files because stock `kubeadm reset` clears those too.
+const MARK: &str = "/var/lib/kubelet/kubewright-init-unfinished";
+
+/// Whether the node's files are those of an unfinished `init`.
+pub(super) fn is_marked() -> bool {
+    disk::exists(MARK) && !has_other_nodes()
+}
+
+/// Then somebody finished the work by hand, and the cluster is in use.
+fn has_other_nodes() -> bool {
+    let hasty = |api: Api| api.with_patience(Duration::ZERO).with_timeout(Duration::from_secs(3));
+    let nodes = Api::from_file(paths::ADMIN_KUBECONFIG).and_then(|api| hasty(api).list(Kind::NODE, "", "", ""));
+    nodes.is_ok_and(|nodes| nodes.len() > 1)
+}
+
+pub(super) fn mark() -> Result<()> {
+    Ok(disk::write(MARK, "`kubewright init` has not finished on this node. Run it again.\n", Files::PUBLIC)?)
+}
+
+pub(super) fn clear() -> Result<()> {
+    Ok(disk::remove(MARK).map(drop)?)
+}

@@ -1,0 +1,68 @@
+//! The static Pods of a control plane, with every path that they name mounted.
+
+use std::collections::BTreeSet;
+
+use kubewright_catalog::Component;
+use kubewright_check::Policy;
+use kubewright_finding::Severity;
+use kubewright_render::{File, Mounts, Renderer, paths};
+
+use super::{Files, rules};
+use crate::{Reporter, Result};
+
+/// Rendered ahead, so that a fault in any of them is found before the first is written.
+pub struct Manifests {
+    files: Vec<(Component, File)>,
+    mounts: Mounts,
+    etcd_data_dir: String,
+    /// What the node will run, patches included.
+    pub images: Vec<String>,
+}
+
+impl Manifests {
+    /// Adds the missing mounts to `renderer`, whose patches must have been read, and renders its Pods.
+    pub fn render(renderer: &mut Renderer<'_>, policy: Policy<'_>, reporter: &dyn Reporter) -> Result<Self> {
+        let mut mounts = renderer.add_mounts()?;
+        let mut refusals = std::mem::take(&mut mounts.findings);
+        if policy.as_kubeadm {
+            refusals.iter_mut().for_each(|finding| finding.severity = Severity::Warning);
+        }
+        rules::weigh(refusals, policy, reporter)?;
+        let mut images: BTreeSet<String> = renderer.images().into_iter().collect();
+        let mut files = Vec::new();
+        for component in renderer.pod_components() {
+            files.push((component, renderer.manifest(component)?));
+            images.remove(&renderer.image(component));
+            images.insert(renderer.view(component)?.image);
+        }
+        let etcd_data_dir = renderer.etcd_data_dir().to_owned();
+        Ok(Self { files, mounts, etcd_data_dir, images: images.into_iter().collect() })
+    }
+
+    /// Writes a component's manifest and announces its added mounts. With an external etcd there is none for etcd.
+    pub fn write(&self, component: Component, files: &Files, reporter: &dyn Reporter) -> Result<()> {
+        let phase = if component == Component::Etcd { "etcd" } else { "control-plane" };
+        let Some((_, manifest)) = self.files.iter().find(|(own, _)| *own == component) else {
+            reporter.step(phase, "External etcd mode: Skipping the creation of a manifest for local etcd");
+            return Ok(());
+        };
+        for added in self.mounts.added.iter().filter(|added| added.need.component == component) {
+            reporter.step(phase, &added.to_string());
+        }
+        if component == Component::Etcd {
+            files.create_folder(&self.etcd_data_dir, 0o700)?;
+        }
+        if let Some(patch) = self.mounts.etcd_patch.as_ref().filter(|_| component == Component::Etcd) {
+            files.put(patch)?;
+            let (path, folder) = (&patch.path, paths::parent(&patch.path));
+            reporter.step(
+                phase,
+                &format!("Writing {path}: stock kubeadm keeps these mounts only with `--patches {folder}`"),
+            );
+        }
+        files.create_folder(paths::MANIFESTS_DIR, 0o700)?;
+        files.put(manifest)?;
+        reporter.step(phase, &format!("Creating static Pod manifest for \"{component}\""));
+        Ok(())
+    }
+}

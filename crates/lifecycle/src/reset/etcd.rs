@@ -1,0 +1,85 @@
+//! The node's etcd member and its data.
+
+use kubewright_catalog::Component;
+use kubewright_config::DEFAULT_ETCD_DATA_DIR;
+use kubewright_finding::Source;
+use kubewright_host::disk::{self, Root};
+use kubewright_host::system;
+use kubewright_render::paths;
+
+use super::inventory::Inventory;
+use super::{PHASE, Reset};
+use crate::Result;
+use crate::etcd::{Cluster, Departure, local_peer_url};
+use crate::node::preflight::Preflight;
+
+const CLIENT_PORT: u16 = 2379;
+
+impl Reset<'_> {
+    /// Removes the member from its cluster, and gives the data that is now to be deleted.
+    pub(super) fn leave_etcd(&self) -> Result<Inventory> {
+        let Some(data_dir) = self.etcd_data_dir() else {
+            self.reporter.step(PHASE, "This node has no etcd of kubeadm's, so no etcd data is deleted");
+            return Ok(Inventory::default());
+        };
+        if let Some(peer_url) = local_peer_url()
+            && self.announce(&format!("take {peer_url} out of etcd"))
+        {
+            self.remove_member(&peer_url)?;
+        }
+        Ok(Inventory::of_etcd(&Root::machine(), &data_dir))
+    }
+
+    fn remove_member(&self, peer_url: &str) -> Result<()> {
+        let reached = match &self.cluster {
+            Some((api, config)) => Cluster::find(api, config),
+            None => Cluster::local(&kubewright_config::ClusterConfiguration {
+                certificates_dir: self.certificates_dir.clone(),
+                ..Default::default()
+            }),
+        };
+        let serving =
+            reached.and_then(|etcd| etcd.clone().with_patience(std::time::Duration::ZERO).client().map(|_| etcd));
+        let etcd = match serving {
+            Ok(etcd) => etcd,
+            Err(error) => {
+                let advice = "if it has other members, remove this one with `etcdctl member remove`";
+                self.reporter.warn(&format!("etcd does not serve ({}); {advice}", error.full_message()));
+                return Ok(());
+            }
+        };
+        self.forget_node();
+        match etcd.leave(peer_url) {
+            Ok(Departure::Removed) => self.reporter.step(PHASE, "The member has left etcd"),
+            Ok(Departure::LastMember) => self.reporter.step(PHASE, "This is etcd's only member"),
+            Ok(Departure::NotAMember) => self.reporter.step(PHASE, "etcd has no such member"),
+            // kubeadm only warns, and wipes a member that the rest of a working cluster depends on.
+            Err(error) if self.options.as_kubeadm => self.reporter.warn(&error.full_message()),
+            Err(error) => {
+                let mut preflight = Preflight::new(&self.ignored, self.reporter);
+                preflight.error("EtcdQuorum", error.full_message());
+                preflight.finish()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Where a member that kubeadm or kubewright made keeps its data. An etcd of the user's own is never found.
+    fn etcd_data_dir(&self) -> Option<String> {
+        let was_control_plane = disk::exists(paths::join(&self.certificates_dir, "etcd/peer.key"));
+        let configured = || match &self.cluster {
+            Some((_, config)) => config.etcd.local.as_ref().map(|etcd| etcd.data_dir.clone()),
+            None => (!system::port_in_use(CLIENT_PORT)).then(|| DEFAULT_ETCD_DATA_DIR.to_owned()),
+        };
+        data_dir_in_manifest().or_else(|| configured().filter(|_| was_control_plane))
+    }
+}
+
+fn data_dir_in_manifest() -> Option<String> {
+    let path = paths::manifest(Component::Etcd.name());
+    let parsed = kubewright_yaml::parse(&Source::decode(&path, disk::read(&path).ok()?));
+    let volumes = parsed.documents.first()?.root.at("spec.volumes")?.items();
+    let volume =
+        volumes.iter().find(|volume| volume.get("name").and_then(|name| name.as_str()) == Some("etcd-data"))?;
+    Some(volume.at("hostPath.path")?.as_str()?.to_owned())
+}
