@@ -24,4 +24,6 @@ pub use options::{Images, Options, Surroundings};
 pub use releases::check;
 pub use rule::{Evidence, Family, OnNode, Rule};
 pub use rules::{FAMILIES, rule, rules};
-pub use subject::{ClusterApi, Command, Context, FlagSet, MachineRole, Origin, Subject, UserFlag, span_within};
+pub use subject::{
+    ClusterApi, Command, Context, FlagSet, MachineRole, Origin, StaticPod, Subject, UserFlag, span_within,
+};

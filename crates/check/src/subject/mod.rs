@@ -3,8 +3,9 @@
 mod files;
 mod flags;
 mod origin;
+mod rendered;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use kubewright_catalog::{Component, Release, Version};
 use kubewright_config::Documents;
@@ -15,6 +16,7 @@ use kubewright_yaml::{Node, Parsed};
 use self::files::DeclaredFiles;
 pub use self::flags::{FlagSet, UserFlag, span_within};
 pub use self::origin::{ClusterApi, Command, MachineRole, Origin};
+pub use self::rendered::StaticPod;
 use crate::Surroundings;
 
 /// What is known of a cluster besides its kubeadm documents. It is the same at every release.
@@ -47,6 +49,7 @@ pub struct Subject<'a> {
     pub surroundings: Surroundings<'a>,
     flag_sets: Vec<FlagSet<'a>>,
     files: DeclaredFiles<'a>,
+    static_pods: OnceLock<Vec<StaticPod>>,
 }
 
 impl<'a> Subject<'a> {
@@ -61,7 +64,15 @@ impl<'a> Subject<'a> {
             _ => &[],
         };
         let files = DeclaredFiles::new(surroundings.disk, declared);
-        Self { documents, release, context, surroundings, flag_sets: FlagSet::all(documents), files }
+        Self {
+            documents,
+            release,
+            context,
+            surroundings,
+            flag_sets: FlagSet::all(documents),
+            files,
+            static_pods: OnceLock::new(),
+        }
     }
 
     /// Whether the documents will be given to `command`.

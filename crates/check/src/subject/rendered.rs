@@ -1,0 +1,67 @@
+//! What stock kubeadm would make of the documents.
+
+use kubewright_catalog::{Component, Version};
+use kubewright_config::Doc;
+use kubewright_finding::{Finding, Span};
+use kubewright_render::{HostFacts, Need, NodeSettings, Patches, PodView, Renderer};
+
+use super::{Command, Subject};
+
+/// A static Pod, with the patches that could be seen.
+#[derive(Debug, Clone)]
+pub struct StaticPod {
+    pub component: Component,
+    pub view: PodView,
+    /// Every path that it will open.
+    pub needs: Vec<Need>,
+}
+
+impl Subject<'_> {
+    /// A renderer of the first node, or of the joining one if `init` is not served. No patches are read.
+    ///
+    /// What only the machine knows, such as a name or an address that is not written, is empty.
+    pub fn renderer(&self) -> Renderer<'_> {
+        let node = match (&self.documents.init, &self.documents.join) {
+            (_, Some(join)) if !self.serves(Command::Init) => NodeSettings::of_join(join),
+            (Some(init), _) => NodeSettings::of_init(init),
+            (None, _) => NodeSettings::of_init(&Doc::default()),
+        };
+        let minor = self.release.minor();
+        let written = self.context.version.clone().filter(|version| version.minor() == minor);
+        let version = written.unwrap_or_else(|| Version::new(1, minor.0, 0));
+        Renderer::new(self.documents, node, &version, HostFacts::default(), self.disk())
+    }
+
+    /// As [`Self::renderer`], with the node's patches as far as the disk knows them.
+    pub fn patched_renderer(&self) -> Result<Renderer<'_>, Box<Finding>> {
+        let mut renderer = self.renderer();
+        if let Some((folder, span)) = self.patches_folder() {
+            renderer.patches = Patches::read(self.disk(), folder, &span, self.release)?;
+        }
+        Ok(renderer)
+    }
+
+    /// The static Pods. There are none on a worker, without a ClusterConfiguration, or where a patch is broken.
+    pub fn static_pods(&self) -> &[StaticPod] {
+        self.static_pods.get_or_init(|| {
+            let renderer = self.documents.cluster.as_ref().and_then(|_| self.patched_renderer().ok());
+            let Some(renderer) = renderer.filter(|renderer| renderer.node.is_control_plane) else { return Vec::new() };
+            let pod = |component| {
+                let view = renderer.view(component).ok()?;
+                Some(StaticPod { component, needs: renderer.needs(component, &view), view })
+            };
+            renderer.pod_components().into_iter().filter_map(pod).collect()
+        })
+    }
+
+    /// A relative folder depends on where the command is run, so it is not known.
+    fn patches_folder(&self) -> Option<(&str, Span)> {
+        const FIELD: &str = "patches.directory";
+        let (patches, span) = match (&self.documents.init, &self.documents.join) {
+            (_, Some(join)) if !self.serves(Command::Init) => (join.patches.as_ref()?, join.span(FIELD)),
+            (init, _) => (init.as_ref()?.patches.as_ref()?, init.as_ref()?.span(FIELD)),
+        };
+        let folder = patches.directory.as_str();
+        (folder.starts_with('/') && !self.is_unknown(folder)).then_some((folder, span))
+    }
+}
