@@ -102,6 +102,8 @@ impl Image {
     fn write_layer(&self, file: &File) -> Result<()> {
         let mut layer = tar::Builder::new(file);
         layer.mode(tar::HeaderMode::Deterministic);
+        // A linker leaves holes in its output, and containerd refuses sparse entries.
+        layer.sparse(false);
         for (path, entry) in &self.entries {
             let name = path.trim_start_matches('/');
             match entry {
