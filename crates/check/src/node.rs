@@ -17,7 +17,8 @@ pub fn check_node(
     version: &Version,
     surroundings: Surroundings<'_>,
 ) -> Vec<Finding> {
-    let context = Context { commands: vec![command], version: Some(version.clone()), ..Context::default() };
+    let context =
+        Context { commands: vec![command], version: Some(version.clone()), on_node: true, ..Context::default() };
     let subject = Subject::new(documents, Catalog::current().release(version.minor()), &context, surroundings);
     silence::settle(certainty::judge(&subject, crate::rules(), from_reading))
 }

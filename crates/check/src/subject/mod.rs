@@ -39,6 +39,8 @@ pub struct Context {
     pub hidden: Option<&'static str>,
     /// Whether `${VAR}` and the like are unknown values. To a node command they are plain text.
     pub placeholders: bool,
+    /// A command that changes the node runs the rules, not `check`.
+    pub on_node: bool,
 }
 
 /// One cluster's configuration, as a rule sees it.

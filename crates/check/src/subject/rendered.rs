@@ -55,7 +55,7 @@ impl Subject<'_> {
     }
 
     /// A relative folder depends on where the command is run, so it is not known.
-    fn patches_folder(&self) -> Option<(&str, Span)> {
+    pub(crate) fn patches_folder(&self) -> Option<(&str, Span)> {
         const FIELD: &str = "patches.directory";
         let (patches, span) = match (&self.documents.init, &self.documents.join) {
             (_, Some(join)) if !self.serves(Command::Init) => (join.patches.as_ref()?, join.span(FIELD)),

@@ -5,6 +5,7 @@ use kubewright_config::HostPathMount;
 
 use super::needs::Need;
 use super::view::{PodView, Sight};
+use crate::patch::file_name;
 use crate::{Renderer, paths};
 
 /// Folders that hold other programs' files. Mounting one would show or hide far more than was asked for.
@@ -40,7 +41,8 @@ impl Renderer<'_> {
         Some(same_path(path, path_type, !need.role.is_output()))
     }
 
-    fn is_shared(&self, folder: &str, view: &PodView) -> bool {
+    /// Whether a folder holds more than one component should see, and so is never mounted whole.
+    pub fn is_shared(&self, folder: &str, view: &PodView) -> bool {
         let name = folder.rsplit('/').next().unwrap_or_default();
         let is_home = paths::parent(folder) == "/home" || matches!(name, ".kube" | ".ssh");
         let private = [self.pki_path("etcd"), paths::clean(self.etcd_data_dir())];
@@ -49,6 +51,17 @@ impl Renderer<'_> {
         let mut inside = private.iter().chain(foreign.map(|mount| &mount.mount_path));
         SHARED.contains(&folder) || is_home || inside.any(|path| paths::strip(path, folder).is_some())
     }
+}
+
+/// The advice for an output that has no folder to itself.
+pub fn folder_advice(need: &Need) -> String {
+    let (folder, name) = (paths::parent(&need.path), file_name(&need.path));
+    let example = match need.role {
+        role if role.is_dir() => paths::join(&need.path, need.component.name()),
+        _ if need.flag.contains("log") => format!("/var/log/{}/{name}", need.component),
+        _ => paths::join(&folder, &format!("{}/{name}", need.component)),
+    };
+    format!("give it a folder of its own, as in {example}")
 }
 
 pub(super) fn same_path(path: &str, path_type: &str, read_only: bool) -> HostPathMount {

@@ -13,17 +13,17 @@ use kubewright_finding::Finding;
 use serde_json::json;
 
 use self::choice::same_path;
-pub use self::choice::volume_name;
+pub use self::choice::{folder_advice, volume_name};
 pub use self::needs::{Need, Referrer};
 pub(crate) use self::view::parse_flags;
 pub use self::view::{Mount, PodView, Sight};
 use crate::patch::file_name;
 use crate::pods::volume_json;
 use crate::renderer::to_yaml;
-use crate::{File, Renderer, Result, paths};
+use crate::{BAD_PATCH, File, Renderer, Result, paths};
 
-/// The rule of a path that kubewright will not or cannot mount.
-pub const MOUNT_REFUSED: &str = "mount-refused";
+/// The rule of a path that could be mounted only with a shared folder.
+pub const PATH_NEEDS_FOLDER: &str = "path-needs-folder";
 /// The name of the patch file that holds etcd's added mounts. It sorts after the usual names.
 pub const ETCD_MOUNTS_PATCH: &str = "etcd_kubewright-mounts.yaml";
 const VOLUME_PREFIX: &str = "kubewright-";
@@ -34,7 +34,7 @@ const MOST_ADDED: usize = 100;
 #[derive(Debug, Clone, Default)]
 pub struct Mounts {
     pub added: Vec<AddedMount>,
-    /// Errors of [`MOUNT_REFUSED`].
+    /// What could not be mounted.
     pub findings: Vec<Finding>,
     /// To be written, so that stock kubeadm keeps etcd's mounts when it is given the folder as `--patches`.
     pub etcd_patch: Option<File>,
@@ -142,19 +142,16 @@ impl Renderer<'_> {
         let Need { component, path, .. } = need;
         let span = need.span.clone().unwrap_or_else(|| self.cluster.span("kind"));
         let message = format!("{path}, named by {}, cannot be mounted into {component}", need.named_by());
-        let finding = Finding::error(MOUNT_REFUSED, span, message);
         if self.volume_for(need, view).is_some() {
-            return finding.label("a patch takes the volume away again").help("add the volume in that patch");
+            let found = Finding::warning(BAD_PATCH, span, message).label("a patch takes the volume away again");
+            return found.help("add the volume in that patch");
         }
-        let (folder, name) = (paths::parent(path), file_name(path));
-        let example = paths::join(&paths::join(&folder, component.name()), name);
-        finding
-            .label("its folder is shared with other programs")
-            .help(format!("give it a folder of its own, as in {example}"))
+        let found = Finding::error(PATH_NEEDS_FOLDER, span, message).label("its folder is shared with other programs");
+        found.help(folder_advice(need))
     }
 }
 
 /// One of kubeadm's own paths is out of sight only if the user took its volume away, which the rules report.
 fn is_unmet(need: &Need) -> bool {
-    matches!(need.sight, Sight::Unmounted { .. }) && (need.span.is_some() || !need.via.is_empty())
+    matches!(need.sight, Sight::Unmounted { .. }) && need.is_users()
 }

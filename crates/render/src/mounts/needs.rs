@@ -39,6 +39,11 @@ pub struct Referrer {
 }
 
 impl Need {
+    /// Whether something that the user wrote leads to it, and not kubeadm's own flags alone.
+    pub fn is_users(&self) -> bool {
+        self.span.is_some() || !self.via.is_empty()
+    }
+
     /// Such as `--encryption-provider-config` or `/etc/enc/config.yaml (--encryption-provider-config)`.
     pub fn named_by(&self) -> String {
         let files: Vec<_> = self.via.iter().rev().map(|file| file.path.as_str()).collect();

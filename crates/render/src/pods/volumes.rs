@@ -44,6 +44,11 @@ impl Renderer<'_> {
         volumes
     }
 
+    /// Whether kubeadm mounts this folder only on a node that has it.
+    pub fn is_optional_volume(&self, path: &str) -> bool {
+        self.optional_ca_dirs().any(|optional| optional == path)
+    }
+
     /// Where distributions keep CA certificates. Each is mounted if the node has it.
     fn optional_ca_dirs(&self) -> impl Iterator<Item = &'static str> {
         let red_hat: &[&str] =
