@@ -146,8 +146,11 @@ fn append_in_flow(parent: &Node, last: Option<&Node>, text: &str) -> Option<Edit
 fn append_lines(after: &Span, indent: usize, value: &Json) -> Option<Edit> {
     let (source, line) = (after.source(), last_line(after));
     let at = line.start + source.text().get(line)?.trim_end_matches(['\r', '\n']).len();
-    let replacement =
-        crate::to_yaml(value).ok()?.lines().map(|line| format!("\n{}{line}", " ".repeat(indent))).collect();
+    let replacement = crate::emit::to_yaml_name_first(value)
+        .ok()?
+        .lines()
+        .map(|line| format!("\n{}{line}", " ".repeat(indent)))
+        .collect();
     Some(Edit { span: source.span(at..at), replacement })
 }
 

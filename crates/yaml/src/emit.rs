@@ -1,6 +1,7 @@
 //! YAML out, in the layout that kubeadm writes.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::Value as Json;
 
 /// A value that has no YAML form, such as a map whose keys are not text.
 #[derive(Debug, thiserror::Error)]
@@ -10,11 +11,36 @@ pub struct EmitError(String);
 /// Writes one document with sorted keys, quoting whatever Go would read as another type.
 pub fn to_yaml(value: &impl Serialize) -> Result<String, EmitError> {
     let json = serde_json::to_value(value).map_err(|error| EmitError(error.to_string()))?;
+    emit(&json)
+}
+
+/// As [`to_yaml`], but with `name` first in each map, as people write a list's items.
+pub(crate) fn to_yaml_name_first(json: &Json) -> Result<String, EmitError> {
+    emit(&NameFirst(json))
+}
+
+struct NameFirst<'a>(&'a Json);
+
+impl Serialize for NameFirst<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Json::Array(items) => serializer.collect_seq(items.iter().map(NameFirst)),
+            Json::Object(map) => {
+                let mut entries: Vec<_> = map.iter().map(|(key, value)| (key, NameFirst(value))).collect();
+                entries.sort_by_key(|(key, _)| *key != "name");
+                serializer.collect_map(entries)
+            }
+            scalar => scalar.serialize(serializer),
+        }
+    }
+}
+
+fn emit(value: &impl Serialize) -> Result<String, EmitError> {
     let mut options = serde_saphyr::SerializerOptions::default();
     options.compact_list_indent = true;
     // Folding would break long flags over lines, which scripts that grep manifests do not expect.
     options.folded_wrap_chars = usize::MAX;
-    serde_saphyr::to_string_with_options(&json, options).map_err(|error| EmitError(error.to_string()))
+    serde_saphyr::to_string_with_options(value, options).map_err(|error| EmitError(error.to_string()))
 }
 
 #[cfg(test)]

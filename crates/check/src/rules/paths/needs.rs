@@ -1,8 +1,8 @@
 //! What the rules about a Pod's paths share: where to place a finding, and how to add a volume.
 
-use kubewright_finding::{Edit, Finding, Severity};
-use kubewright_render::{Mounts, Need, Sight, paths, volume_name};
-use kubewright_yaml::{Value, edit};
+use kubewright_finding::{Finding, Severity, Span};
+use kubewright_render::{Entry, Mounts, Need, Sight, paths, resolve, volume_name};
+use kubewright_yaml::{Node, Value, edit};
 use serde_json::json;
 
 use super::volumes::volumes_field;
@@ -26,7 +26,7 @@ fn mounts_are_known(subject: &Subject<'_>, pod: &StaticPod) -> bool {
     let list = subject.documents.cluster.as_ref().zip(volumes_field(pod.component));
     let list = list.map(|(cluster, field)| cluster.written.closest(field).0);
     let mut parts = list.into_iter().flat_map(|list| list.items().iter().chain([list]));
-    let is_unknown = |node: &kubewright_yaml::Node| node.value == Value::Unknown;
+    let is_unknown = |node: &Node| node.value == Value::Unknown;
     !parts.any(|part| is_unknown(part) || part.get("mountPath").is_some_and(is_unknown))
         && !pod.view.mounts.iter().any(|mount| subject.is_unknown(&mount.mount_path))
 }
@@ -40,7 +40,7 @@ pub(super) fn finding(
     message: String,
 ) -> Finding {
     let cluster = subject.documents.cluster.as_ref();
-    let start = cluster.map_or_else(|| kubewright_finding::Span::unwritten("defaults"), |cluster| cluster.span("kind"));
+    let start = cluster.map_or_else(|| Span::unwritten("defaults"), |cluster| cluster.span("kind"));
     let flag = need.span.clone().unwrap_or_else(|| start.clone());
     let in_patch =
         subject.patches_folder().filter(|(folder, _)| paths::strip(flag.file(), &paths::clean(folder)).is_some());
@@ -73,12 +73,14 @@ pub(super) fn advise_mount(
     let Some(field) = volumes_field(pod.component) else {
         return finding.help(format!("etcd has no extraVolumes: mount {source} with a patch file, {by_init}"));
     };
+    if !volume.path_type.ends_with("OrCreate") && resolve(subject.disk(), source).1 == Entry::Missing {
+        return finding.help(format!("once it is on the node, add {source} to {field}, {by_init}"));
+    }
     let name = volume_name("", source, |name| pod.view.mounts.iter().any(|mount| mount.name == name));
     let mut item = json!({"name": name, "hostPath": source, "mountPath": source, "pathType": volume.path_type});
     if volume.read_only {
         item["readOnly"] = json!(true);
     }
-    let edit: Option<Edit> =
-        subject.documents.cluster.as_ref().and_then(|doc| edit::add_item(&doc.written, field, &item));
+    let edit = subject.documents.cluster.as_ref().and_then(|doc| edit::add_item(&doc.written, field, &item));
     finding.help(format!("add {source} to {field} (`--fix` does), {by_init}")).fix(edit)
 }
