@@ -25,5 +25,6 @@ pub use releases::check;
 pub use rule::{Evidence, Family, OnNode, Rule};
 pub use rules::{FAMILIES, rule, rules};
 pub use subject::{
-    ClusterApi, Command, Context, FlagSet, MachineRole, Origin, StaticPod, Subject, UserFlag, span_within,
+    Addon, ClusterApi, Command, Context, Endpoint, FlagSet, MachineRole, Origin, POD_SUBNET, SERVICE_SUBNET, StaticPod,
+    Subject, UserFlag, Written, span_within,
 };

@@ -14,6 +14,7 @@ use kubewright_finding::{Finding, Source};
 use kubewright_yaml::{Document, Node, Template};
 
 pub(crate) use self::unit::Unit;
+use crate::rules::dropped::file_form;
 use crate::{Options, certainty};
 
 const TEMPLATE: &str = "the template's logic";
@@ -46,7 +47,7 @@ pub(crate) fn units(source: &Arc<Source>, options: &Options<'_>) -> (Vec<Unit>, 
         unit.context.cloud_config = Some(Arc::clone(source));
         (vec![unit], Vec::new())
     } else {
-        yaml_units(kubewright_yaml::parse_template(source), options)
+        yaml_units(source, options)
     };
     for context in units.iter_mut().map(|unit| &mut unit.context) {
         context.placeholders = true;
@@ -60,12 +61,16 @@ pub(crate) fn units(source: &Arc<Source>, options: &Options<'_>) -> (Vec<Unit>, 
     (units, findings)
 }
 
-fn yaml_units(Template { parsed, has_logic }: Template, options: &Options<'_>) -> (Vec<Unit>, Vec<Finding>) {
+fn yaml_units(source: &Arc<Source>, options: &Options<'_>) -> (Vec<Unit>, Vec<Finding>) {
+    let Template { parsed, has_logic } = kubewright_yaml::parse_template(source);
     let mut findings: Vec<_> = parsed.errors.iter().map(|error| characters::blame(syntax_error(error))).collect();
     let (kubeadm, others): (Vec<_>, Vec<_>) =
         parsed.documents.into_iter().partition(|document| is_kubeadm_document(&document.root));
     kubeadm.iter().for_each(|document| characters::find(&document.root, &mut findings));
     let mut units = plain::units(kubeadm, &others, &mut findings);
+    if units.iter().any(|unit| !unit.context.commands.is_empty()) {
+        file_form::check(source, &mut findings);
+    }
 
     let others: Vec<_> = others.into_iter().flat_map(unpack_list).collect();
     units.extend(config_map::units(&others, &mut findings));
@@ -86,7 +91,8 @@ fn yaml_units(Template { parsed, has_logic }: Template, options: &Options<'_>) -
 
 /// Only one branch of a template may be kept, so its shape proves nothing.
 fn excuse_template(finding: &mut Finding) {
-    let about_shape = [rule::YAML_SYNTAX, rule::DUPLICATE_KEY, rule::DUPLICATE_DOCUMENT, rule::API_VERSION];
+    let about_shape =
+        [rule::YAML_SYNTAX, rule::DUPLICATE_KEY, rule::DUPLICATE_DOCUMENT, rule::API_VERSION, file_form::RULE.name];
     if finding.is_error() && about_shape.contains(&finding.rule) {
         certainty::soften(finding, &format!("unless {TEMPLATE} changes that"));
     }

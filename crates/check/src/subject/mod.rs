@@ -4,6 +4,7 @@ mod files;
 mod flags;
 mod origin;
 mod rendered;
+mod settings;
 
 use std::sync::{Arc, OnceLock};
 
@@ -17,6 +18,7 @@ use self::files::DeclaredFiles;
 pub use self::flags::{FlagSet, UserFlag, span_within};
 pub use self::origin::{ClusterApi, Command, MachineRole, Origin};
 pub use self::rendered::StaticPod;
+pub use self::settings::{Addon, Endpoint, POD_SUBNET, SERVICE_SUBNET, Written};
 use crate::Surroundings;
 
 /// What is known of a cluster besides its kubeadm documents. It is the same at every release.

@@ -1,9 +1,18 @@
 //! Input that is refused or never read.
 
+mod cluster_api_refuses;
+mod document_ignored;
+pub(crate) mod file_form;
 pub(crate) mod foreign_document;
 pub(crate) mod kind_patch_ignored;
 pub(crate) mod lookalike_character;
+mod patch_ignored;
+mod preflight_name;
 mod reading;
+mod section_ignored;
+mod setting_unused;
+mod shared_document_ignored;
+mod unknown_phase;
 
 use crate::Rule;
 
@@ -18,4 +27,13 @@ pub(super) const RULES: &[Rule] = &[
     reading::DUPLICATE_DOCUMENT,
     foreign_document::RULE,
     kind_patch_ignored::RULE,
+    file_form::RULE,
+    document_ignored::RULE,
+    shared_document_ignored::RULE,
+    section_ignored::RULE,
+    unknown_phase::RULE,
+    preflight_name::RULE,
+    cluster_api_refuses::RULE,
+    setting_unused::RULE,
+    patch_ignored::RULE,
 ];

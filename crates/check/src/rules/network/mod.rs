@@ -1,5 +1,23 @@
 //! Subnets, ports, etcd's URLs and image paths.
 
+mod address_family;
+mod cluster_network_differs;
+mod endpoint_unreachable;
+mod etcd_tls;
+mod etcd_url;
+mod image_path;
+mod node_mask;
+mod subnet_overlap;
+
 use crate::Rule;
 
-pub(super) const RULES: &[Rule] = &[];
+pub(super) const RULES: &[Rule] = &[
+    subnet_overlap::RULE,
+    address_family::RULE,
+    node_mask::RULE,
+    cluster_network_differs::RULE,
+    endpoint_unreachable::RULE,
+    etcd_url::RULE,
+    etcd_tls::RULE,
+    image_path::RULE,
+];

@@ -38,6 +38,12 @@ const NEEDED: &[Needed] = &[
     Needed {
         component: Component::ControllerManager,
         flag: "controllers",
+        names: &["*"],
+        effect: "only the controllers that are named will run",
+    },
+    Needed {
+        component: Component::ControllerManager,
+        flag: "controllers",
         names: &["bootstrapsigner", "bootstrap-signer-controller"],
         effect: "join tokens are never signed, so nodes cannot join with one",
     },

@@ -1,7 +1,29 @@
 //! Flags that replace something kubeadm needs, or disagree with the field that the rest of the cluster follows.
 
+mod authorization_mode_incomplete;
 mod default_list_replaced;
+mod flag_contradicts_field;
+mod kubelet_breaks_kubeadm;
+mod kubelet_certificate_unsigned;
+mod kubelet_flag_beats_config;
+mod needed_feature_off;
+mod node_name_differs;
+mod node_value_shared;
+mod port_flag_not_followed;
+mod trust_replaced;
 
 use crate::Rule;
 
-pub(super) const RULES: &[Rule] = &[default_list_replaced::RULE];
+pub(super) const RULES: &[Rule] = &[
+    default_list_replaced::RULE,
+    authorization_mode_incomplete::RULE,
+    needed_feature_off::RULE,
+    port_flag_not_followed::RULE,
+    flag_contradicts_field::RULE,
+    trust_replaced::RULE,
+    kubelet_certificate_unsigned::RULE,
+    node_name_differs::RULE,
+    kubelet_flag_beats_config::RULE,
+    kubelet_breaks_kubeadm::RULE,
+    node_value_shared::RULE,
+];

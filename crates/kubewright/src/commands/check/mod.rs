@@ -1,18 +1,18 @@
 //! `check`: what stock kubeadm or Cluster API will ignore, overwrite or fail on.
 
 mod inputs;
-mod root;
-mod save;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use kubewright_catalog::{Minor, Version, VersionError};
 use kubewright_check::{Command, Options, Surroundings};
-use kubewright_finding::{Finding, Severity};
+use kubewright_finding::{Finding, Severity, Source};
+use kubewright_host::disk::{self, Root};
 use kubewright_lifecycle::Reporter;
 use rayon::prelude::*;
 
@@ -93,7 +93,7 @@ impl Run for Check {
 impl Check {
     fn check(&self, input: &Input) -> Result<Outcome> {
         let Some(source) = input.read()? else { return Ok(Outcome::default()) };
-        let disk = self.root.as_deref().map(root::Root);
+        let disk = self.root.as_deref().map(Root::new);
         let mut surroundings = Surroundings::default();
         if let Some(disk) = &disk {
             surroundings.disk = disk;
@@ -105,9 +105,9 @@ impl Check {
         }
         let fixed = kubewright_check::fix(&source, &options);
         let saved = match input.path() {
-            None => save::encode(&fixed.source).and_then(|bytes| Ok(std::io::stdout().write_all(&bytes)?)),
+            None => encode(&fixed.source).and_then(|bytes| Ok(std::io::stdout().write_all(&bytes)?)),
             Some(_) if fixed.repaired.is_empty() => Ok(()),
-            Some(path) => save::replace(path, &fixed.source),
+            Some(path) => replace(path, &fixed.source),
         };
         saved.with_context(|| format!("cannot repair {}", source.name()))?;
         Ok(Outcome { files: 1, repairs: fixed.repaired.len(), findings: fixed.remaining, failures: Vec::new() })
@@ -127,6 +127,18 @@ impl Check {
             terminal.output(&text);
         }
     }
+}
+
+/// The bytes of a repaired text, in the encoding that it came in.
+fn encode(source: &Source) -> Result<Vec<u8>> {
+    source.encoding().encode(source.text()).context("it holds bytes that are not text; save it as UTF-8 first")
+}
+
+/// Replaces the file in one step. It keeps its owner and mode, and a link to it stays a link.
+fn replace(path: &Path, source: &Source) -> Result<()> {
+    let permissions = path.metadata()?.permissions();
+    ensure!(!permissions.readonly(), "it is read-only");
+    Ok(disk::write(path, encode(source)?, permissions.mode() & 0o7777)?)
 }
 
 impl Outcome {
