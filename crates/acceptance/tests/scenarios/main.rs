@@ -1,3 +1,4 @@
 //! Other releases and long stories, on real nodes.
 
 mod harness;
+mod labeller;
