@@ -54,3 +54,10 @@ impl Gate {
         Some(Self { name: row.name, stage, default: row.has("on"), locked: row.has("locked") })
     }
 }
+
+/// What the values of a component's `--feature-gates` flags say about one gate. The last word counts.
+pub fn gate_setting<'a>(flag_values: impl IntoIterator<Item = &'a str>, gate: &str) -> Option<bool> {
+    let pairs = flag_values.into_iter().flat_map(|value| value.split(',')).filter_map(|pair| pair.split_once('='));
+    let (_, value) = pairs.filter(|(name, _)| name.trim() == gate).last()?;
+    Some(value.trim_start().starts_with(['1', 't', 'T']))
+}

@@ -21,7 +21,7 @@ pub use catalog::{Catalog, LEARNED_FORMAT, LearnedError};
 pub use cloud::{CloudProvider, Standing, VolumePlugin};
 pub use component::Component;
 pub use flag::{Flag, FlagType};
-pub use gate::{Gate, Stage};
+pub use gate::{Gate, Stage, gate_setting};
 pub use images::Images;
 pub use kubeadm::Workflow;
 pub use names::{Name, NameList};

@@ -20,7 +20,7 @@ mod subject;
 pub use fix::{Fixed, fix};
 pub use input::is_relevant;
 pub use node::{Policy, Verdict, check_node};
-pub use options::{Images, Options, Surroundings};
+pub use options::{ImageFault, Images, Options, Surroundings};
 pub use releases::check;
 pub use rule::{Evidence, Family, OnNode, Rule};
 pub use rules::{FAMILIES, rule, rules};

@@ -20,8 +20,21 @@ impl Default for Surroundings<'_> {
 
 /// A look inside container images.
 pub trait Images {
-    /// Whether the image has `program` on its `PATH`, or `None` if the image cannot be had.
-    fn has_program(&self, image: &str, program: &str) -> Option<bool>;
+    /// Confirms that the image exists for the node's platform.
+    fn confirm(&self, image: &str) -> Result<(), ImageFault>;
+
+    /// Whether the image has `program`: a path, or a name on `PATH`. The Pod's own `PATH` replaces the image's.
+    fn has_program(&self, image: &str, program: &str, pod_path: Option<&str>) -> Result<bool, ImageFault>;
+}
+
+/// Why an image cannot be had.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ImageFault {
+    /// The image is known not to be there, and was not merely out of reach.
+    pub is_certain: bool,
+    /// If it is certain, words that follow the image's name. Else a whole clause.
+    pub cause: String,
+    pub help: String,
 }
 
 /// The options of `check`.

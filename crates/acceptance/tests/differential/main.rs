@@ -1,3 +1,4 @@
 //! kubewright against real binaries, in sandboxes. These need root but no node.
 
 mod harness;
+mod registry;

@@ -11,17 +11,19 @@
 //! +++ /a/folder/
 //! +++ /a/link -> target
 //! +++ /a/name.sock
+//! +++ image registry.test/name:tag
+//! the programs that it holds
 //! +++ fixed
 //! the input after `--fix`, if the example cares
 //! ```
 //!
 //! The rule's findings must be exactly those that `#~` marks; a line may have several marks. A `+++ /path` implies
-//! `--root`, and `--as NAME` names the input. Every repair must converge and leave no error of a new kind.
+//! `--root`, a `+++ image` implies `--images`, and `--as NAME` names the input. Every repair must converge and leave no error of a new kind.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use kubewright_check::{Command, Options, Surroundings, check, fix, rules};
+use kubewright_check::{Command, ImageFault, Images, Options, Surroundings, check, fix, rules};
 use kubewright_finding::{Finding, Source};
 use kubewright_render::{Disk, Entry};
 
@@ -56,6 +58,20 @@ impl Disk for MemoryDisk {
     }
 }
 
+/// The programs of each image, by its name.
+struct MemoryImages(BTreeMap<String, String>);
+
+impl Images for MemoryImages {
+    fn confirm(&self, image: &str) -> Result<(), ImageFault> {
+        self.has_program(image, "", None).map(drop)
+    }
+
+    fn has_program(&self, image: &str, program: &str, _: Option<&str>) -> Result<bool, ImageFault> {
+        let absent = || ImageFault { is_certain: true, cause: "is absent".into(), help: String::new() };
+        Ok(self.0.get(&format!("image {image}")).ok_or_else(absent)?.split_whitespace().any(|held| held == program))
+    }
+}
+
 /// The options that these words of a command line stand for.
 pub fn options<'a>(words: &[&str], disk: Option<&'a MemoryDisk>) -> Options<'a> {
     let mut surroundings = Surroundings::default();
@@ -84,8 +100,10 @@ fn faults(rule: &str, example: &str) -> Vec<String> {
     };
     let mut disk = MemoryDisk(parts.map(file).collect());
     let wanted_text = disk.0.remove("fixed");
+    let images = MemoryImages(disk.0.extract_if(.., |name, _| name.starts_with("image ")).collect());
     let words: Vec<_> = title.split_whitespace().collect();
-    let options = options(&words, (words.contains(&"--root") || !disk.0.is_empty()).then_some(&disk));
+    let mut options = options(&words, (words.contains(&"--root") || !disk.0.is_empty()).then_some(&disk));
+    options.surroundings.images = (!images.0.is_empty()).then_some(&images);
     let unmarked = marked.trim_end().lines().map(|line| format!("{}\n", line.split(" #~").next().unwrap_or(line)));
     let source = Source::new(value_of(&words, "--as").unwrap_or("input.yaml"), unmarked.collect::<String>());
 

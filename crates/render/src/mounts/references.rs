@@ -106,6 +106,12 @@ pub(super) fn references(content: &str, file: &str, root: &Node, plugin_runs: &d
     found
 }
 
+/// The program that a kubeconfig runs to get its current user's credentials.
+pub fn exec_command(kubeconfig: &Node) -> Option<&Node> {
+    let mut current = kubeconfig.get("users")?.items().iter().filter(|user| is_current(kubeconfig, "user", user));
+    current.find_map(|user| user.at("user.exec.command"))
+}
+
 fn has(node: &Node, key: &str) -> bool {
     node.get(key).is_some_and(|value| !value.is_null())
 }

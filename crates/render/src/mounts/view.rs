@@ -28,6 +28,8 @@ pub struct PodView {
     /// Where relative paths start.
     pub working_dir: String,
     pub read_only_root: bool,
+    /// The container's own `PATH`, which replaces the image's.
+    pub path_variable: Option<String>,
 }
 
 /// Where a container's path leads.
@@ -56,12 +58,14 @@ impl PodView {
                 read_only: mount["readOnly"] == true,
             }
         };
+        let path_variable = items(&container["env"]).iter().rfind(|variable| variable["name"] == "PATH");
         Self {
             image: text(&container["image"]).to_owned(),
             flags: parse_flags(words),
             mounts: items(&container["volumeMounts"]).iter().map(mount).collect(),
             working_dir: paths::join("/", text(&container["workingDir"])),
             read_only_root: container["securityContext"]["readOnlyRootFilesystem"] == true,
+            path_variable: path_variable.and_then(|variable| variable["value"].as_str()).map(String::from),
         }
     }
 

@@ -5,6 +5,9 @@ mod cloud_config_not_shared;
 mod cloud_provider_mismatch;
 mod cloud_provider_unavailable;
 mod gce_conf;
+mod image_missing;
+mod program_missing;
+mod programs;
 mod providers;
 mod storage_plugin_needs_flag;
 mod storage_plugin_redirected;
@@ -22,4 +25,6 @@ pub(super) const RULES: &[Rule] = &[
     storage_plugin_removed::RULE,
     storage_plugin_redirected::RULE,
     storage_plugin_needs_flag::RULE,
+    program_missing::RULE,
+    image_missing::RULE,
 ];

@@ -1,8 +1,9 @@
 //! What each process is told about its cloud.
 
 use kubewright_catalog::{CloudProvider, Component};
-use kubewright_render::paths;
+use kubewright_render::{Sight, paths};
 
+use super::programs::view_of;
 use crate::{FlagSet, Subject, UserFlag};
 
 pub(super) const PROVIDER: &str = "cloud-provider";
@@ -32,23 +33,13 @@ pub(super) fn volume_labeller<'s, 'a>(set: &'s FlagSet<'a>) -> Option<&'s UserFl
 
 /// What a process is told about a feature gate. A kubelet's flag beats its configuration.
 pub(super) fn gate_setting(subject: &Subject<'_>, set: &FlagSet<'_>, gate: &str) -> Option<bool> {
-    let pairs = set.flags.iter().filter(|flag| flag.name == "feature-gates").flat_map(UserFlag::items);
-    let by_flag = pairs.filter_map(|pair| pair.split_once('=')).filter(|(name, _)| name.trim() == gate).last();
-    let by_flag = by_flag.map(|(_, value)| value.trim_start().starts_with(['1', 't', 'T']));
+    let values = set.flags.iter().filter(|flag| flag.name == "feature-gates").map(|flag| flag.value);
     let kubelet = subject.documents.kubelet.as_ref().filter(|_| set.component == Component::Kubelet);
-    by_flag.or_else(|| kubelet?.value["featureGates"][gate].as_bool())
+    kubewright_catalog::gate_setting(values, gate).or_else(|| kubelet?.value["featureGates"][gate].as_bool())
 }
 
 /// Where the file that `flag` names is on the node.
 pub(super) fn host_path(subject: &Subject<'_>, flag: &UserFlag<'_>) -> String {
-    let path = paths::join("/", flag.value);
-    let volumes = subject.documents.cluster.as_ref().map_or(&[][..], |cluster| match flag.component {
-        Component::ApiServer => &cluster.api_server.component.extra_volumes,
-        Component::ControllerManager => &cluster.controller_manager.extra_volumes,
-        _ => &[],
-    });
-    let holders =
-        volumes.iter().filter_map(|volume| Some((paths::strip(&path, &paths::clean(&volume.mount_path))?, volume)));
-    let innermost = holders.min_by_key(|(rest, _)| rest.len());
-    innermost.map_or_else(|| path.clone(), |(rest, volume)| paths::join(&volume.host_path, rest))
+    let sight = view_of(subject, flag.component).map(|view| view.look(subject.disk(), flag.value));
+    sight.as_ref().and_then(Sight::host_path).map_or_else(|| paths::join("/", flag.value), String::from)
 }

@@ -1,5 +1,6 @@
 //! `check`: what stock kubeadm or Cluster API will ignore, overwrite or fail on.
 
+mod images;
 mod inputs;
 
 use std::io::Write;
@@ -16,6 +17,7 @@ use kubewright_host::disk::{self, Root};
 use kubewright_lifecycle::Reporter;
 use rayon::prelude::*;
 
+use self::images::{ImageFlags, ImageSource};
 use self::inputs::Input;
 use crate::cli::{Invocation, Run};
 use crate::output::Terminal;
@@ -35,6 +37,8 @@ pub struct Check {
     /// A folder that stands for the node's disk; on the node itself, /
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
+    #[command(flatten)]
+    images: ImageFlags,
     /// The form of the report
     #[arg(long, short, value_name = "FORMAT", default_value = "human")]
     output: Format,
@@ -74,7 +78,10 @@ impl Run for Check {
             ensure!(root.is_dir(), "--root {} is not a folder", root.display());
         }
         let inputs: Vec<_> = self.paths.iter().flat_map(|path| inputs::expand(path)).collect();
-        let check = |input: Result<Input>| input.and_then(|input| self.check(&input)).unwrap_or_else(Outcome::failed);
+        let images = self.images.open()?;
+        let check = |input: Result<Input>| {
+            input.and_then(|input| self.check(&input, images.as_ref())).unwrap_or_else(Outcome::failed)
+        };
         // Starting threads would cost one file more than checking it does.
         let outcome = if inputs.len() > 1 {
             inputs.into_par_iter().map(check).reduce(Outcome::default, Outcome::and)
@@ -91,12 +98,15 @@ impl Run for Check {
 }
 
 impl Check {
-    fn check(&self, input: &Input) -> Result<Outcome> {
+    fn check(&self, input: &Input, images: Option<&ImageSource>) -> Result<Outcome> {
         let Some(source) = input.read()? else { return Ok(Outcome::default()) };
         let disk = self.root.as_deref().map(Root::new);
         let mut surroundings = Surroundings::default();
         if let Some(disk) = &disk {
             surroundings.disk = disk;
+        }
+        if let Some(images) = images {
+            surroundings.images = Some(images);
         }
         let options = Options { command: self.command, version: self.kubernetes_version.clone(), surroundings };
         if !self.fix {
