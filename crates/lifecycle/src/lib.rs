@@ -18,6 +18,7 @@ mod reporter;
 pub mod reset;
 pub mod settings;
 pub mod state;
+pub mod storage;
 pub mod stored;
 pub mod tokens;
 
