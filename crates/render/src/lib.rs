@@ -21,9 +21,8 @@ pub use disk::{Disk, Entry, UnknownDisk, resolve};
 pub use kubeconfigs::KubeconfigSpec;
 pub use kubelet::{kubelet_flags_file, parse_kubelet_flags_file};
 pub use mounts::{
-    AddedMount, ETCD_MOUNTS_PATCH, Mount, Mounts, Need, PATH_NEEDS_FOLDER, PodView, Referrer, Sight, folder_advice,
-    AddedMount, ETCD_MOUNTS_PATCH, MOUNT_REFUSED, Mount, Mounts, Need, PodView, Referrer, Sight, exec_command,
-    is_added_volume, volume_name,
+    AddedMount, ETCD_MOUNTS_PATCH, Mount, Mounts, Need, PATH_NEEDS_FOLDER, PodView, Referrer, Sight, exec_command,
+    folder_advice, is_added_volume, volume_name,
 };
 pub use patch::{BAD_PATCH, PatchFile, PatchName, PatchNameError, PatchType, Patches, StrategicError, strategic_merge};
 pub use pods::{EtcdMember, Flag, POD_COMPONENTS, Probe, args_field};
