@@ -1,8 +1,8 @@
 use kubewright_catalog::Component;
 use kubewright_finding::Finding;
 
-use super::providers::{PROVIDER, built_in, flags_of, live_flag};
-use crate::{Evidence, MachineRole, OnNode, Rule, Subject};
+use super::providers::{EXTERNAL, PROVIDER, built_in, flags_of, live_flag};
+use crate::{Evidence, FlagSet, MachineRole, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
     name: "cloud-provider-mismatch",
@@ -10,7 +10,8 @@ pub(super) const RULE: Rule = Rule {
     explanation: "\
 With a built-in provider, the kubelet gives its node an ID, addresses and a zone, and the controller manager uses them \
 to make routes and load balancers and to attach disks. If only one of the two has the provider, both start and the \
-cloud's features do not work. The controller manager may even delete a node that it cannot find in the cloud.
+cloud's features do not work. Likewise a cloud-controller-manager sets up only the nodes whose kubelet has \
+`cloud-provider: external`.
 
 Give both the same `cloud-provider`. They differ on purpose only during a move to `external`.",
     evidence: Evidence::Config,
@@ -21,7 +22,19 @@ Give both the same `cloud-provider`. They differ on purpose only during a move t
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let is_worker = subject.cluster_api().is_some_and(|object| object.role == MachineRole::Worker);
     let Some(manager) = flags_of(subject, Component::ControllerManager).filter(|_| !is_worker) else { return };
-    for kubelet in subject.flag_sets().iter().filter(|set| set.component == Component::Kubelet) {
+    let kubelets = || subject.flag_sets().iter().filter(|set| set.component == Component::Kubelet);
+    let is_untold = |set: &FlagSet<'_>| set.get(PROVIDER).or(set.get("provider-id")).is_none();
+    if let Some(flag) = manager.get(PROVIDER).filter(|flag| flag.value == EXTERNAL)
+        && let Some(kubelet) = kubelets().next().filter(|_| kubelets().all(is_untold))
+    {
+        let message = "kube-controller-manager has cloud-provider `external`, but kubelet has none";
+        findings.push(
+            Finding::warning(RULE.name, flag.value_span.clone(), message)
+                .label("the cloud-controller-manager gives such nodes no ID, addresses or zone")
+                .help(format!("set cloud-provider to `external` in {}", kubelet.field)),
+        );
+    }
+    for kubelet in kubelets() {
         let sides = [(manager, kubelet), (kubelet, manager)];
         findings.extend(sides.into_iter().find_map(|(set, other)| {
             let flag = live_flag(subject, set, PROVIDER).filter(|flag| built_in(subject, flag).is_some())?;

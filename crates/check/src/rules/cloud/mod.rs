@@ -1,5 +1,6 @@
 //! Cloud providers, their config files, storage plugins, and what images hold.
 
+mod cloud_allocator_unavailable;
 mod cloud_config_ignored;
 mod cloud_config_not_shared;
 mod cloud_provider_mismatch;
@@ -19,6 +20,7 @@ use crate::Rule;
 pub(super) const RULES: &[Rule] = &[
     cloud_provider_unavailable::RULE,
     cloud_provider_mismatch::RULE,
+    cloud_allocator_unavailable::RULE,
     cloud_config_not_shared::RULE,
     cloud_config_ignored::RULE,
     gce_conf::RULE,
