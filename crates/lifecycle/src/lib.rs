@@ -9,6 +9,7 @@ mod error;
 pub mod etcd;
 pub mod init;
 pub mod input;
+pub mod join;
 pub mod journal;
 mod json;
 pub mod node;

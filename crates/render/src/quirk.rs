@@ -33,6 +33,8 @@ pub enum Quirk {
     PauseImageFlag,
     /// The kubelet's runtime socket is in `instance-config.yaml`, with no gate to say otherwise.
     AlwaysLocalCriSocket,
+    /// A control plane's kubelet talks to its own API server, with no gate to say otherwise.
+    AlwaysLocalKubelet,
     /// The API server's certificate for kubelets is in the administrators' group.
     KubeletClientIsAdmin,
     /// CoreDNS does not cache the cluster's own names.
@@ -53,6 +55,7 @@ impl Quirk {
             Self::InsecurePortFlag => 0..=20,
             Self::ServiceAccountIssuer => 20..=ON,
             Self::YieldsToAuthorizationConfig => 30..=ON,
+            Self::AlwaysLocalKubelet => 36..=ON,
             Self::MountsEtcPki => 0..=30,
             Self::MountsFlexVolumes => 0..=35,
             Self::EtcdLivez => 31..=ON,

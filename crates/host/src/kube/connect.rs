@@ -6,6 +6,7 @@ use std::time::Duration;
 use kube::client::AuthError;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
+use serde_json::json;
 
 use super::{Api, Error, Result};
 use crate::http::is_loopback;
@@ -30,6 +31,17 @@ impl Api {
     /// [`Api::from_file`], for a kubeconfig in memory.
     pub fn from_text(kubeconfig: &str) -> Result<Self> {
         Self::load(Kubeconfig::from_yaml(kubeconfig), "the kubeconfig")
+    }
+
+    /// No user, at a server whose certificate is not looked at. What it answers must be verified in another way.
+    pub fn unverified(server: &str) -> Result<Self> {
+        let kubeconfig = json!({
+            "current-context": "it",
+            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "nobody"}}],
+            "clusters": [{"name": "it", "cluster": {"server": server, "insecure-skip-tls-verify": true}}],
+            "users": [{"name": "nobody", "user": {}}],
+        });
+        Self::load(Kubeconfig::from_yaml(&kubeconfig.to_string()), server)
     }
 
     /// The same user at another server of the same cluster, such as `https://192.0.2.1:6443`.

@@ -4,6 +4,7 @@ mod check;
 mod completion;
 mod explain;
 mod init;
+mod join;
 mod manual;
 mod reset;
 mod version;
@@ -17,6 +18,7 @@ pub const COMMANDS: &[Row] = &[
     Row::verdict::<explain::Explain>("explain", "Say what a rule means, or list the rules"),
     // Making and unmaking nodes
     Row::new::<init::Init>("init", "Start a new cluster on this machine"),
+    Row::new::<join::Join>("join", "Make this machine a worker or another control plane of a cluster"),
     Row::new::<reset::Reset>("reset", "Undo init or join on this machine, keeping your own files"),
     // Changing a running cluster
     // The rest of kubeadm's commands

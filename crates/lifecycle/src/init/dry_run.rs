@@ -1,11 +1,9 @@
 //! What `--dry-run` and `--print-manifest` show in place of acting. No key or token is among it.
 
-use kubewright_host::disk;
-use kubewright_render::paths;
 use serde_json::Value;
 
 use super::{Init, Step};
-use crate::node::Files;
+use crate::node::dry_run;
 use crate::{Context, Error, Result};
 
 /// kubeadm's variable for a folder that gets the files of a dry run.
@@ -31,20 +29,7 @@ impl Init<'_> {
     }
 
     pub(super) fn end_dry_run(&self) -> Result<()> {
-        let folder = std::env::var(FOLDER_VARIABLE).ok().filter(|folder| !folder.is_empty());
-        let pki = paths::clean(&self.renderer.cluster.certificates_dir);
-        for (path, content) in self.files.unwritten() {
-            self.reporter.step("dryrun", &format!("Would write {path}"));
-            if path.ends_with(".yaml") || path.ends_with(".env") {
-                self.reporter.preview(&String::from_utf8_lossy(&content));
-            }
-            if let Some(folder) = &folder {
-                let name = paths::strip(&path, &pki).or(path.rsplit('/').next()).unwrap_or_default();
-                disk::write(paths::join(folder, name), content, Files::PRIVATE)?;
-            }
-        }
-        self.reporter.step("dryrun", "Nothing was changed");
-        Ok(())
+        dry_run::show_files(self.renderer, self.files, FOLDER_VARIABLE, self.reporter)
     }
 
     fn print(&self, objects: &[Value]) -> Result<()> {

@@ -8,7 +8,6 @@ use kubewright_pki::{Credentials, Kubeconfig, Material};
 use kubewright_render::{Ca, paths};
 
 use super::Init;
-use crate::node::images::Pull;
 use crate::node::preflight::Preflight;
 use crate::node::watch::Probe;
 use crate::node::{Files, kubelet};
@@ -26,17 +25,7 @@ impl Init<'_> {
         preflight.root().finish()?;
         preflight.control_plane(&renderer.cluster, &renderer.node.endpoint, false);
         preflight.machine(node, Some(&renderer.version)).finish()?;
-        let images = &self.manifests.images;
-        if self.files.is_dry_run() {
-            reporter.step("preflight", &format!("Would pull those of these that are missing: {}", images.join(", ")));
-            return Ok(());
-        }
-        reporter.step("preflight", "Pulling images required for setting up a Kubernetes cluster");
-        let pull = Pull { policy: &node.image_pull_policy, serial: node.image_pull_serial, phase: "preflight" };
-        for failure in pull.images(runtime, images, reporter)? {
-            preflight.error("ImagePull", failure);
-        }
-        preflight.finish()
+        preflight.images(runtime, node, &self.manifests.images, self.files.is_dry_run())
     }
 
     /// With a CA whose key is elsewhere nothing can be signed, so all that it would sign must be there.
@@ -129,10 +118,7 @@ impl Init<'_> {
 
     /// Points the kubelet's kubeconfig at the certificate that it rotates.
     pub(super) fn finalize_kubelet(&mut self) -> Result<()> {
-        let folder = self.renderer.flag_value(Component::Kubelet, "cert-dir");
-        let current = folder.map_or(paths::KUBELET_CLIENT_CURRENT.to_owned(), |folder| {
-            paths::join(&folder, "kubelet-client-current.pem")
-        });
+        let current = kubelet::client_certificate(self.renderer);
         if !self.files.exists(&current) {
             self.reporter.detail(&format!("{current} is missing, so the kubelet does not rotate its certificate"));
             return Ok(());

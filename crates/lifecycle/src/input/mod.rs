@@ -53,7 +53,7 @@ impl Input {
     /// then point at `--flag`. The path is of keys alone, so a list is set whole.
     pub fn set(&mut self, flag: &str, kind: Kind, path: &'static str, value: Option<impl Serialize>) {
         let Some(value) = value.and_then(|value| serde_json::to_value(value).ok()) else { return };
-        let text = format!("--{flag}");
+        let text = if flag.starts_with(char::is_uppercase) { flag.to_owned() } else { format!("--{flag}") };
         let span = Source::new("command line", text.as_str()).span(0..text.len());
         self.flags.push((kind, path, Node::from_json(&value, &span)));
     }
@@ -63,6 +63,15 @@ impl Input {
     pub fn only(&self, kind: Kind) -> Self {
         let mut input = self.clone();
         input.documents.retain(|document| is_kind(document, kind));
+        input
+    }
+
+    /// The same without the documents of these kinds, and without the flags that are laid over them.
+    #[must_use]
+    pub fn without(&self, kinds: &[Kind]) -> Self {
+        let mut input = self.clone();
+        input.documents.retain(|document| !kinds.iter().any(|kind| is_kind(document, *kind)));
+        input.flags.retain(|(kind, ..)| !kinds.contains(kind));
         input
     }
 

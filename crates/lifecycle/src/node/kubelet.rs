@@ -1,7 +1,8 @@
 //! The kubelet's service. Without systemd it is the user's to stop and start, as it is with kubeadm.
 
+use kubewright_catalog::Component;
 use kubewright_host::systemd;
-use kubewright_render::Renderer;
+use kubewright_render::{Renderer, paths};
 
 use super::Files;
 use crate::{Context, Reporter, Result};
@@ -20,6 +21,12 @@ pub fn write(renderer: &Renderer<'_>, files: &Files, reporter: &dyn Reporter) ->
         reporter.step("kubelet-start", &format!("Writing {}", file.path));
     }
     Ok(())
+}
+
+/// Where the kubelet keeps the client certificate that it rotates.
+pub fn client_certificate(renderer: &Renderer<'_>) -> String {
+    let folder = renderer.flag_value(Component::Kubelet, "cert-dir");
+    folder.map_or(paths::KUBELET_CLIENT_CURRENT.to_owned(), |folder| paths::join(&folder, "kubelet-client-current.pem"))
 }
 
 /// Stops the kubelet. Its containers go on running.

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use kubewright_catalog::Component;
 use kubewright_check::Policy;
 use kubewright_finding::Severity;
-use kubewright_render::{File, Mounts, Renderer, paths};
+use kubewright_render::{EtcdMember, File, Mounts, Renderer, paths};
 
 use super::{Files, rules};
 use crate::{Reporter, Result};
 
 /// Rendered ahead, so that a fault in any of them is found before the first is written.
+#[derive(Clone)]
 pub struct Manifests {
     files: Vec<(Component, File)>,
     mounts: Mounts,
@@ -37,6 +38,18 @@ impl Manifests {
         }
         let etcd_data_dir = renderer.etcd_data_dir().to_owned();
         Ok(Self { files, mounts, etcd_data_dir, images: images.into_iter().collect() })
+    }
+
+    /// The same, with etcd's Pod naming the members of the cluster that it joins.
+    pub fn joining(&self, renderer: &Renderer<'_>, members: Vec<EtcdMember>) -> Result<Self> {
+        let mut renderer = renderer.clone();
+        renderer.node.etcd_members = members;
+        Ok(Self { files: vec![(Component::Etcd, renderer.manifest(Component::Etcd)?)], ..self.clone() })
+    }
+
+    /// The path of every file that it may write.
+    pub fn paths(&self) -> impl Iterator<Item = String> {
+        self.files.iter().map(|(_, file)| file).chain(&self.mounts.etcd_patch).map(|file| file.path.clone())
     }
 
     /// Writes a component's manifest and announces its added mounts. With an external etcd there is none for etcd.

@@ -1,6 +1,7 @@
 //! The steps on one node that `init`, `join`, `apply` and `upgrade` share.
 
 pub mod certs;
+pub mod dry_run;
 mod files;
 pub mod identity;
 pub mod images;

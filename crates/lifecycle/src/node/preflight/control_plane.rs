@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use kubewright_catalog::{Component, Version};
 use kubewright_config::net::{parse_cidrs, parse_ip};
-use kubewright_config::{ApiEndpoint, Arg, ClusterConfiguration, ExternalEtcd};
+use kubewright_config::{ApiEndpoint, Arg, ClusterConfiguration, ExternalEtcd, NodeRegistration};
+use kubewright_host::cri::Runtime;
 use kubewright_host::http::{Client, Trust};
 use kubewright_host::{disk, system, systemd};
 use kubewright_render::paths;
 use serde_json::Value;
 
 use super::Preflight;
+use crate::node::images::Pull;
 use crate::{Context, Result};
 
 const FEWEST_CPUS: usize = 2;
@@ -47,6 +49,27 @@ impl Preflight<'_> {
             _ => {}
         }
         self
+    }
+
+    /// Pulls the images that the node's policy asks for, and finishes.
+    pub fn images(
+        &mut self,
+        runtime: &Runtime,
+        node: &NodeRegistration,
+        images: &[String],
+        dry_run: bool,
+    ) -> Result<()> {
+        let reporter = self.reporter;
+        if dry_run {
+            reporter.step("preflight", &format!("Would pull those of these that are missing: {}", images.join(", ")));
+            return Ok(());
+        }
+        reporter.step("preflight", "Pulling images required for setting up a Kubernetes cluster");
+        let pull = Pull { policy: &node.image_pull_policy, serial: node.image_pull_serial, phase: "preflight" };
+        for failure in pull.images(runtime, images, reporter)? {
+            self.error("ImagePull", failure);
+        }
+        self.finish()
     }
 
     fn size(&mut self) {

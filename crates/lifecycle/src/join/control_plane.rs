@@ -1,0 +1,96 @@
+//! A control plane's keys, kubeconfigs and static Pods.
+
+use kubewright_catalog::Component;
+use kubewright_host::disk;
+use kubewright_host::kube::Api;
+use kubewright_render::paths;
+
+use super::Join;
+use crate::node::certs::Issuer;
+use crate::node::watch::{Probe, Watch};
+use crate::state::{self, State};
+use crate::stored::LocalNode;
+use crate::{Context, Error, Result};
+
+impl Join<'_> {
+    pub(super) fn save_shared_files(&self) -> Result<()> {
+        if self.shared_files.is_empty() {
+            return Ok(());
+        }
+        self.shared_files.iter().try_for_each(|file| self.files.write(&file.path, &file.content, file.mode))?;
+        let folder = &self.renderer.cluster.certificates_dir;
+        self.reporter.step("download-certs", &format!("Saved the cluster's shared keys to {folder}"));
+        Ok(())
+    }
+
+    pub(super) fn issue_certificates(&self, issuer: &Issuer<'_>) -> Result<()> {
+        self.require_shared_files()?;
+        self.renderer.certificates().iter().try_for_each(|leaf| issuer.leaf(leaf))
+    }
+
+    pub(super) fn issue_kubeconfigs(&self, issuer: &Issuer<'_>) -> Result<()> {
+        let specs = self.renderer.kubeconfigs();
+        specs.iter().filter(|spec| !spec.first_node_only).try_for_each(|spec| issuer.kubeconfig(spec, spec.path))
+    }
+
+    /// etcd's comes later: it names the members, of which this node is not yet one.
+    pub(super) fn write_static_pods(&self) -> Result<()> {
+        self.require_same_encryption_keys()?;
+        let Some(manifests) = self.manifests else { return Ok(()) };
+        let mut components = self.renderer.pod_components().into_iter().filter(|pod| *pod != Component::Etcd);
+        components.try_for_each(|component| manifests.write(component, self.files, self.reporter))
+    }
+
+    pub(super) fn await_control_plane(&self, watch: &mut Watch<'_>) -> Result<()> {
+        let is_written = |component: &Component| disk::exists(paths::manifest(component.name()));
+        for component in self.renderer.pod_components().into_iter().filter(is_written) {
+            self.await_pod(component, watch)?;
+            self.reporter.step("control-plane-check", &format!("{component} is healthy"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn await_pod(&self, component: Component, watch: &mut Watch<'_>) -> Result<()> {
+        let limit = self.config.timeouts.control_plane_component_health_check.to_std();
+        let probe = Probe::of_pod(component, &self.renderer.pod(component)?)?;
+        probe.filter(|_| !self.files.is_dry_run()).map_or(Ok(()), |probe| watch.healthy(&probe, limit))
+    }
+
+    /// The same flag can name a file with other keys in it. Only nodes that kubewright made publish theirs.
+    fn require_same_encryption_keys(&self) -> Result<()> {
+        if self.files.is_dry_run() || !self.files.exists(paths::ADMIN_KUBECONFIG) {
+            return Ok(());
+        }
+        let ours = state::inputs::keys(&state::inputs::of_node(self.renderer)?);
+        if ours.is_empty() {
+            return Ok(());
+        }
+        let (api, settings) = (self.admin()?, &self.renderer.node);
+        let (name, cri_socket) = (self.name().to_owned(), settings.registration.cri_socket.clone());
+        let node =
+            LocalNode { name, cri_socket, endpoint: Some(settings.endpoint.clone()), object: Default::default() };
+        for (other, record) in State::read(&api, &node, &[])?.records {
+            let keys: Vec<&str> =
+                record.keys.unreadable_by(&ours).into_iter().chain(ours.unreadable_by(&record.keys)).collect();
+            if !keys.is_empty() && other != node.name && self.node_object(&other)?.is_some() {
+                let keys = keys.join(", ");
+                return Err(Error::with_help(
+                    format!(
+                        "this node and {other} could not read each other's data: their encryption keys differ ({keys})"
+                    ),
+                    format!("copy the file that --encryption-provider-config names from {other}"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn admin(&self) -> Result<Api> {
+        self.api_of(paths::ADMIN_KUBECONFIG)
+    }
+
+    pub(super) fn api_of(&self, kubeconfig: &str) -> Result<Api> {
+        let api = Api::from_file(kubeconfig).context("cannot reach the cluster")?;
+        Ok(api.with_patience(self.config.timeouts.kubernetes_api_call.to_std()))
+    }
+}

@@ -1,0 +1,163 @@
+//! The phases in order, inside an attempt that is taken back if one of them fails.
+
+use std::time::SystemTime;
+
+use kubewright_host::{disk, poll};
+use kubewright_render::paths;
+
+use super::attempt::{Attempt, NewNode};
+use super::{Join, Step};
+use crate::node::certs::Issuer;
+use crate::node::watch::Watch;
+use crate::node::{dry_run, mark};
+use crate::{Error, Result, state};
+
+/// Callers look for the first line of each.
+const WORKER_JOINED: &str = "
+This node has joined the cluster:
+* Its kubelet has a certificate of its own, and has registered.
+
+Run 'kubectl get nodes' on a control plane to see it.
+";
+const CONTROL_PLANE_JOINED: &str = "
+This node has joined the cluster and a new control plane instance was created:
+* Its kubelet has a certificate of its own, and has registered.
+* Its control plane runs, and its Node is labelled and tainted.
+
+To administer the cluster from here: export KUBECONFIG=/etc/kubernetes/admin.conf
+";
+
+impl Join<'_> {
+    pub(super) fn name(&self) -> &str {
+        &self.renderer.node.registration.name
+    }
+
+    pub(super) fn carry_out(&self, unfinished: Option<Attempt>) -> Result<()> {
+        let is_real = !self.files.is_dry_run();
+        // Keys are made while the checks run.
+        let issuer = Issuer::new(self.renderer, self.files, self.keys_needed(), self.reporter);
+        if let Some(earlier) = unfinished.as_ref().filter(|_| is_real) {
+            self.reporter.step("undo", "Taking back an unfinished join first");
+            earlier.undo(self.reporter)?;
+        }
+        let node = self.chosen.has("kubelet-start").then(|| self.node_object(self.name())).transpose()?.flatten();
+        if self.chosen.has("preflight") {
+            self.preflight(unfinished.is_some() && !is_real)?;
+        }
+        if !unfinished.is_some_and(|earlier| earlier.registered(self.name())) {
+            self.require_free_name(node.as_ref())?;
+        }
+        if !self.policy.as_kubeadm {
+            self.require_no_other_keys()?;
+        }
+
+        let mut attempt = Attempt::default();
+        if is_real && self.is_whole && !self.is_in_use() {
+            let cri_socket = self.renderer.node.registration.cri_socket.clone();
+            let (name, began, made) = (self.name().to_owned(), SystemTime::now(), self.files_to_make()?);
+            attempt.note_node(NewNode { name, cri_socket, began, was_registered: node.is_some(), made })?;
+        }
+        if let Err(error) = self.run_phases(&issuer, &mut attempt) {
+            if let Err(fault) = attempt.undo(self.reporter) {
+                let advice = "run the join again or `kubewright reset`, and keep this machine on until then";
+                self.reporter.warn(&format!("the join could not be taken back: {}; {advice}", fault.full_message()));
+            }
+            return Err(error);
+        }
+        if !is_real {
+            return dry_run::show_files(self.renderer, self.files, "KUBEADM_JOIN_DRYRUN_DIR", self.reporter);
+        }
+        attempt.finish()?;
+        if let Err(error) = self.record() {
+            let effect = "until `kubewright apply --this-node` names them, its own settings and patches count as drift";
+            self.reporter.warn(&format!("{}; {effect}", error.full_message()));
+        }
+        if self.is_whole {
+            self.reporter.output(if self.renderer.node.is_control_plane {
+                CONTROL_PLANE_JOINED
+            } else {
+                WORKER_JOINED
+            });
+        }
+        Ok(())
+    }
+
+    fn run_phases(&self, issuer: &Issuer<'_>, attempt: &mut Attempt) -> Result<()> {
+        let mut watch = Watch::new(self.runtime, self.name(), self.documents, self.reporter);
+        for (_, step) in self.chosen.iter() {
+            if poll::interrupted() {
+                return Err(Error::Interrupted);
+            }
+            if self.renderer.node.is_control_plane || step.is_for_workers() {
+                self.run_step(step, issuer, attempt, &mut watch)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_step(&self, step: Step, issuer: &Issuer<'_>, attempt: &mut Attempt, watch: &mut Watch<'_>) -> Result<()> {
+        let has_local_etcd = self.renderer.node.is_control_plane && self.renderer.cluster.etcd.external.is_none();
+        match step {
+            // It has come before the attempt.
+            Step::Preflight | Step::Retired => Ok(()),
+            Step::DownloadCertificates => self.save_shared_files(),
+            Step::Certificates => self.issue_certificates(issuer),
+            Step::Kubeconfigs => self.issue_kubeconfigs(issuer),
+            Step::StaticPods => self.write_static_pods(),
+            Step::StartKubelet => {
+                if has_local_etcd && self.is_whole && self.joins_etcd() && !self.files.is_dry_run() {
+                    self.survey_etcd()?;
+                }
+                watch.restart();
+                self.start_kubelet()?;
+                if self.kubelet_is_local() { Ok(()) } else { self.await_bootstrap(watch) }
+            }
+            // Alone, either phase does the work, so that a script for one release runs on all.
+            Step::JoinEtcd { before_bootstrap } if self.is_whole && before_bootstrap != self.kubelet_is_local() => {
+                Ok(())
+            }
+            Step::JoinEtcd { .. } if has_local_etcd => self.join_etcd(attempt, watch),
+            Step::JoinEtcd { .. } => Ok(()),
+            Step::AwaitBootstrap => self.await_bootstrap(watch),
+            Step::MarkControlPlane if self.files.is_dry_run() => {
+                self.reporter.step("dryrun", &format!("Would mark the node {} as a control plane", self.name()));
+                Ok(())
+            }
+            Step::MarkControlPlane => {
+                self.await_bootstrap(watch)?;
+                let api = self.admin()?;
+                mark::await_node(&api, self.name(), watch, self.config.timeouts.kubernetes_api_call.to_std())?;
+                mark::control_plane(&api, &self.renderer.node.registration, self.reporter)
+            }
+            Step::AwaitControlPlane => self.await_control_plane(watch),
+        }
+    }
+
+    fn joins_etcd(&self) -> bool {
+        self.chosen.iter().any(|(_, step)| step == Step::JoinEtcd { before_bootstrap: self.kubelet_is_local() })
+    }
+
+    fn keys_needed(&self) -> usize {
+        let renderer = self.renderer;
+        if !renderer.node.is_control_plane || disk::exists(renderer.pki_path("apiserver.key")) {
+            return 0;
+        }
+        let needs = |(_, step)| match step {
+            Step::Certificates => renderer.certificates().len(),
+            Step::Kubeconfigs => renderer.kubeconfigs().iter().filter(|spec| !spec.first_node_only).count(),
+            _ => 0,
+        };
+        self.chosen.iter().map(needs).sum()
+    }
+
+    /// After any phase that wrote settings, as soon as there are credentials to record them with.
+    fn record(&self) -> Result<()> {
+        let is_control_plane = self.renderer.node.is_control_plane;
+        let path = if is_control_plane { paths::ADMIN_KUBECONFIG } else { paths::KUBELET_KUBECONFIG };
+        let has_pods = is_control_plane && self.chosen.has("control-plane-prepare/control-plane");
+        if (has_pods || self.chosen.has("kubelet-start")) && disk::exists(path) {
+            state::record_node(&self.api_of(path)?, self.renderer)?;
+        }
+        Ok(())
+    }
+}
