@@ -4,6 +4,7 @@
 
 pub mod addons;
 pub mod apply;
+pub mod drift;
 pub mod encryption;
 mod error;
 pub mod etcd;
@@ -13,7 +14,9 @@ pub mod join;
 pub mod journal;
 mod json;
 pub mod node;
+mod observed;
 pub mod phase;
+pub mod plan;
 pub mod renewal;
 mod reporter;
 pub mod reset;

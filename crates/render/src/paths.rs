@@ -30,6 +30,15 @@ pub const KUBELET_INSTANCE_CONFIG: &str = "/var/lib/kubelet/instance-config.yaml
 pub const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
 /// The client certificate that the kubelet rotates.
 pub const KUBELET_CLIENT_CURRENT: &str = "/var/lib/kubelet/pki/kubelet-client-current.pem";
+/// Folders of CA certificates, of which each release mounts some wherever they exist.
+pub const OPTIONAL_CA_DIRS: [&str; 6] = [
+    "/etc/pki",
+    "/etc/pki/ca-trust",
+    "/etc/pki/tls/certs",
+    "/etc/ca-certificates",
+    "/usr/local/share/ca-certificates",
+    "/usr/share/ca-certificates",
+];
 
 /// The manifest of the static Pod with this name.
 pub fn manifest(pod: &str) -> String {

@@ -1,7 +1,9 @@
 //! The commands: one file and one row each.
 
+mod change;
 mod check;
 mod completion;
+mod drift;
 mod explain;
 mod init;
 mod join;
@@ -21,6 +23,10 @@ pub const COMMANDS: &[Row] = &[
     Row::new::<join::Join>("join", "Make this machine a worker or another control plane of a cluster"),
     Row::new::<reset::Reset>("reset", "Undo init or join on this machine, keeping your own files"),
     // Changing a running cluster
+    Row::new::<change::Plan>("plan", "Show what applying a config would change"),
+    Row::new::<change::Apply>("apply", "Change this node and the cluster's config, or leave both as they were"),
+    Row::new::<change::Rollback>("rollback", "Undo this node's last change"),
+    Row::verdict::<drift::Drift>("drift", "Compare what runs with the stored config"),
     // The rest of kubeadm's commands
     Row::new::<version::Version>("version", "Print the version"),
     Row::new::<completion::Completion>("completion", "Print a shell's completion script"),

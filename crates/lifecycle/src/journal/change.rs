@@ -82,6 +82,49 @@ pub struct ObjectChange {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Content(pub Vec<u8>);
 
+impl Change {
+    /// Every Pod that restarts.
+    pub fn pods(&self) -> impl Iterator<Item = &PodChange> {
+        self.steps.iter().flat_map(|step| if let Step::Pods(pods) = step { pods.as_slice() } else { &[] })
+    }
+
+    /// Every file that is written, manifests included.
+    pub fn files(&self) -> impl DoubleEndedIterator<Item = &FileChange> {
+        self.steps.iter().flat_map(|step| match step {
+            Step::File(file) => vec![file],
+            Step::Kubelet(files) => files.iter().collect(),
+            Step::Pods(pods) => pods.iter().map(|pod| &pod.manifest).collect(),
+            Step::BackUpEtcd(_) | Step::Object(_) => Vec::new(),
+        })
+    }
+
+    /// The steps that undo it. Files go back last first. Pods need their files and a kubelet, and objects need an
+    /// API server; both keep their order, in which each finds what it depends on.
+    pub fn undo_steps(&self) -> Vec<Step> {
+        let mut steps: Vec<_> = self.steps.iter().filter_map(Step::reversed).zip(0isize..).collect();
+        steps.sort_by_key(|(step, index)| match step {
+            Step::BackUpEtcd(_) | Step::File(_) => (0, -index),
+            Step::Kubelet(_) => (1, -index),
+            Step::Pods(pods) if pods.iter().any(|pod| pod.name == super::API_SERVER) => (2, *index),
+            Step::Pods(_) => (3, *index),
+            Step::Object(_) => (4, *index),
+        });
+        steps.into_iter().map(|(step, _)| step).collect()
+    }
+}
+
+impl PodChange {
+    /// The Pod of its `after` manifest, or null if there is none.
+    pub fn wanted(&self) -> Value {
+        let text = self.manifest.after.as_ref().map(|content| String::from_utf8_lossy(&content.0)).unwrap_or_default();
+        kubewright_yaml::parse_json_value(&self.manifest.path, &text).unwrap_or_default()
+    }
+
+    pub(super) fn reversed(&self) -> Self {
+        Self { manifest: self.manifest.reversed(), ..self.clone() }
+    }
+}
+
 impl FileChange {
     /// A change to a file that kubewright owns.
     pub fn new(path: impl Into<String>, mode: u32, before: Option<Content>, after: Option<Content>) -> Self {
@@ -120,29 +163,18 @@ fn merge_patch(before: &Value, after: &Value) -> Value {
 
 impl Step {
     /// The step that undoes this one. A backup needs none.
-    pub(super) fn reversed(&self) -> Option<Self> {
-        let pod = |pod: &PodChange| PodChange { manifest: pod.manifest.reversed(), ..pod.clone() };
+    fn reversed(&self) -> Option<Self> {
         Some(match self {
             Self::BackUpEtcd(_) => return None,
             Self::File(file) => Self::File(file.reversed()),
             Self::Kubelet(files) => Self::Kubelet(files.iter().map(FileChange::reversed).collect()),
-            Self::Pods(pods) => Self::Pods(pods.iter().map(pod).collect()),
+            Self::Pods(pods) => Self::Pods(pods.iter().map(PodChange::reversed).collect()),
             Self::Object(object) => Self::Object(ObjectChange {
                 before: object.after.clone(),
                 after: object.before.clone(),
                 awaits_pods: false,
             }),
         })
-    }
-
-    /// Its place when undoing: Pods need their files and a kubelet, and objects need an API server.
-    pub(super) fn undo_rank(&self) -> u8 {
-        match self {
-            Self::BackUpEtcd(_) | Self::File(_) => 0,
-            Self::Kubelet(_) => 1,
-            Self::Pods(_) => 2,
-            Self::Object(_) => 3,
-        }
     }
 }
 
@@ -151,7 +183,10 @@ impl fmt::Display for Step {
         match self {
             Self::BackUpEtcd(path) => write!(f, "back up etcd to {path}"),
             Self::File(file) if file.after.is_none() => write!(f, "remove {}", file.path),
-            Self::File(file) if file.users => write!(f, "use this version of {}", file.path),
+            Self::File(file) if file.users => write!(f, "switch the content of {}", file.path),
+            Self::File(file) if file.path.starts_with(crate::state::inputs::COPIES) => {
+                write!(f, "keep a copy of {}", file.path.trim_start_matches(crate::state::inputs::COPIES))
+            }
             Self::File(file) => write!(f, "write {}", file.path),
             Self::Kubelet(files) => {
                 files.iter().try_for_each(|file| write!(f, "write {}, ", file.path))?;

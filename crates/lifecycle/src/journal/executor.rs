@@ -1,13 +1,13 @@
 //! Runs a change forwards, and backwards when it fails, was interrupted or is rolled back.
 
-use super::{Change, Content, Entry, FORMAT, FileChange, KeyChange, LAST, ObjectChange, PENDING, PodChange, Step};
+use super::{
+    API_SERVER, Change, Content, Entry, FORMAT, FileChange, KeyChange, LAST, ObjectChange, PENDING, PodChange, Step,
+};
 use crate::state::FormatError;
-
-const API_SERVER: &str = kubewright_catalog::Component::ApiServer.name();
 
 /// The node and cluster that steps act on.
 pub trait Machine {
-    type Error: From<FormatError>;
+    type Error: From<FormatError> + std::fmt::Display;
 
     /// A file's content, if it exists.
     fn read(&self, path: &str) -> Result<Option<Content>, Self::Error>;
@@ -23,10 +23,16 @@ pub trait Machine {
     fn replace_pods(&self, pods: &[PodChange]) -> Result<(), Self::Error>;
     /// Whether the Pod's `after` manifest is in place and comes to run.
     fn runs(&self, pod: &PodChange) -> bool;
+    /// Whether a restart would bring the Pod nothing new.
+    fn is_current(&self, pod: &PodChange) -> bool;
+    /// Whether objects can be changed, now or after a short wait.
+    fn api_server_answers(&self) -> bool;
     /// Brings an object to its `after` state.
     fn put_object(&self, object: &ObjectChange) -> Result<(), Self::Error>;
     /// Whether there is data that the old keys cannot read, or may be at any moment. When in doubt, there is.
     fn needs_new_keys(&self, keys: &KeyChange) -> bool;
+    /// Runs an undo, which the interrupt that called for it must not end.
+    fn undoing<T>(&self, work: impl FnOnce() -> T) -> T;
     /// Tells the user what is happening.
     fn tell(&self, event: Event<'_>);
 }
@@ -36,6 +42,8 @@ pub trait Machine {
 pub enum Event<'a> {
     /// Step `number` of `of`, counted from 1, is in the journal and starts now.
     Step { number: usize, of: usize, step: &'a Step },
+    /// A step failed for this reason, and the undo starts.
+    Failed(&'a str),
     /// A step of an undo starts.
     Undoing(&'a Step),
     /// The user's version of a file was moved here before the last good one came back.
@@ -47,6 +55,8 @@ pub enum Event<'a> {
 pub struct Undone {
     /// What had to stay new to keep data readable, and why.
     pub kept: Vec<String>,
+    /// The node is as it was, but the cluster's objects are still pending.
+    pub awaits_api_server: bool,
 }
 
 /// A change that did not go through.
@@ -82,7 +92,10 @@ impl<M: Machine> Executor<'_, M> {
     /// Runs a change, and undoes it if a step fails. Nothing may be pending.
     pub fn run(&self, change: Change) -> Result<(), Failed<M::Error>> {
         let mut entry = Entry { format: FORMAT, begun: 0, change };
-        self.forwards(&mut entry).map_err(|cause| Failed { cause, undo: self.backwards(&entry) })
+        self.forwards(&mut entry).map_err(|cause| {
+            self.0.tell(Event::Failed(&cause.to_string()));
+            Failed { cause, undo: self.0.undoing(|| self.backwards(&entry)) }
+        })
     }
 
     /// Finishes or undoes the pending change, if there is one.
@@ -110,8 +123,7 @@ impl<M: Machine> Executor<'_, M> {
         let steps = entry.change.steps.clone();
         for (index, step) in steps.iter().enumerate().skip(entry.begun.saturating_sub(1)) {
             let next = Entry { format: FORMAT, begun: index + 1, change: entry.change.clone() };
-            let text = serde_json::to_vec(&next).map_err(|error| FormatError::damaged(PENDING, &error))?;
-            self.0.write(PENDING, Some(&Content(text)), 0o600)?;
+            self.save(&next)?;
             *entry = next;
             self.0.tell(Event::Step { number: index + 1, of: steps.len(), step });
             self.perform(step)?;
@@ -119,39 +131,65 @@ impl<M: Machine> Executor<'_, M> {
         if steps.is_empty() { Ok(()) } else { self.0.rename(PENDING, LAST) }
     }
 
-    /// Writes nothing to the journal until its end, so it works on a full disk, and can start again from the top.
+    fn save(&self, entry: &Entry) -> Result<(), M::Error> {
+        let text = serde_json::to_vec(entry).map_err(|error| FormatError::damaged(PENDING, &error))?;
+        self.0.write(PENDING, Some(&Content(text)), 0o600)
+    }
+
+    /// Writes nothing to the journal until its end, so it needs no space there, and can start again from the top.
     fn backwards(&self, entry: &Entry) -> Result<Undone, M::Error> {
         let keeps_keys = self.data_depends_on(entry);
-        let mut undone = Undone::default();
-        let mut steps = Vec::new();
-        for step in entry.begun_steps().rev() {
-            let mut step = step.clone();
+        let (mut undone, mut first_error) = (Undone::default(), None);
+        let begun = Change { steps: entry.begun_steps().cloned().collect(), ..entry.change.clone() };
+        for mut step in begun.undo_steps() {
             match &mut step {
                 Step::File(file) if file.holds_keys && keeps_keys => continue,
-                Step::Pods(pods) => pods.retain(|pod| {
-                    let reason = if pod.name == API_SERVER && keeps_keys {
-                        "data may be encrypted with a key that its old settings lack"
-                    } else if pod.one_way && self.0.runs(pod) {
-                        "its old release cannot read the data that the new one has written"
-                    } else {
-                        return true;
-                    };
-                    undone.kept.push(format!("{} keeps its new manifest: {reason}", pod.name));
-                    false
-                }),
+                Step::Pods(pods) => {
+                    self.keep_what_data_needs(pods, keeps_keys, &mut undone);
+                    if pods.iter().all(|pod| self.0.is_current(pod)) {
+                        continue;
+                    }
+                }
+                Step::Object(_) if !self.0.api_server_answers() => {
+                    undone.awaits_api_server = true;
+                    break;
+                }
                 _ => {}
             }
-            steps.extend(step.reversed().filter(|step| *step != Step::Pods(Vec::new())));
+            self.0.tell(Event::Undoing(&step));
+            // One component that stays down must not keep the others from their old state.
+            first_error = first_error.or(self.perform(&step).err());
         }
-        steps.sort_by_key(Step::undo_rank);
-        // One component that stays down must not keep the others from their old state.
-        let mut first_error = None;
-        for step in &steps {
-            self.0.tell(Event::Undoing(step));
-            first_error = first_error.or(self.perform(step).err());
+        first_error.map_or(Ok(()), Err)?;
+        if undone.awaits_api_server {
+            // Only the objects stay pending, so that repairs of the node made in the meantime are not undone.
+            let steps: Vec<_> = begun.steps.into_iter().filter(|step| matches!(step, Step::Object(_))).collect();
+            self.save(&Entry {
+                format: FORMAT,
+                begun: steps.len(),
+                change: Change { steps, keys: None, title: begun.title },
+            })?;
+        } else {
+            self.0.write(PENDING, None, 0o600)?;
         }
-        first_error.map_or_else(|| self.0.write(PENDING, None, 0o600), Err)?;
         Ok(undone)
+    }
+
+    /// `pods` are on their way back. One that cannot go back restarts with its new manifest, if it must restart at all.
+    fn keep_what_data_needs(&self, pods: &mut Vec<PodChange>, keeps_keys: bool, undone: &mut Undone) {
+        pods.retain_mut(|pod| {
+            let forwards = pod.reversed();
+            let reason = if pod.name == API_SERVER && keeps_keys {
+                "data may be encrypted with a key that its old settings lack"
+            } else if pod.one_way && self.0.runs(&forwards) {
+                "its old release cannot read the data that the new one has written"
+            } else {
+                return true;
+            };
+            undone.kept.push(format!("{} keeps its new manifest: {reason}", pod.name));
+            *pod = forwards;
+            pod.name == API_SERVER
+        });
     }
 
     fn data_depends_on(&self, entry: &Entry) -> bool {

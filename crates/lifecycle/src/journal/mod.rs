@@ -17,9 +17,10 @@ pub use executor::{Event, Executor, Failed, Machine, Recovered, Undone};
 use crate::state::{FormatError, from_versioned};
 
 pub(crate) const FOLDER: &str = "/var/lib/kubewright/journal";
-const PENDING: &str = "/var/lib/kubewright/journal/pending.json";
+pub(crate) const PENDING: &str = "/var/lib/kubewright/journal/pending.json";
 const LAST: &str = "/var/lib/kubewright/journal/last.json";
 const FORMAT: u64 = 1;
+const API_SERVER: &str = kubewright_catalog::Component::ApiServer.name();
 
 #[derive(Serialize, Deserialize)]
 struct Entry {

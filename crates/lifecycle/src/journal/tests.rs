@@ -7,7 +7,8 @@ use serde_json::json;
 
 use super::*;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{self:?}")]
 enum Fault {
     Killed,
     DiskFull,
@@ -114,6 +115,18 @@ impl Machine for Fake {
         self.get(&pod.name).map(Content) == pod.manifest.after
     }
 
+    fn is_current(&self, pod: &PodChange) -> bool {
+        self.runs(pod) && self.get(&pod.manifest.path).map(Content) == pod.manifest.after
+    }
+
+    fn api_server_answers(&self) -> bool {
+        self.get("kube-apiserver").is_some()
+    }
+
+    fn undoing<T>(&self, work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
     fn put_object(&self, object: &ObjectChange) -> Result<(), Fault> {
         self.get("kube-apiserver").ok_or(Fault::Crashed)?;
         self.effect("object", object.after.as_ref().and_then(|value| value.as_str()).map(Vec::from))
@@ -212,6 +225,19 @@ fn rollback_works_with_the_api_server_down_and_only_once() {
     assert_eq!(Executor(&machine).roll_back(), Ok(Some(Undone::default())));
     assert_eq!(machine.state(), Fake::old().state());
     assert_eq!(Executor(&machine).roll_back(), Ok(None));
+}
+
+#[test]
+fn objects_wait_for_an_api_server_and_repairs_made_meanwhile_stay() {
+    let machine = Fake::old();
+    let steps = vec![Step::File(file("/cert", "new")), change("new").steps.pop().unwrap()];
+    Executor(&machine).run(Change { steps, ..Change::default() }).unwrap();
+    machine.effect("kube-apiserver", None).unwrap();
+    assert!(Executor(&machine).roll_back().unwrap().unwrap().awaits_api_server);
+    assert_eq!([machine.get("/cert").unwrap(), machine.get("object").unwrap()], [b"old", b"new"]);
+    ["/cert", "kube-apiserver"].iter().for_each(|name| machine.effect(name, Some(b"fix".to_vec())).unwrap());
+    Executor(&machine).recover().unwrap();
+    assert_eq!([machine.get("/cert").unwrap(), machine.get("object").unwrap()], [b"fix", b"old"]);
 }
 
 #[test]

@@ -20,6 +20,8 @@ pub type OwnSettings = Vec<(Setting, Value)>;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct NodeRecord {
+    /// Where the patches were read.
+    pub patches_folder: String,
     /// In the order in which they apply.
     pub patches: Vec<PatchText>,
     pub cluster: OwnSettings,
@@ -45,6 +47,7 @@ impl NodeRecord {
         let patches = node.patches.files.iter().map(|file| &file.source);
         let digests = inputs.iter().filter_map(|input| Some((input.path.clone(), digest(&input.content.as_ref()?.0))));
         Self {
+            patches_folder: node.patches.folder.clone(),
             patches: patches
                 .map(|source| PatchText { path: source.name().into(), text: source.text().into() })
                 .collect(),
@@ -65,7 +68,7 @@ impl NodeRecord {
     /// Turns a renderer of the cluster's config into one of this node, with its own settings and patches.
     pub fn overlay<'a>(&self, shared: &Renderer<'a>) -> Result<Renderer<'a>> {
         let mut node = with_own_settings(shared, &self.cluster, &self.kubelet)?;
-        node.patches = Patches::default();
+        node.patches = Patches { folder: self.patches_folder.clone(), ..Patches::default() };
         for patch in &self.patches {
             node.patches.add(&patch.path, &patch.text, node.release).map_err(|fault| Error::refused(vec![*fault]))?;
         }

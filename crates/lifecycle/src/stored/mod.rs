@@ -10,6 +10,7 @@ use kubewright_yaml::Node;
 use serde_json::{Value, json};
 
 pub use node::{LocalNode, endpoint_of, is_control_plane, node_api};
+pub(crate) use node::{kubelet_flags, read_yaml};
 
 use crate::{Context, Error, Result};
 

@@ -68,7 +68,8 @@ pub fn is_generated(config_map: &Value) -> bool {
     config_map["metadata"]["annotations"][HASH_ANNOTATION] == hash(config_map)
 }
 
-fn mark_generated(config_map: &mut Value) {
+/// Marks a component's ConfigMap as holding nothing but kubeadm's defaults.
+pub fn mark_generated(config_map: &mut Value) {
     config_map["metadata"]["annotations"] = json!({HASH_ANNOTATION: hash(config_map)});
 }
 

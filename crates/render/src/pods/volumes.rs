@@ -51,10 +51,10 @@ impl Renderer<'_> {
 
     /// Where distributions keep CA certificates. Each is mounted if the node has it.
     fn optional_ca_dirs(&self) -> impl Iterator<Item = &'static str> {
-        let red_hat: &[&str] =
-            if self.has(Quirk::MountsEtcPki) { &["/etc/pki"] } else { &["/etc/pki/ca-trust", "/etc/pki/tls/certs"] };
-        let debian = ["/etc/ca-certificates", "/usr/local/share/ca-certificates", "/usr/share/ca-certificates"];
-        red_hat.iter().copied().chain(debian)
+        let whole = self.has(Quirk::MountsEtcPki);
+        paths::OPTIONAL_CA_DIRS
+            .into_iter()
+            .filter(move |path| paths::strip(path, "/etc/pki").is_none_or(|rest| rest.is_empty() == whole))
     }
 
     /// kubeadm compares these folders as text, so `/etc/kubernetes/pki-etcd` passes for mounted. So must we.

@@ -18,6 +18,7 @@ use kubewright_host::systemd;
 use kubewright_render::POD_COMPONENTS;
 
 pub(super) use kubelet_log::is_refusal;
+pub(crate) use last_words::cause;
 pub use probe::Probe;
 
 use super::kubelet;

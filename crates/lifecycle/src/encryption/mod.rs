@@ -1,10 +1,14 @@
 //! Whether a new encryption config can read all that the old one wrote, on every API server.
 
+mod scan;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use kubewright_pki::digest;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub(crate) use scan::scan;
 
 /// What stands for data that is not encrypted, where a key's prefix would.
 pub const PLAIN: &str = "identity";
@@ -92,11 +96,19 @@ impl Keys {
 
     /// The prefixes of the keys that it writes with and that `reader` cannot read.
     pub fn unreadable_by(&self, reader: &Self) -> BTreeSet<&str> {
-        let unreadable = |(resource, key): &(&str, &Key)| match reader.rule_for(resource) {
-            Some(rule) => !rule.keys.contains(key),
-            None => key.prefix != PLAIN,
-        };
-        self.pairs(1).filter(unreadable).map(|(_, key)| key.prefix.as_str()).collect()
+        self.pairs(1)
+            .filter(|(resource, key)| !reader.reads(resource, key))
+            .map(|(_, key)| key.prefix.as_str())
+            .collect()
+    }
+
+    /// Whether `reader` has every key that this has, for the same resources.
+    pub fn is_readable_by(&self, reader: &Self) -> bool {
+        self.pairs(usize::MAX).all(|(resource, key)| reader.reads(resource, key))
+    }
+
+    fn reads(&self, resource: &str, key: &Key) -> bool {
+        self.rule_for(resource).map_or(key.prefix == PLAIN, |rule| rule.keys.contains(key))
     }
 
     fn rule_for(&self, resource: &str) -> Option<&Rule> {

@@ -1,0 +1,134 @@
+//! `plan`, `apply` and `rollback`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use kubewright_check::Policy;
+use kubewright_config::{Documents, Kind};
+use kubewright_lifecycle::input::Input;
+use kubewright_lifecycle::plan::{self, Observed, Request, Scope};
+use kubewright_lifecycle::{Error, Reporter, apply};
+
+use crate::cli::{Invocation, Run};
+use crate::output::Format;
+
+/// What `plan` and `apply` are asked for.
+#[derive(clap::Args)]
+struct Wish {
+    /// The wanted configuration, or `-` for standard input. A document that it lacks changes nothing
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+    /// Leave the stored config as it is: what the file says differently becomes this node's own settings
+    #[arg(long)]
+    this_node: bool,
+    /// Have this node follow the cluster's config again where it has settings of its own
+    #[arg(long)]
+    drop_own_settings: bool,
+    /// Take this node's patches from this folder [default: the file's, or those that it has]
+    #[arg(long, value_name = "DIR")]
+    patches: Option<String>,
+    /// Rules whose errors stop nothing, or `all`
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    ignore_preflight_errors: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Plan {
+    #[command(flatten)]
+    wish: Wish,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Apply {
+    #[command(flatten)]
+    wish: Wish,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Rollback {
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Wish {
+    fn input(&self) -> Result<Input> {
+        let input = Input::load(Some(&self.config))?;
+        if ![Kind::Cluster, Kind::Kubelet, Kind::KubeProxy, Kind::Init, Kind::Join]
+            .into_iter()
+            .any(|kind| input.has(kind))
+        {
+            // A file that is not YAML has no documents either, and that is the better thing to say.
+            input.read(kubewright_catalog::Catalog::current().release(kubewright_catalog::Catalog::NEWEST))?;
+            bail!("{} holds no document that can be applied, such as a ClusterConfiguration", self.config.display());
+        }
+        Ok(input)
+    }
+
+    fn plan(&self, input: &Input, seen: &Observed, reporter: &dyn Reporter) -> Result<(plan::Plan, Documents)> {
+        let policy = Policy { as_kubeadm: false, ignored: &self.ignore_preflight_errors };
+        let documents = plan::checked_documents(seen, input, policy, reporter)?;
+        let request = Request {
+            documents: &documents,
+            patches: self.patches.as_deref(),
+            scope: if self.this_node { Scope::ThisNode } else { Scope::Cluster },
+            drop_own_settings: self.drop_own_settings,
+            policy,
+            upgrade: None,
+        };
+        Ok((plan::plan(seen, &request)?, documents))
+    }
+}
+
+impl Run for Plan {
+    fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
+        let (terminal, input) = (invocation.terminal, self.wish.input()?);
+        apply::unfinished()?.iter().for_each(|sentence| terminal.warn(sentence));
+        let (plan, _) = self.wish.plan(&input, &Observed::read()?, terminal)?;
+        let report = plan.report();
+        terminal.output(&self.format.render(&report, || report.to_string())?);
+        plan.require_safe()?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Run for Apply {
+    fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
+        let (terminal, input) = (invocation.terminal, self.wish.input()?);
+        let _lock = apply::begin(terminal)?;
+        let seen = Observed::read()?;
+        let (plan, documents) = self.wish.plan(&input, &seen, terminal)?;
+        terminal.output(&plan.report().to_string());
+        plan.require_safe()?;
+        if plan.change.steps.is_empty() {
+            return Ok(ExitCode::SUCCESS);
+        }
+        if !(self.yes || plan.only_records || terminal.confirm("Apply this change?")) {
+            return Err(Error::with_help("nothing was changed", "answer y, or pass --yes").into());
+        }
+        terminal.catch_interrupts()?;
+        apply::execute(plan.change.clone(), &documents, terminal)?;
+        apply::await_mirrors(&plan.change, terminal);
+        if !plan.only_records {
+            terminal
+                .step("apply", &format!("{} runs the new configuration; `kubewright rollback` undoes this", plan.node));
+        }
+        if seen.nodes.len() > 1 && plan.settings.iter().any(|setting| !setting.this_node_only) {
+            terminal.step("apply", "The other nodes are as they were: apply it on each in turn, or use --all-nodes");
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Run for Rollback {
+    fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
+        apply::rollback(self.yes, invocation.terminal)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

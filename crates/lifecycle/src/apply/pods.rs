@@ -1,0 +1,258 @@
+//! Restarts static Pods.
+//!
+//! A manifest that is simply overwritten makes the kubelet back off for 10 s or more while the old Pod ends. So the old
+//! one is taken away first, and the new one put in its place once the kubelet has finished with the old Pod. No process
+//! is cut short. The new manifest waits under a hidden name meanwhile, so that a full disk stops nothing that runs.
+
+use std::net::TcpStream;
+use std::time::{Duration, SystemTime};
+
+use kubewright_catalog::{Component, PathRole};
+use kubewright_host::cri::{self, Container, Runtime};
+use kubewright_host::disk::{self, Root};
+use kubewright_host::kube::Kind;
+use kubewright_host::{poll, systemd};
+use kubewright_render::{PodView, paths};
+use serde_json::Value;
+
+use super::leader;
+use super::machine::ThisNode;
+use crate::journal::{Change, Machine, PodChange, Step};
+use crate::json::{items, text};
+use crate::node::images::Pull;
+use crate::node::kubelet;
+use crate::node::watch::{Probe, Watch};
+use crate::observed::{is_mirror_current, is_newer, reachable_api, running_container, startup_timeout};
+use crate::stored::{self, LocalNode, NAMESPACE};
+use crate::{Context, Error, Reporter, Result};
+
+const DEFAULT_GRACE_SECONDS: u64 = 30;
+const DEFAULT_STARTUP: Duration = Duration::from_secs(240);
+/// How much longer than it should the kubelet may take, before it counts as stuck.
+const SLACK: Duration = Duration::from_secs(20);
+const MIRROR_LIMIT: Duration = Duration::from_secs(45);
+
+/// Makes sure, before anything stops, that the new Pods have a kubelet and their images.
+pub(super) fn prepare(change: &Change, node: &ThisNode<'_>) -> Result<()> {
+    let pods: Vec<_> = change.pods().map(PodChange::wanted).collect();
+    if pods.is_empty() {
+        return Ok(());
+    }
+    if is_kubelet_stopped() && !change.steps.iter().any(|step| matches!(step, Step::Kubelet(_))) {
+        return Err(Error::with_help(
+            "the kubelet is not running, so no Pod could restart and nothing was done",
+            "see `journalctl -u kubelet`",
+        ));
+    }
+    let containers =
+        pods.iter().flat_map(|pod| [items(pod, "/spec/containers"), items(pod, "/spec/initContainers")].concat());
+    let images: Vec<_> = containers.map(|container| text(&container, "/image").to_owned()).collect();
+    let failures = Pull { policy: "IfNotPresent", serial: None, phase: "images" }.images(
+        node.identity()?.1,
+        &images,
+        node.reporter,
+    )?;
+    if failures.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::new(format!("nothing was done, because an image is missing: {}", failures.join("; "))))
+    }
+}
+
+pub(super) fn replace(node: &ThisNode<'_>, pods: &[PodChange]) -> Result<()> {
+    for pod in pods {
+        node.write(&staged(&pod.manifest.path), pod.manifest.after.as_ref(), pod.manifest.mode)?;
+    }
+    // etcd outlives its API server, and is healthy before that starts again.
+    let (etcd, others): (Vec<_>, Vec<_>) = pods.iter().partition(|pod| component(pod) == Component::Etcd);
+    let outcome = stop(node, &others)
+        .and_then(|()| stop(node, &etcd))
+        .and_then(|()| start(node, &etcd))
+        .and_then(|()| start(node, &others));
+    // Whatever went wrong, no manifest stays away.
+    let restored = pods.iter().try_for_each(put_in_place);
+    let restarted = if outcome.is_err() && is_kubelet_stopped() {
+        poll::uninterrupted(|| kubelet::start(node.reporter))
+    } else {
+        Ok(())
+    };
+    outcome.and(restored).and(restarted)
+}
+
+fn stop(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
+    if pods.is_empty() {
+        return Ok(());
+    }
+    let (name, runtime) = node.identity()?;
+    let names: Vec<_> = pods.iter().map(|pod| format!("{}-{name}", pod.name)).collect();
+    let sandboxes = || -> Result<Vec<_>> {
+        let all = runtime.sandboxes().context("cannot list the node's Pods")?;
+        Ok(all.into_iter().filter(|sandbox| sandbox.namespace == NAMESPACE && names.contains(&sandbox.name)).collect())
+    };
+    let folders: Vec<_> =
+        sandboxes()?.iter().map(|sandbox| format!("{}/pods/{}", paths::KUBELET_DIR, sandbox.uid)).collect();
+    let grace = pods
+        .iter()
+        .filter_map(|pod| stored::read_yaml(&pod.manifest.path)["spec"]["terminationGracePeriodSeconds"].as_u64())
+        .max();
+    let grace = Duration::from_secs(grace.unwrap_or(DEFAULT_GRACE_SECONDS).min(3600));
+    for pod in pods {
+        disk::remove(&pod.manifest.path)?;
+    }
+    let status = format!(
+        "waiting for {} to finish its work and stop",
+        pods.iter().map(|pod| pod.name.as_str()).collect::<Vec<_>>().join(" and ")
+    );
+    let has_ended = || -> Result<_> {
+        node.reporter.progress(&status);
+        Ok(running(runtime, &names)?.is_empty().then_some(()))
+    };
+    let is_cleared = || Ok::<_, Error>((!folders.iter().any(disk::exists)).then_some(()));
+    if !is_kubelet_stopped()
+        && poll::until(grace + SLACK, has_ended)?.is_some()
+        && poll::until(SLACK, is_cleared)?.is_some()
+    {
+        return Ok(());
+    }
+    // A kubelet that has not seen an API server since it started lets go of no Pod. A new one does not know of it.
+    kubelet::stop()?;
+    for container in running(runtime, &names)? {
+        runtime.stop_container(&container.id, grace).context(format!("cannot stop {}", container.name))?;
+    }
+    sandboxes()?
+        .iter()
+        .try_for_each(|sandbox| runtime.stop_sandbox(&sandbox.id).context(format!("cannot stop {}", sandbox.name)))
+}
+
+fn start(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
+    let (mut watch, since) = (node.watch()?, SystemTime::now());
+    let elects = pods.iter().any(|pod| component(pod) == Component::ControllerManager);
+    if elects {
+        leader::release(node.identity()?.0);
+    }
+    pods.iter().copied().try_for_each(put_in_place)?;
+    if !pods.is_empty() && is_kubelet_stopped() {
+        kubelet::start(node.reporter)?;
+    }
+    for pod in pods.iter().filter(|pod| pod.manifest.after.is_some()) {
+        await_health(node, &mut watch, pod, since)?;
+    }
+    // The controllers start, and may fail, only once the election is won.
+    for pod in pods.iter().filter(|pod| component(pod) == Component::ControllerManager && pod.manifest.after.is_some())
+    {
+        let (name, runtime) = node.identity()?;
+        let mut trial = leader::Trial::new(&pod.wanted());
+        watch.until(&pod.name, DEFAULT_STARTUP, || {
+            trial.ask(running_container(runtime, name, Component::ControllerManager))
+        })?;
+    }
+    Ok(())
+}
+
+fn await_health(node: &ThisNode<'_>, watch: &mut Watch<'_>, pod: &PodChange, since: SystemTime) -> Result<()> {
+    let ((name, runtime), wanted) = (node.identity()?, pod.wanted());
+    let probe = Probe::of_pod(component(pod), &wanted)?;
+    let limit = startup_timeout([&wanted]).map_or(DEFAULT_STARTUP, |limit| limit.to_std());
+    watch.until(&pod.name, limit, || {
+        running_container(runtime, name, component(pod))
+            .filter(|container| container.created >= since)
+            .ok_or("it has not started")?;
+        probe.as_ref().map_or(Ok(()), Probe::ask)
+    })
+}
+
+/// Whether the Pod's `after` manifest is in place, and its container is or gets to be healthy.
+pub(super) fn comes_to_run(node: &ThisNode<'_>, pod: &PodChange) -> bool {
+    // A kill may have left the manifest waiting, after the Pod had already run once.
+    let is_wanted = |path: &str| node.read(path).is_ok_and(|content| content == pod.manifest.after);
+    let is_healthy = |mut watch: Watch<'_>| await_health(node, &mut watch, pod, SystemTime::UNIX_EPOCH).is_ok();
+    is_wanted(&pod.manifest.path) && node.watch().is_ok_and(is_healthy)
+}
+
+/// Whether the Pod is healthy, and started after its `after` manifest and every file that it reads were written.
+pub(super) fn is_current(node: &ThisNode<'_>, pod: &PodChange) -> bool {
+    let (component, wanted) = (component(pod), pod.wanted());
+    let Some(container) = node.identity().ok().and_then(|(name, runtime)| running_container(runtime, name, component))
+    else {
+        return false;
+    };
+    let view = PodView::new(component, &wanted);
+    let named = view.flags.iter().filter_map(|flag| {
+        Some((component.path_use(&flag.name).filter(|usage| usage.role == PathRole::InputFile)?, flag))
+    });
+    let mut files = named
+        .flat_map(|(usage, flag)| usage.paths(&flag.value))
+        .filter_map(|path| view.look(&Root::machine(), path).host_path().map(str::to_owned));
+    // With an unchanged manifest the restart is for a file, which may be one that no flag names.
+    pod.manifest.before != pod.manifest.after
+        && node.read(&pod.manifest.path).is_ok_and(|content| content == pod.manifest.after)
+        && !is_newer(&pod.manifest.path, &container)
+        && !files.any(|path| is_newer(&path, &container))
+        && Probe::of_pod(component, &wanted).is_ok_and(|probe| probe.is_none_or(|probe| probe.ask().is_ok()))
+}
+
+/// Waits a while for the cluster to show the restarted Pods, so that `kubectl` and `drift` agree with the node.
+pub fn await_mirrors(change: &Change, reporter: &dyn Reporter) {
+    let wait = || -> Result<_> {
+        let (api, name) = (reachable_api(Duration::ZERO)?.with_patience(Duration::ZERO), LocalNode::name()?);
+        let runtime = Runtime::new(&LocalNode::cri_socket()?).context("cannot use the container runtime")?;
+        let is_shown = |pod: &PodChange| {
+            let mirror = api.get(Kind::POD, NAMESPACE, &format!("{}-{name}", pod.name)).ok().flatten();
+            mirror
+                .zip(running_container(&runtime, &name, component(pod)))
+                .is_none_or(|(mirror, container)| is_mirror_current(&mirror, &container))
+        };
+        poll::every(Duration::from_millis(250), MIRROR_LIMIT, || {
+            reporter.progress("waiting for the cluster to show the new Pods");
+            Ok(change.pods().all(is_shown).then_some(()))
+        })
+    };
+    if change.pods().next().is_some() && !matches!(wait(), Ok(Some(()))) {
+        reporter.detail("the cluster does not show the new Pods yet");
+    }
+}
+
+/// A manifest, or the one that a killed restart left waiting.
+pub(super) fn manifest_or_staged(path: &str) -> Value {
+    stored::read_yaml(&if disk::exists(path) { path.to_owned() } else { staged(path) })
+}
+
+/// Whether the API server of this manifest takes connections.
+pub(super) fn listens(api_server: &Value) -> bool {
+    let address = stored::endpoint_of(api_server).and_then(|own| {
+        Some((own.advertise_address.parse::<std::net::IpAddr>().ok()?, u16::try_from(own.bind_port).ok()?))
+    });
+    address.is_none_or(|address| TcpStream::connect_timeout(&address.into(), Duration::from_secs(2)).is_ok())
+}
+
+fn running(runtime: &Runtime, pods: &[String]) -> Result<Vec<Container>> {
+    let mut found = Vec::new();
+    for pod in pods {
+        found.extend(
+            runtime
+                .containers(&[(cri::POD_NAME, pod), (cri::POD_NAMESPACE, NAMESPACE)])
+                .context("cannot list the node's containers")?,
+        );
+    }
+    found.retain(|container| container.state == cri::State::Running);
+    Ok(found)
+}
+
+fn put_in_place(pod: &PodChange) -> Result<()> {
+    let staged = staged(&pod.manifest.path);
+    if disk::exists(&staged) { Ok(disk::rename(staged, &pod.manifest.path)?) } else { Ok(()) }
+}
+
+/// The kubelet passes over names that start with a dot.
+fn staged(manifest: &str) -> String {
+    let (folder, name) = manifest.rsplit_once('/').unwrap_or_default();
+    format!("{folder}/.kubewright-{name}.tmp")
+}
+
+fn component(pod: &PodChange) -> Component {
+    Component::from_name(&pod.name).unwrap_or(Component::ApiServer)
+}
+
+fn is_kubelet_stopped() -> bool {
+    kubelet::is_managed() && systemd::unit(Component::Kubelet.name()).is_ok_and(|unit| !unit.active)
+}

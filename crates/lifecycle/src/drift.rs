@@ -1,0 +1,275 @@
+//! `drift`: where what runs departs from the stored config and the nodes' records.
+
+use std::fmt;
+
+use kubewright_catalog::Component;
+use kubewright_config::Kind;
+use kubewright_host::disk;
+use kubewright_pki::{Certificate, Shortfall, digest};
+use kubewright_render::{Renderer, paths};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::observed::{self, Observed, Pods, as_installed, flag_settings, kubelet_settings, manifest_settings};
+use crate::settings::{self, Difference, Setting, UNSET, differences};
+use crate::state::{NodeRecord, inputs};
+use crate::{Result, apply, storage, stored};
+
+/// All that was found. Every value is masked.
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub drift: Vec<Drift>,
+    /// They are on purpose, so they are no drift.
+    pub overrides: Vec<Override>,
+    /// Storage that the cluster cannot serve.
+    pub storage: Vec<storage::Problem>,
+    pub notes: Vec<String>,
+}
+
+/// One value that is not what it should be. `None` is a value that is not set.
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct Drift {
+    pub node: String,
+    /// A file of the node, or a running Pod.
+    #[serde(rename = "where")]
+    pub place: String,
+    pub setting: String,
+    pub expected: Option<String>,
+    pub actual: Option<String>,
+}
+
+/// A node's own setting, kubelet flag or patch.
+#[derive(Debug, Serialize)]
+pub struct Override {
+    pub node: String,
+    pub setting: String,
+    pub cluster: Option<String>,
+    pub own: Option<String>,
+}
+
+/// Compares this node's files, and what runs on every control plane, with what they should be.
+pub fn find(seen: &Observed) -> Result<Report> {
+    let mut report = Report::default();
+    let expected = seen.expected()?;
+    if seen.node.endpoint.is_some() {
+        report.control_plane_files(seen, &as_installed(&expected, &expected, &seen.manifests, false))?;
+        report.storage = storage::survey(&seen.api, &seen.stored, None)?;
+    }
+    report.kubelet(seen, &expected)?;
+    for (name, mirrors) in &seen.mirrors {
+        report.running(seen, name, mirrors)?;
+    }
+    for (name, record) in &seen.state.records {
+        if seen.nodes.iter().any(|node| node["metadata"]["name"] == name.as_str()) {
+            report.list_overrides(name, record, &seen.shared());
+        }
+    }
+    report.notes.extend(apply::unfinished()?);
+    if report.drift.iter().any(|drift| !seen.state.records.contains_key(&drift.node)) {
+        report.notes.push(
+            "stock kubeadm records no patches; if a node was made with some, `apply --patches DIR` there records them"
+                .to_owned(),
+        );
+    }
+    Ok(report)
+}
+
+impl Report {
+    /// Whether there is nothing to mend.
+    pub fn is_clean(&self) -> bool {
+        self.drift.is_empty() && self.storage.is_empty()
+    }
+
+    fn add(&mut self, node: &str, place: &str, changes: impl IntoIterator<Item = Difference>) {
+        self.drift.extend(changes.into_iter().map(|change| {
+            let [expected, actual] = change.shown();
+            Drift {
+                node: node.to_owned(),
+                place: place.to_owned(),
+                setting: change.setting.to_string(),
+                expected,
+                actual,
+            }
+        }));
+    }
+
+    fn control_plane_files(&mut self, seen: &Observed, expected: &Renderer<'_>) -> Result<()> {
+        let node = &seen.node.name;
+        for component in expected.pod_components() {
+            let path = paths::manifest(component.name());
+            match seen.manifests.get(&component) {
+                None => self.add(node, &path, [differs("file", "present", "missing")]),
+                Some(Value::Null) => self.add(node, &path, [differs("file", "a Pod", "not YAML")]),
+                Some(live) => self.add(
+                    node,
+                    &path,
+                    differences(&manifest_settings(&expected.pod(component)?), &manifest_settings(live)),
+                ),
+            }
+        }
+        let read = |stem: &str| {
+            let path = expected.pki_path(&format!("{stem}.crt"));
+            (Certificate::bundle_from_pem(disk::read(&path).unwrap_or_default()).unwrap_or_default(), path)
+        };
+        for leaf in expected.certificates() {
+            let ((chain, path), (authorities, ca)) = (read(leaf.stem), read(leaf.signer.stem()));
+            let Some((certificate, intermediates)) = chain.split_first() else {
+                self.add(node, &path, [differs("file", "a certificate", "missing or damaged")]);
+                continue;
+            };
+            // Subjects differ by the release that issued them, and an external CA may choose its own.
+            let lacking = certificate.shortfalls(&leaf.spec).into_iter().filter_map(|shortfall| match shortfall {
+                Shortfall::Name(name) => {
+                    Some(Difference { setting: Setting::named("name"), from: Some(name.into()), to: None })
+                }
+                _ => None,
+            });
+            self.add(node, &path, lacking);
+            if !certificate.chains_to(&authorities, intermediates) {
+                self.add(
+                    node,
+                    &path,
+                    [differs(
+                        "issuer",
+                        &format!("the CA in {ca}"),
+                        &format!("another, named {}", certificate.issuer()),
+                    )],
+                );
+            }
+        }
+        let (recorded, mut inputs) = (seen.record(node).files, inputs::of_node(expected)?);
+        inputs.retain(|input| seen.has_changed(input));
+        for input in inputs {
+            let before = recorded
+                .get(&input.path)
+                .cloned()
+                .unwrap_or_else(|| format!("what {} read at its start", input.component));
+            let now = input.content.map_or("missing".to_owned(), |content| digest(&content.0));
+            self.add(
+                node,
+                &input.path,
+                [differs(&format!("content, for {} --{}", input.component, input.flag), &before, &now)],
+            );
+        }
+        Ok(())
+    }
+
+    fn kubelet(&mut self, seen: &Observed, expected: &Renderer<'_>) -> Result<()> {
+        let node = &seen.node.name;
+        if seen.stored.kubelet.is_some() {
+            let wanted = kubelet_settings(&expected.node_kubelet_config()?);
+            self.add(node, paths::KUBELET_CONFIG, differences(&wanted, &kubelet_settings(&seen.kubelet_config)));
+        }
+        let recorded = flag_settings(&seen.record(node).kubelet_extra_args);
+        let live = flag_settings(&seen.kubelet_flags.iter().map(NodeRecord::publishable).collect::<Vec<_>>());
+        // Only what was recorded is known to belong there.
+        self.add(
+            node,
+            paths::KUBELET_FLAGS,
+            differences(&recorded, &live).into_iter().filter(|change| change.from.is_some()),
+        );
+        Ok(())
+    }
+
+    fn running(&mut self, seen: &Observed, node: &str, mirrors: &Pods) -> Result<()> {
+        let is_here = node == seen.node.name;
+        let mut shared = seen.shared();
+        if !is_here {
+            let Some(endpoint) = mirrors.get(&Component::ApiServer).and_then(stored::endpoint_of) else {
+                self.add(node, "the running kube-apiserver", [differs("Pod", "present", "missing")]);
+                return Ok(());
+            };
+            (shared.node.registration.name, shared.node.endpoint) = (node.to_owned(), endpoint);
+            shared.node.startup_timeout =
+                observed::startup_timeout(mirrors.values()).unwrap_or(shared.node.startup_timeout);
+        }
+        let recorded = seen.record(node).overlay(&shared)?;
+        let expected = as_installed(&recorded, &recorded, if is_here { &seen.manifests } else { mirrors }, false);
+        for component in expected.pod_components() {
+            let place = format!("the running {component}");
+            let container = seen.container(component).filter(|_| is_here);
+            // Here the runtime shows that a mirror Pod is only late, and the manifest stands in for it.
+            let is_late = |mirror: Option<&Value>| {
+                container
+                    .as_ref()
+                    .is_some_and(|own| mirror.is_none_or(|mirror| !observed::is_mirror_current(mirror, own)))
+            };
+            match mirrors.get(&component) {
+                mirror if is_late(mirror) => {}
+                None => self.add(node, &place, [differs("Pod", "present", "missing")]),
+                Some(mirror) => {
+                    let mut changes = observed::mirror_differences(&expected.pod(component)?, mirror);
+                    let file = paths::manifest(component.name());
+                    let is_told = |change: &Difference| {
+                        let is_same = |told: &Drift| {
+                            told.setting == change.setting.to_string()
+                                && [told.expected.clone(), told.actual.clone()] == change.shown()
+                        };
+                        self.drift.iter().any(|told| told.node == node && told.place == file && is_same(told))
+                    };
+                    changes.retain(|change| !is_told(change));
+                    self.add(node, &place, changes);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn list_overrides(&mut self, node: &str, record: &NodeRecord, shared: &Renderer<'_>) {
+        let mut add =
+            |setting, cluster, own| self.overrides.push(Override { node: node.to_owned(), setting, cluster, own });
+        for (kind, own, document) in [
+            (Kind::Cluster, &record.cluster, json!(shared.cluster.value)),
+            (Kind::Kubelet, &record.kubelet, shared.kubelet_config()),
+        ] {
+            let cluster = settings::settings(&document);
+            for (setting, value) in own {
+                add(
+                    format!("{kind}.{setting}"),
+                    cluster.get(setting).map(|value| setting.show(value)),
+                    (!value.is_null()).then(|| setting.show(value)),
+                );
+            }
+        }
+        for (flag, value) in flag_settings(&record.kubelet_extra_args) {
+            add(format!("kubelet {flag}"), None, Some(flag.show(&value)));
+        }
+        for patch in &record.patches {
+            add("patch".to_owned(), None, Some(patch.path.escape_debug().to_string()));
+        }
+    }
+}
+
+fn differs(what: &str, expected: &str, actual: &str) -> Difference {
+    Difference { setting: Setting::named(what), from: Some(expected.into()), to: Some(actual.into()) }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |value: &Option<String>| value.clone().unwrap_or_else(|| UNSET.to_owned());
+        for place in self.drift.chunk_by(|one, next| (&one.node, &one.place) == (&next.node, &next.place)) {
+            place.iter().take(1).try_for_each(|first| writeln!(f, "{}: {}", first.node, first.place))?;
+            for drift in place {
+                writeln!(
+                    f,
+                    "  {}: expected {}, found {}",
+                    drift.setting,
+                    shown(&drift.expected),
+                    shown(&drift.actual)
+                )?;
+            }
+        }
+        self.storage.iter().try_for_each(|problem| writeln!(f, "storage: {problem}"))?;
+        if self.is_clean() {
+            writeln!(f, "No drift.")?;
+        }
+        for overrides in self.overrides.chunk_by(|one, next| one.node == next.node) {
+            overrides.iter().take(1).try_for_each(|first| writeln!(f, "\nOverrides of {}:", first.node))?;
+            for Override { setting, cluster, own, .. } in overrides {
+                let contrast = cluster.as_ref().map(|value| format!(" (the cluster has {value})")).unwrap_or_default();
+                writeln!(f, "  {setting}: {}{contrast}", shown(own))?;
+            }
+        }
+        self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))
+    }
+}

@@ -1,0 +1,62 @@
+//! Reads the file of `plan` and `apply`, and runs the rules of `check` on the parts that this node will use.
+
+use kubewright_check::{Command, Policy, Surroundings, Verdict, check_node};
+use kubewright_config::{Documents, Kind, WantedVersion};
+use kubewright_finding::Finding;
+use kubewright_host::disk::Root;
+
+use super::node_document::NodeDocument;
+use super::{Observed, Plan};
+use crate::input::{Input, supported_release};
+use crate::{Error, Reporter, Result};
+
+/// The documents of `input`, unless a rule stops the command. Other findings go to the reporter.
+/// With no documents the node is to follow the stored config, so that is checked against its disk.
+pub fn checked_documents(
+    seen: &Observed,
+    input: &Input,
+    policy: Policy<'_>,
+    reporter: &dyn Reporter,
+) -> Result<Documents> {
+    let version = &seen.stored.version;
+    let reading = input.read(supported_release(version, reporter)?)?;
+    let given = reading.documents;
+    let node = NodeDocument::find(seen, &given, &mut Plan::default()).map(|document| document.kind);
+    let (is_control_plane, stored) = (seen.node.endpoint.is_some(), seen.stored.documents());
+    let used = Documents {
+        cluster: given.cluster.clone().filter(|_| is_control_plane).or(stored.cluster),
+        kubelet: given.kubelet.clone().or(stored.kubelet),
+        kube_proxy: given.kube_proxy.clone().filter(|_| is_control_plane).or(stored.kube_proxy),
+        init: given.init.clone().filter(|_| node == Some(Kind::Init)),
+        ..Documents::default()
+    };
+    let surroundings = Surroundings { disk: &Root::machine(), images: None };
+    let mut findings = check_node(&used, reading.findings, Command::Init, version, surroundings);
+    if node == Some(Kind::Join) {
+        let join = Documents { join: given.join.clone(), ..Documents::default() };
+        findings.extend(check_node(&join, Vec::new(), Command::Join, version, surroundings));
+    }
+    // The stored documents are there for the rules' sake. Their own faults are not this change's.
+    let follows = Kind::ALL.iter().all(|kind| given.written(*kind).is_none());
+    let is_stored = |finding: &Finding| !follows && finding.span.file().starts_with("ConfigMap ");
+    findings.retain(|finding| !is_stored(finding) && matches!(policy.verdict(finding), Verdict::Stop | Verdict::Show));
+    if policy.stops(&findings) && !asks_for_another_version(seen, &given) {
+        return Err(Error::refused(findings));
+    }
+    reporter.findings(&findings);
+    Ok(given)
+}
+
+/// A label such as `stable-1.34` that names the cluster's release asks for nothing new.
+pub(super) fn asks_for_another_version(seen: &Observed, documents: &Documents) -> bool {
+    match documents
+        .cluster
+        .as_ref()
+        .filter(|_| seen.node.endpoint.is_some())
+        .and_then(|cluster| cluster.kubernetes_version.parse().ok())
+    {
+        Some(WantedVersion::Exact(version)) => version != seen.stored.version,
+        Some(label) => label.minor() != Some(seen.stored.version.minor()),
+        None => false,
+    }
+}

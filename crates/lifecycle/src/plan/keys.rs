@@ -1,0 +1,84 @@
+//! No change may leave data, or another API server's writes, with a key that cannot be read.
+
+use kubewright_catalog::Component;
+use kubewright_host::disk;
+use serde_json::Value;
+
+use super::Planner;
+use crate::Result;
+use crate::encryption::{self, Keys, KeysInUse, PLAIN};
+use crate::journal::KeyChange;
+use crate::settings::pod_flag;
+use crate::state::inputs::{self, ENCRYPTION_FLAG};
+
+impl Planner<'_> {
+    pub(super) fn keys(&mut self) -> Result<()> {
+        let (seen, node, component) = (self.seen, &self.target.installed, Component::ApiServer);
+        if !node.node.is_control_plane || !self.changes(component) {
+            return Ok(());
+        }
+        let wanted = inputs::of_pod(node, component, &node.pod(component)?);
+        let after = inputs::keys(&wanted);
+        // A config that cannot be read stops the API server, which says why better than a guess here would.
+        if after.is_empty() && inputs::encryption_config(&wanted).is_some() {
+            return Ok(());
+        }
+        let live = seen.manifests.get(&component).filter(|pod| !pod.is_null());
+        let live = live.or_else(|| seen.mirrors.get(&seen.node.name)?.get(&component)).unwrap_or(&Value::Null);
+        let live_inputs = inputs::of_pod(node, component, live);
+        let before = match inputs::encryption_config(&live_inputs) {
+            Some(input) if seen.has_changed(input) || !disk::exists(&input.path) => {
+                inputs::last_good(&input.path).map(|text| Keys::parse(&text.0))
+            }
+            _ => Some(inputs::keys(&live_inputs)),
+        };
+        if before.as_ref() == Some(&after) {
+            return Ok(());
+        }
+        let in_use = encryption::scan(live, node.disk)?;
+        for (folder, key) in after.lost(before.as_ref(), &in_use) {
+            self.plan.refusals.push(format!(
+                "{folder} in etcd are stored with {}, which the new encryption config drops or replaces; keep it until all of them are rewritten with another key",
+                describe(key)
+            ));
+        }
+        self.compare_with_peers(before.as_ref(), &after, &in_use);
+        let Some(before) = before else { return Ok(()) };
+        if !after.unreadable_by(&before).is_empty() {
+            self.plan
+                .irreversible
+                .push("once the API server writes with its new encryption key, it keeps its new settings".to_owned());
+        }
+        self.plan.change.keys = Some(KeyChange { before, after });
+        Ok(())
+    }
+
+    fn compare_with_peers(&mut self, before: Option<&Keys>, after: &Keys, in_use: &KeysInUse) {
+        let seen = self.seen;
+        for (name, pods) in seen.mirrors.iter().filter(|(name, _)| **name != seen.node.name) {
+            let encrypts = pods.get(&Component::ApiServer).is_none_or(|pod| pod_flag(pod, ENCRYPTION_FLAG).is_some());
+            let recorded = seen.state.records.get(name).map(|record| &record.keys).filter(|keys| !keys.is_empty());
+            // A node with no record is taken to have what this one had. Failing that, it reads what is in use.
+            let theirs = if encrypts { recorded.or(before).cloned() } else { Some(Keys::default()) };
+            let mut unreadable =
+                after.unreadable_by(theirs.as_ref().unwrap_or(&Keys::default())).into_iter().collect::<Vec<_>>();
+            unreadable.retain(|key| theirs.is_some() || !in_use.values().any(|used| used.contains(*key)));
+            self.plan.refusals.extend(unreadable.into_iter().map(|key| {
+                format!("the API server of {name} cannot read {} yet; first apply it to every control plane after the current key, then move it first", describe(key))
+            }));
+            self.plan.refusals.extend(theirs.iter().flat_map(|theirs| theirs.unreadable_by(after)).map(|key| {
+                format!(
+                    "the API server of {name} still writes with {}; keep it here until no control plane does",
+                    describe(key)
+                )
+            }));
+        }
+    }
+}
+
+fn describe(prefix: &str) -> String {
+    match prefix.split(':').collect::<Vec<_>>().as_slice() {
+        [_, _, provider, _, name, ..] => format!("the {provider} key `{}`", name.escape_debug()),
+        _ => format!("no encryption (the `{PLAIN}` provider)"),
+    }
+}

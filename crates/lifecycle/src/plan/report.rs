@@ -1,0 +1,229 @@
+//! A plan as its user reads it. Every value has been masked on its way in, and no file's content is here.
+
+use std::fmt;
+
+use kubewright_config::Kind;
+use kubewright_render::Renderer;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Plan, Planner};
+use crate::journal::Step;
+use crate::observed::kubelet_settings;
+use crate::settings::{Difference, Settings, compare, differences};
+
+/// One value that changes. `None` is a value that is not set.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct ValueChange {
+    pub setting: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+/// A document's setting that changes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SettingChange {
+    pub document: &'static str,
+    #[serde(flatten)]
+    pub change: ValueChange,
+    /// The document leaves it out.
+    pub returns_to_default: bool,
+    /// The stored config does not change with it.
+    pub this_node_only: bool,
+}
+
+/// What happens to one file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct FileEffect {
+    pub path: String,
+    /// Goes on from the path, as in "is rewritten".
+    pub effect: String,
+    pub changes: Vec<ValueChange>,
+}
+
+/// A plan, to display or to serialise.
+#[derive(Debug, Serialize)]
+pub struct Report<'a> {
+    node: &'a str,
+    /// Whether anything but kubewright's own record changes.
+    changes: bool,
+    settings: &'a [SettingChange],
+    files: &'a [FileEffect],
+    restarts: Vec<&'a str>,
+    steps: Vec<String>,
+    notes: &'a [String],
+    warnings: &'a [String],
+    irreversible: &'a [String],
+    refusals: &'a [String],
+}
+
+impl From<&Difference> for ValueChange {
+    fn from(difference: &Difference) -> Self {
+        let [from, to] = difference.shown();
+        Self { setting: difference.setting.to_string(), from, to }
+    }
+}
+
+impl FileEffect {
+    pub(super) fn new(path: &str, effect: &str, changes: &[Difference]) -> Self {
+        Self {
+            path: path.to_owned(),
+            effect: effect.to_owned(),
+            changes: changes.iter().map(ValueChange::from).collect(),
+        }
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn list_settings(&mut self) {
+        let target = self.target;
+        for (old, new, this_node_only) in
+            [(&target.stored, &target.shared, false), (&target.expected, &target.node, true)]
+        {
+            for (kind, changes) in document_changes(old, new) {
+                // A worker follows no ClusterConfiguration, and only an upgrade's first node stores the version.
+                let is_relevant = kind == Kind::Kubelet
+                    || (target.node.node.is_control_plane && (kind == Kind::Cluster || !this_node_only));
+                for difference in changes.iter().filter(|_| is_relevant) {
+                    let change = ValueChange::from(difference);
+                    if !self
+                        .plan
+                        .settings
+                        .iter()
+                        .any(|known| (known.document, &known.change.setting) == (kind.name(), &change.setting))
+                    {
+                        let returns_to_default = self.is_left_out(kind, difference);
+                        self.plan.settings.push(SettingChange {
+                            document: kind.name(),
+                            change,
+                            returns_to_default,
+                            this_node_only,
+                        });
+                    }
+                }
+            }
+        }
+        if !target.reaches_cluster
+            && target.node.node.is_control_plane
+            && target.stored.kube_proxy_config() != target.node.kube_proxy_config()
+            && self.request.documents.kube_proxy.is_some()
+        {
+            self.plan.warnings.push(
+                "kube-proxy has one config for all nodes, so a change for this node leaves it as it is".to_owned(),
+            );
+        }
+    }
+
+    fn is_left_out(&self, kind: Kind, difference: &Difference) -> bool {
+        let Some(written) = self.request.documents.written(kind) else { return false };
+        let is_written = crate::settings::settings(&written.to_json()).contains_key(&difference.setting);
+        !is_written && difference.from.is_some() && !difference.setting.is_under("kubernetesVersion")
+    }
+
+    /// Notes a file's changes, and warns of each value in it that none of `origins` gave it.
+    pub(super) fn rewrites(&mut self, path: &str, changes: &[Difference], origins: &[Settings]) {
+        self.plan.files.push(FileEffect::new(path, "is rewritten", changes));
+        for edit in changes
+            .iter()
+            .filter(|change| origins.iter().all(|origin| origin.get(&change.setting) != change.from.as_ref()))
+        {
+            self.plan.warnings.push(format!(
+                "a hand edit of {path} will be lost ({edit}); to keep it, put it in the config or in a patch"
+            ));
+        }
+    }
+}
+
+fn document_changes(old: &Renderer<'_>, new: &Renderer<'_>) -> [(Kind, Vec<Difference>); 3] {
+    let kubelet = |renderer: &Renderer<'_>| kubelet_settings(&renderer.kubelet_config());
+    // A new release adds empty fields, which are no change of anybody's.
+    let proxy = |renderer: &Renderer<'_>| Renderer { release: new.release, ..renderer.clone() }.kube_proxy_config();
+    [
+        (Kind::Cluster, compare(&json!(old.cluster.value), &json!(new.cluster.value))),
+        (Kind::Kubelet, differences(&kubelet(old), &kubelet(new))),
+        (Kind::KubeProxy, compare(&proxy(old), &proxy(new))),
+    ]
+}
+
+impl Plan {
+    /// The plan as its user reads it.
+    pub fn report(&self) -> Report<'_> {
+        let restarts = self.change.steps.iter().flat_map(|step| match step {
+            Step::Pods(pods) => pods.iter().map(|pod| pod.name.as_str()).collect(),
+            Step::Kubelet(_) => vec!["kubelet"],
+            Step::Object(change)
+                if change
+                    .before
+                    .as_ref()
+                    .is_some_and(|before| before["spec"]["template"] != change.object()["spec"]["template"]) =>
+            {
+                Vec::from_iter(change.object()["metadata"]["name"].as_str())
+            }
+            _ => Vec::new(),
+        });
+        Report {
+            node: &self.node,
+            changes: !self.change.steps.is_empty() && !self.only_records,
+            settings: &self.settings,
+            files: &self.files,
+            restarts: restarts.collect(),
+            steps: self.change.steps.iter().map(ToString::to_string).collect(),
+            notes: &self.notes,
+            warnings: &self.warnings,
+            irreversible: &self.irreversible,
+            refusals: &self.refusals,
+        }
+    }
+}
+
+impl fmt::Display for ValueChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.from, &self.to) {
+            (Some(from), Some(to)) => write!(f, "~ {}: {from} -> {to}", self.setting),
+            (Some(from), None) => write!(f, "- {}: {from}", self.setting),
+            (None, to) => write!(f, "+ {}: {}", self.setting, to.as_deref().unwrap_or_default()),
+        }
+    }
+}
+
+/// Refusals are left to the command's error.
+impl fmt::Display for Report<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut heading = None;
+        for setting in self.settings {
+            if heading.replace((setting.document, setting.this_node_only)) != heading {
+                let whose = if setting.this_node_only { format!(", on {} only", self.node) } else { String::new() };
+                writeln!(f, "{}{whose}:", setting.document)?;
+            }
+            writeln!(
+                f,
+                "  {}{}",
+                setting.change,
+                if setting.returns_to_default { " (returns to its default)" } else { "" }
+            )?;
+        }
+        let is_safe = self.refusals.is_empty();
+        for file in self.files.iter().filter(|_| is_safe) {
+            writeln!(f, "{} {}{}", file.path, file.effect, if file.changes.is_empty() { "" } else { ":" })?;
+            file.changes.iter().try_for_each(|change| writeln!(f, "  {change}"))?;
+        }
+        if is_safe && self.changes {
+            writeln!(f, "\nSteps on {}:", self.node)?;
+            self.steps.iter().zip(1..).try_for_each(|(step, number)| writeln!(f, "  {number}. {step}"))?;
+            writeln!(
+                f,
+                "Restarts: {}",
+                if self.restarts.is_empty() { "nothing".to_owned() } else { self.restarts.join(", ") }
+            )?;
+        } else if is_safe {
+            writeln!(f, "No changes: {} already runs this configuration.", self.node)?;
+        }
+        for (label, lines) in
+            [("note", self.notes), ("warning", self.warnings), ("cannot be undone", self.irreversible)]
+        {
+            lines.iter().filter(|_| is_safe).try_for_each(|line| writeln!(f, "{label}: {line}"))?;
+        }
+        Ok(())
+    }
+}

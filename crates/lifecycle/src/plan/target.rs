@@ -1,0 +1,198 @@
+//! What the cluster and this node are to become, and what they are said to be now.
+
+use kubewright_catalog::Catalog;
+use kubewright_check::Verdict;
+use kubewright_config::{Doc, Documents, Patches};
+use kubewright_finding::{Finding, Span};
+use kubewright_render::{File, Mounts, NodeSettings, Renderer, is_added_volume};
+use serde_json::json;
+
+use super::node_document::NodeDocument;
+use super::{Observed, Plan, Request, Scope};
+use crate::node::identity::read_patches;
+use crate::observed::{as_installed, running_version};
+use crate::settings::{self, Difference, UNSET};
+use crate::state::{NodeRecord, OwnSettings};
+use crate::{Error, Result};
+
+pub(super) struct Target<'a> {
+    /// The stored config, with this node's patches.
+    pub stored: Renderer<'a>,
+    /// The config to store. It is the stored one if the change is for this node alone.
+    pub shared: Renderer<'a>,
+    /// This node as it is recorded, and as it is to be.
+    pub expected: Renderer<'a>,
+    pub node: Renderer<'a>,
+    /// `node`, with what its manifests hold that no config stores.
+    pub installed: Renderer<'a>,
+    /// What this node's files may have been written from. A value that none of them gives was set by hand.
+    pub origins: Vec<Renderer<'a>>,
+    pub reaches_cluster: bool,
+    pub has_node_document: bool,
+    pub etcd_patch: Option<File>,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(seen: &'a Observed, request: &Request<'_>, plan: &mut Plan) -> Result<Self> {
+        let record = seen.record(&seen.node.name);
+        let expected = record.overlay(&seen.shared())?;
+        let stored = Renderer { patches: expected.patches.clone(), ..seen.shared() };
+        let reaches_cluster = request.scope == Scope::Cluster && seen.node.endpoint.is_some();
+        let document = NodeDocument::find(seen, request.documents, plan);
+
+        let mut written = as_written(seen, request, &stored, plan);
+        written.node =
+            document.as_ref().map_or_else(|| stored.node.clone(), |document| document.settings(&stored.node));
+        written.patches = match (request.patches, &document) {
+            (Some(folder), _) => read_patches(folder, &Span::unwritten("--patches"), written.release)?,
+            (None, Some(NodeDocument { patches: Some((Patches { directory }, span)), .. })) => {
+                read_patches(directory, span, written.release)?
+            }
+            (None, Some(_)) => Default::default(),
+            (None, None) => expected.patches.clone(),
+        };
+        let moves_paths = request.documents.cluster.is_some()
+            || request.upgrade.is_some()
+            || request.patches.is_some()
+            || document.is_some();
+        // A node that follows the stored config may need mounts for etcd, which that cannot hold.
+        let repairs = written.node.is_control_plane && (moves_paths || !reaches_cluster);
+        let mut added = if repairs { written.add_mounts()?.added } else { Vec::new() };
+
+        let own = if request.drop_own_settings {
+            NodeRecord::default()
+        } else {
+            kept_own_settings(record, &stored, &written, reaches_cluster, plan)
+        };
+        let mut node = Renderer { patches: written.patches.clone(), ..own.overlay(&written)? };
+        let Mounts { added: own_mounts, findings, etcd_patch } =
+            if repairs { node.add_mounts()? } else { Mounts::default() };
+        added.extend(own_mounts);
+        added.retain(|mount| {
+            expected
+                .view(mount.need.component)
+                .is_ok_and(|view| view.mounts.iter().all(|old| old.name != mount.volume.name))
+        });
+        added.dedup_by_key(|mount| mount.to_string());
+        plan.notes.extend(added.iter().map(ToString::to_string));
+        weigh_unmountable(findings, &expected, request, plan)?;
+
+        let origins = origins(seen, &expected)?;
+        let origin = origins.first().unwrap_or(&expected);
+        let installed = as_installed(&node, origin, &seen.manifests, request.upgrade.is_some());
+        let origins = origins.iter().map(|origin| as_installed(origin, origin, &seen.manifests, false)).collect();
+        let shared = if reaches_cluster { written } else { Renderer { release: written.release, ..stored.clone() } };
+        Ok(Self {
+            stored,
+            shared,
+            expected,
+            node,
+            installed,
+            origins,
+            reaches_cluster,
+            has_node_document: document.is_some(),
+            etcd_patch,
+        })
+    }
+}
+
+/// The stored config, with the request's documents in the place of their namesakes.
+fn as_written<'a>(seen: &Observed, request: &Request<'_>, stored: &Renderer<'a>, plan: &mut Plan) -> Renderer<'a> {
+    let (given, kept) = (request.documents, seen.stored.documents());
+    let is_control_plane = stored.node.is_control_plane;
+    if !is_control_plane && (given.cluster.is_some() || given.kube_proxy.is_some()) {
+        plan.notes
+            .push("this is a worker, so of the shared documents it takes only the KubeletConfiguration".to_owned());
+    }
+    let documents = Documents {
+        cluster: given.cluster.clone().filter(|_| is_control_plane).or(kept.cluster),
+        kubelet: given.kubelet.clone().or(kept.kubelet),
+        kube_proxy: given.kube_proxy.clone().filter(|_| is_control_plane).or(kept.kube_proxy),
+        ..Documents::default()
+    };
+    let version = request.upgrade.as_ref().map_or(&stored.version, |upgrade| &upgrade.version);
+    let settings: NodeSettings = stored.node.clone();
+    let mut written = Renderer::new(&documents, settings, version, stored.host.clone(), stored.disk);
+
+    // `--skip-phases` set these, so the user's file does not have them. Taking an addon back is never implied.
+    let Doc { value: cluster, written: tree, .. } = &mut written.cluster;
+    cluster.dns.disabled |= stored.cluster.dns.disabled && tree.at("dns.disabled").is_none();
+    cluster.proxy.disabled |= stored.cluster.proxy.disabled && tree.at("proxy.disabled").is_none();
+
+    let old_subnet = stored.cluster.networking.pod_subnet.as_str();
+    if let Some(proxy) =
+        written.kube_proxy.as_mut().filter(|proxy| given.kube_proxy.is_none() && proxy["clusterCIDR"] == old_subnet)
+    {
+        proxy["clusterCIDR"] = json!(cluster.networking.pod_subnet);
+    }
+    written
+}
+
+/// A node's own setting gives way only to a new one of its own.
+fn kept_own_settings(
+    mut record: NodeRecord,
+    stored: &Renderer<'_>,
+    written: &Renderer<'_>,
+    reaches_cluster: bool,
+    plan: &mut Plan,
+) -> NodeRecord {
+    let cluster = settings::compare(&json!(stored.cluster.value), &json!(written.cluster.value));
+    let kubelet = settings::compare(&stored.kubelet_config(), &written.kubelet_config());
+    let mut sift = |own: &mut OwnSettings, changes: &[Difference]| {
+        own.retain(|(setting, value)| {
+            let change = changes.iter().find(|change| change.setting == *setting);
+            if change.is_some_and(|change| !reaches_cluster || change.to.as_ref().unwrap_or(&json!(null)) == value) {
+                return false;
+            }
+            let shown = if value.is_null() { UNSET.to_owned() } else { setting.show(value) };
+            let message = format!("{} keeps its own {setting}: {shown} (--drop-own-settings ends that)", plan.node);
+            if change.is_some() { &mut plan.warnings } else { &mut plan.notes }.push(message);
+            true
+        });
+    };
+    sift(&mut record.cluster, &cluster);
+    sift(&mut record.kubelet, &kubelet);
+    // A mount that another node's patch called for is not one that this node's file takes away.
+    let foreign = cluster.into_iter().filter(|change| {
+        !reaches_cluster && change.to.is_none() && change.setting.0.last().is_some_and(|name| is_added_volume(name))
+    });
+    record.cluster.extend(foreign.map(|change| (change.setting, change.from.unwrap_or_default())));
+    NodeRecord { patches: Vec::new(), ..record }
+}
+
+/// A path that the node already runs without does not stop another change.
+fn weigh_unmountable(
+    findings: Vec<Finding>,
+    expected: &Renderer<'_>,
+    request: &Request<'_>,
+    plan: &mut Plan,
+) -> Result<()> {
+    let known = if findings.is_empty() { Vec::new() } else { expected.clone().add_mounts()?.findings };
+    let stops = |finding: &Finding| {
+        request.policy.verdict(finding) == Verdict::Stop && known.iter().all(|old| old.message != finding.message)
+    };
+    let (stopping, others): (Vec<_>, Vec<_>) = findings.into_iter().partition(stops);
+    plan.warnings.extend(others.into_iter().map(|finding| finding.message));
+    if stopping.is_empty() { Ok(()) } else { Err(Error::refused(stopping)) }
+}
+
+/// The stored config and the one before it, each at the version that this node runs.
+fn origins<'a>(seen: &Observed, expected: &Renderer<'a>) -> Result<Vec<Renderer<'a>>> {
+    let mut origins = vec![expected.clone()];
+    if let Some((previous, Ok(value))) =
+        seen.state.previous.as_ref().map(|previous| (previous, serde_json::from_value(previous.cluster.clone())))
+    {
+        let shared = Renderer {
+            cluster: Doc::unwritten(value, "the previous config"),
+            kubelet: previous.kubelet.clone(),
+            ..expected.clone()
+        };
+        origins.push(seen.record(&seen.node.name).overlay(&shared)?);
+    }
+    let version = running_version(&seen.manifests).unwrap_or_else(|| expected.version.clone());
+    for origin in &mut origins {
+        origin.cluster.value.kubernetes_version = format!("v{}", version.to_string().trim_start_matches('v'));
+        (origin.version, origin.release) = (version.clone(), Catalog::current().release(version.minor()));
+    }
+    Ok(origins)
+}
