@@ -3,3 +3,4 @@
 mod harness;
 mod labeller;
 mod storage;
+mod init;

@@ -1,1 +1,3 @@
 //! The main jobs on real nodes of the newest release.
+
+mod init;

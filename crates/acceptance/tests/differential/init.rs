@@ -1,0 +1,118 @@
+//! What `init` does with bad input and with a PKI that is already there. No node is needed for either.
+
+use kubewright_acceptance::*;
+
+const PKI: &str = "/etc/kubernetes/pki";
+
+fn machine_with(config: &str) -> Result<Sandbox> {
+    let machine = sandbox(Release::NEWEST)?;
+    machine.write(CONFIG, config)?;
+    Ok(machine)
+}
+
+fn quick_keys() -> Config {
+    Config::new(Release::NEWEST).set("cluster.encryptionAlgorithm", "ECDSA-P256")
+}
+
+fn phase(tool: Tool, machine: &Machine, name: &str) -> Result<Output> {
+    tool.run(machine, &format!("init phase {name} --config {CONFIG}"))
+}
+
+fn digest(machine: &Machine) -> Result<String> {
+    machine.sh("find /etc /var/lib -newer /etc/hosts -type f | sort | xargs sha256sum")
+}
+
+#[test]
+#[ignore = "needs root"]
+fn bad_input_is_reported_at_once_and_changes_nothing() -> Result<()> {
+    let header = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n";
+    let machine = machine_with(&format!("{header}networking:\n  podSubnet: 10.0.0.0/99\ncertificatesDir: [a]\n"))?;
+    let before = digest(&machine)?;
+    for tool in [Tool::Kubewright, Tool::DropIn] {
+        let output = tool.run(&machine, &format!("init --config {CONFIG} --ignore-preflight-errors=all"))?;
+        assert_eq!(output.code, 1, "{output}");
+        assert!(output.mentions(&format!("{CONFIG}:4:")) && output.mentions(&format!("{CONFIG}:5:")), "{output}");
+    }
+    for flags in ["--skip-phases=cert", "--pod-network-cidr=x", "--token=short", "--kubernetes-version=1.12.0"] {
+        assert_eq!(Tool::Kubewright.run(&machine, &format!("init {flags}"))?.code, 1, "{flags}");
+    }
+    assert_eq!(digest(&machine)?, before);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_dry_run_shows_the_cluster_and_no_secret_and_changes_nothing() -> Result<()> {
+    let machine = sandbox(Release::NEWEST)?;
+    let before = digest(&machine)?;
+    let flags = "--token abcdef.0123456789abcdef --token-ttl 0 --service-cidr 10.9.0.0/16 --upload-certs";
+    let output =
+        Tool::Kubewright.run(&machine, &format!("init --dry-run --ignore-preflight-errors=all {flags}"))?.ok()?;
+    for wanted in
+        ["--service-cluster-ip-range=10.9.0.0/16", "10.9.0.10", "Would write /etc/kubernetes/pki/ca.key"]
+    {
+        assert!(output.contains(wanted), "{wanted}: {output}");
+    }
+    assert!(!output.contains("PRIVATE KEY") && !output.contains("0123456789abcdef"), "{output}");
+    assert_eq!(digest(&machine)?, before);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_users_ca_signs_and_stock_kubeadm_accepts_the_result() -> Result<()> {
+    let machine = machine_with(&quick_keys().to_yaml()?)?;
+    let request = "req -x509 -newkey rsa:2048 -nodes -subj /DC=example/DC=corp/CN=Own";
+    machine.sh(&format!("mkdir -p {PKI}; openssl {request} -keyout {PKI}/ca.key -out {PKI}/ca.crt"))?;
+    let key = machine.read(&format!("{PKI}/ca.key"))?;
+    for name in ["certs all", "kubeconfig all"] {
+        phase(Tool::Kubewright, &machine, name)?.ok()?;
+    }
+    machine.sh(&format!("openssl verify -CAfile {PKI}/ca.crt {PKI}/apiserver.crt"))?;
+    assert_eq!(machine.read(&format!("{PKI}/ca.key"))?, key);
+    let before = digest(&machine)?;
+    for tool in [Tool::Stock, Tool::Kubewright] {
+        phase(tool, &machine, "certs all")?.ok()?;
+        phase(tool, &machine, "kubeconfig all")?.ok()?;
+        assert_eq!(digest(&machine)?, before, "{tool:?}");
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs root"]
+fn an_external_ca_must_have_signed_everything() -> Result<()> {
+    let machine = machine_with(&quick_keys().to_yaml()?)?;
+    for name in ["certs all", "kubeconfig all"] {
+        phase(Tool::Stock, &machine, name)?.ok()?;
+    }
+    machine.sh(&format!("rm {PKI}/ca.key {PKI}/front-proxy-ca.key {PKI}/etcd/ca.key"))?;
+    let before = digest(&machine)?;
+    assert!(phase(Tool::Kubewright, &machine, "certs all")?.ok()?.contains("keyless"));
+    phase(Tool::Kubewright, &machine, "kubeconfig all")?.ok()?;
+    assert_eq!(digest(&machine)?, before);
+    machine.sh(&format!("rm {PKI}/apiserver.crt"))?;
+    for tool in [Tool::Stock, Tool::Kubewright] {
+        let output = phase(tool, &machine, "certs all")?;
+        assert!(output.code == 1 && output.mentions("invalid or incomplete external CA"), "{output}");
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs root"]
+fn preflight_fails_under_kubeadms_names() -> Result<()> {
+    let machine = machine_with(&quick_keys().to_yaml()?)?;
+    machine.write("/etc/kubernetes/manifests/etcd.yaml", "")?;
+    machine.write("/var/lib/etcd/member/snap", "")?;
+    let names = |tool| -> Result<Vec<String>> {
+        let stderr = phase(tool, &machine, "preflight")?.stderr;
+        let names = stderr.split("[ERROR ").skip(1).filter_map(|rest| Some(rest.split_once(']')?.0.to_owned()));
+        // Stock kubeadm notices a missing runtime only when it comes to pull.
+        Ok(names.filter(|name| name != "CRI").collect::<std::collections::BTreeSet<_>>().into_iter().collect())
+    };
+    let stock = names(Tool::Stock)?;
+    assert!(stock.len() >= 2, "{stock:?}");
+    assert_eq!(names(Tool::Kubewright)?, stock);
+    Ok(())
+}

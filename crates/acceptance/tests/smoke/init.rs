@@ -1,0 +1,74 @@
+//! A first node's life: a refused config, a failed `init`, its second try, and `reset`.
+
+use kubewright_acceptance::*;
+
+const POLICY: &str = "/etc/kubernetes/audit-policy.yaml";
+const ENCRYPTION: &str = "/etc/kubernetes/encryption.yaml";
+const AUDIT_LOG: &str = "/var/log/kubernetes/audit.log";
+const USERS_FILE: &str = "/etc/kubernetes/pki/notes.txt";
+
+fn policy(level: &str) -> String {
+    format!("apiVersion: audit.k8s.io/v1\nkind: Policy\nrules:\n- level: {level}\n  verbs: [create]\n")
+}
+
+fn encryption() -> String {
+    let key = json!({"name": "first", "secret": "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY="});
+    let resources = json!([{"resources": ["secrets"], "providers": [{"aescbc": {"keys": [key]}}]}]);
+    json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": resources})
+        .to_string()
+}
+
+#[test]
+#[ignore = "needs root"]
+fn init_mounts_explains_resumes_and_resets() -> Result<()> {
+    on_nodes(1, Release::NEWEST, |cluster| {
+        let node = cluster.node(1);
+        let config = Config::new(Release::NEWEST)
+            .api_server_arg("encryption-provider-config", ENCRYPTION)
+            .api_server_arg("audit-policy-file", POLICY)
+            .api_server_arg("audit-log-path", AUDIT_LOG);
+        let text = config.to_yaml()?;
+        let line_of =
+            |value: &str| format!("{CONFIG}:{}:", 1 + text.lines().take_while(|line| !line.contains(value)).count());
+        node.write(CONFIG, &text)?;
+        let init = |flags: &str| Tool::Kubewright.run(node, &format!("init --config {CONFIG} {flags}"));
+
+        node.write(POLICY, policy("Everything"))?;
+        let refused = init("")?;
+        assert!(refused.code == 1 && refused.mentions(&line_of(ENCRYPTION)), "{refused}");
+        assert_eq!(node.files("/etc/kubernetes")?, [POLICY]);
+
+        node.write(ENCRYPTION, encryption())?;
+        let failed = init("--ignore-preflight-errors=all")?;
+        let report = failed.stderr.split_once("component-failed").context(failed.to_string())?.1;
+        assert!(report.contains("Unsupported value: \"Everything\"") && report.contains(&line_of(POLICY)), "{failed}");
+        let key = node.read("/etc/kubernetes/pki/ca.key")?;
+
+        node.write(POLICY, policy("Metadata"))?;
+        let output = init("")?.ok()?;
+        assert!(output.contains(&format!("Mounting {ENCRYPTION} into kube-apiserver")), "{output}");
+        assert!(output.contains("kubewright join 192.0.2.11:6443 --token "), "{output}");
+        assert_eq!(node.read("/etc/kubernetes/pki/ca.key")?, key);
+        node.wait_until_ready()?;
+        node.serve_http("web", node.name())?;
+        node.sh("kubectl create secret generic vault --from-literal=word=swordfish")?;
+        let stored = node.etcdctl("get /registry/secrets/default/vault")?;
+        assert!(stored.contains("k8s:enc:aescbc:v1:first") && !stored.contains("swordfish"));
+        assert!(node.read(AUDIT_LOG)?.contains("vault"));
+        let recorded = node.sh("kubectl -n kube-system get configmap kubeadm-config -o yaml")?;
+        assert!(recorded.contains(&format!("hostPath: {ENCRYPTION}")), "{recorded}");
+
+        let again = init("")?;
+        assert!(again.code == 1 && again.mentions("[ERROR Port-6443]"), "{again}");
+
+        node.write(USERS_FILE, "mine")?;
+        assert_eq!(Tool::Kubewright.run(node, "reset")?.code, 1, "it did not ask first");
+        let output = Tool::Kubewright.run(node, "reset --force")?.ok()?;
+        assert!(output.contains(USERS_FILE), "{output}");
+        assert_eq!(node.files("/etc/kubernetes")?, [POLICY, ENCRYPTION, USERS_FILE]);
+        assert_eq!(node.files("/var/lib/etcd")?, [""; 0]);
+        assert_eq!(node.files("/var/lib/kubelet")?, [""; 0]);
+        assert_eq!(node.sh("ctr -n k8s.io containers list -q")?, "");
+        Ok(())
+    })
+}
