@@ -135,7 +135,9 @@ impl Init<'_> {
         if changes_node {
             unfinished::mark()?;
         }
-        for (path, step) in self.chosen.iter() {
+        let mut steps: Vec<_> = self.chosen.iter().collect();
+        steps.sort_by_key(|(_, step)| step.stage());
+        for (path, step) in steps {
             if poll::interrupted() {
                 return Err(Error::Interrupted);
             }
