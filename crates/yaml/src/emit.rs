@@ -40,7 +40,31 @@ fn emit(value: &impl Serialize) -> Result<String, EmitError> {
     options.compact_list_indent = true;
     // Folding would break long flags over lines, which scripts that grep manifests do not expect.
     options.folded_wrap_chars = usize::MAX;
-    serde_saphyr::to_string_with_options(value, options).map_err(|error| EmitError(error.to_string()))
+    let text = serde_saphyr::to_string_with_options(value, options).map_err(|error| EmitError(error.to_string()))?;
+    Ok(with_bare_addresses(&text))
+}
+
+/// Takes the needless quotes off values such as `1.2.3.4` and `1.34.0`. Scripts edit kubeadm's output by that text.
+fn with_bare_addresses(text: &str) -> String {
+    let mut block_indent = None;
+    let line = |line: &str| {
+        let indent = line.len() - line.trim_start_matches(' ').len();
+        if line.trim().is_empty() || block_indent.is_some_and(|block| indent > block) {
+            return line.to_owned();
+        }
+        let opens_block = line.rsplit(' ').next().is_some_and(|last| last.starts_with(['|', '>']));
+        block_indent = opens_block.then_some(indent);
+        unquoted(line).unwrap_or_else(|| line.to_owned())
+    };
+    text.split_inclusive('\n').map(line).collect()
+}
+
+fn unquoted(line: &str) -> Option<String> {
+    let (start, value) = line.strip_suffix("\"\n")?.rsplit_once('"')?;
+    let is_whole_value = start.ends_with(": ") || start.trim_start_matches([' ', '-']).is_empty();
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_dotted = value.matches('.').count() >= 2 && value.split('.').all(is_number);
+    (is_whole_value && is_dotted).then(|| format!("{start}{value}\n"))
 }
 
 #[cfg(test)]
@@ -56,6 +80,15 @@ mod tests {
         let long = format!("--flag={}", "a b,".repeat(60));
         let text = to_yaml(&json!({"z": {}, "a": [{"b": [long], "c": "x\ny\n"}], "e": []})).unwrap();
         assert_eq!(text, format!("a:\n- b:\n  - {long}\n  c: |\n    x\n    y\ne: []\nz: {{}}\n"));
+    }
+
+    #[test]
+    fn addresses_are_bare_except_inside_text() {
+        let value =
+            json!({"a": "x: \"1.2.3\"\n\n- \"1.2.3\"\n", "b": ["1.2.3.4", "1.30", "a - \"1.2.3\""], "c": "1.34.0"});
+        let text = to_yaml(&value).unwrap();
+        assert!(text.contains("\n- 1.2.3.4\n") && text.ends_with("\nc: 1.34.0\n"), "{text}");
+        assert_eq!(crate::parse_json_value("", &text).unwrap(), value);
     }
 
     proptest! {

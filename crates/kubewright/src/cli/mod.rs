@@ -15,7 +15,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 pub use invocation::Invocation;
 pub use phases::{Phases, Workflow};
 pub use table::{Row, Run};
-pub use words::go_bool;
+pub use words::feature_gates;
 
 use crate::commands::COMMANDS;
 use crate::output::Terminal;
@@ -29,10 +29,10 @@ pub fn main(mut words: Vec<OsString>) -> ExitCode {
     let name = if as_kubeadm { KUBEADM } else { "kubewright" };
     words.drain(..words.len().min(1));
     // Building every command's arguments would cost `check` a good part of its time.
-    let named = |row: &Row| words.iter().any(|word| word == row.name);
+    let named = |row: &Row| words.iter().any(|word| row.is_called(word));
     let tree = words::with_go_flags(tree_of(name, named), &words);
     let words = words::subcommands_first(&tree, words);
-    let row = COMMANDS.iter().find(|row| words.first().is_some_and(|word| word == row.name));
+    let row = COMMANDS.iter().find(|row| words.first().is_some_and(|word| row.is_called(word)));
     let failure = ExitCode::from(row.map_or(1, |row| row.failure_code));
     let matches = match tree.no_binary_name(true).try_get_matches_from(words) {
         Ok(matches) => matches,
@@ -89,7 +89,7 @@ fn tree_of(name: &'static str, in_full: impl Fn(&Row) -> bool) -> Command {
         .arg(global("vmodule", "LIST").hide(true))
         .arg(global("rootfs", "DIR").value_parser(value_parser!(PathBuf)).help("Change root to this folder first"))
         .subcommands(COMMANDS.iter().map(|row| {
-            let command = Command::new(row.name);
+            let command = Command::new(row.name).aliases(row.alias);
             if in_full(row) { (row.arguments)(command) } else { command }.about(row.about)
         }))
 }

@@ -1,5 +1,6 @@
 //! What a command is to the command line.
 
+use std::ffi::OsStr;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -19,6 +20,7 @@ pub trait Run: clap::Args {
 pub struct Row {
     pub name: &'static str,
     pub about: &'static str,
+    pub(super) alias: Option<&'static str>,
     pub(super) arguments: fn(Command) -> Command,
     pub(super) run: fn(&Invocation<'_>) -> Result<ExitCode>,
     pub(super) failure_code: u8,
@@ -28,7 +30,16 @@ impl Row {
     /// A command that exits 1 on any failure, as kubeadm does.
     pub const fn new<T: Run>(name: &'static str, about: &'static str) -> Self {
         let run = |invocation: &Invocation<'_>| T::from_arg_matches(invocation.matches)?.run(invocation);
-        Self { name, about, arguments: T::augment_args, run, failure_code: 1 }
+        Self { name, about, alias: None, arguments: T::augment_args, run, failure_code: 1 }
+    }
+
+    /// Adds another name that kubeadm takes for it.
+    pub const fn also(self, alias: &'static str) -> Self {
+        Self { alias: Some(alias), ..self }
+    }
+
+    pub(super) fn is_called(&self, word: &OsStr) -> bool {
+        word == self.name || self.alias.is_some_and(|alias| word == alias)
     }
 
     /// A command whose exit code 1 is an answer, so that it exits 2 when it could not run.

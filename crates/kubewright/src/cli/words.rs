@@ -1,6 +1,7 @@
 //! Reads a command line as Go's cobra and pflag do, since callers of kubeadm rely on their leniency.
 
 use std::any::TypeId;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use clap::{Arg, ArgAction, Command};
@@ -64,8 +65,16 @@ fn is_given_a_value(arg: &Arg, words: &[OsString]) -> bool {
     })
 }
 
-/// A boolean in any of the spellings that Go reads.
-pub fn go_bool(text: &str) -> Result<bool, &'static str> {
+/// Reads `--feature-gates`, which is like `A=true,B=false`.
+pub fn feature_gates(list: &str) -> Result<BTreeMap<String, bool>, String> {
+    let gate = |pair: &str| {
+        let (name, value) = pair.split_once('=').ok_or(format!("write {pair}=true or {pair}=false"))?;
+        Ok((name.trim().to_owned(), go_bool(value.trim())?))
+    };
+    list.split(',').filter(|pair| !pair.is_empty()).map(gate).collect()
+}
+
+fn go_bool(text: &str) -> Result<bool, &'static str> {
     match text {
         "1" | "t" | "T" | "true" | "TRUE" | "True" => Ok(true),
         "0" | "f" | "F" | "false" | "FALSE" | "False" => Ok(false),

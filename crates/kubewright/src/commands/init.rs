@@ -85,7 +85,7 @@ struct Settings {
     #[arg(long, value_name = "PREFIX")]
     image_repository: Option<String>,
     /// kubeadm's own feature gates, as NAME=true,NAME=false
-    #[arg(long, value_name = "LIST", value_parser = gates)]
+    #[arg(long, value_name = "LIST", value_parser = crate::cli::feature_gates)]
     feature_gates: Option<BTreeMap<String, bool>>,
     /// A folder of patches for the static Pods, the kubelet and the addons
     #[arg(long, value_name = "DIR")]
@@ -164,12 +164,4 @@ impl Settings {
             input.set(flag, Kind::Init, "bootstrapTokens", Some(json!([{"token": self.token, "ttl": self.token_ttl}])));
         }
     }
-}
-
-fn gates(list: &str) -> Result<BTreeMap<String, bool>, String> {
-    let gate = |pair: &str| {
-        let (name, value) = pair.split_once('=').ok_or(format!("write {pair}=true or {pair}=false"))?;
-        Ok((name.trim().to_owned(), crate::cli::go_bool(value.trim())?))
-    };
-    list.split(',').filter(|pair| !pair.is_empty()).map(gate).collect()
 }

@@ -4,11 +4,18 @@ mod change;
 mod check;
 mod completion;
 mod drift;
+mod certs;
+mod check;
+mod completion;
+mod config;
+mod documents;
 mod explain;
 mod init;
 mod join;
+mod kubeconfig;
 mod manual;
 mod reset;
+mod token;
 mod version;
 
 use crate::cli::Row;
@@ -28,6 +35,10 @@ pub const COMMANDS: &[Row] = &[
     Row::new::<change::Rollback>("rollback", "Undo this node's last change"),
     Row::verdict::<drift::Drift>("drift", "Compare what runs with the stored config"),
     // The rest of kubeadm's commands
+    Row::new::<token::Token>("token", "Manage the tokens with which nodes join"),
+    Row::new::<certs::Certs>("certs", "Show, renew and request certificates").also("certificates"),
+    Row::new::<kubeconfig::Kubeconfig>("kubeconfig", "Make kubeconfigs"),
+    Row::new::<config::Config>("config", "Print, validate and convert configurations, and list their images"),
     Row::new::<version::Version>("version", "Print the version"),
     Row::new::<completion::Completion>("completion", "Print a shell's completion script"),
     Row::new::<manual::Manual>("manual", "Write the manual pages to a folder"),

@@ -28,14 +28,47 @@ pub fn row(cells: &[&str]) -> Vec<String> {
     cells.iter().map(ToString::to_string).collect()
 }
 
-/// Time that is left, in its largest whole unit, such as `364d`.
+/// A length in seconds, and its letter.
+type Unit = (i64, char);
+
+const SECOND: Unit = (1, 's');
+const MINUTE: Unit = (60, 'm');
+const HOUR: Unit = (3600, 'h');
+const DAY: Unit = (24 * HOUR.0, 'd');
+const YEAR: Unit = (365 * DAY.0, 'y');
+
+/// Time that is left in its largest whole unit, as `token list` shows it.
+pub fn rough_time_left(seconds: i64) -> String {
+    let unit = [YEAR, DAY, HOUR, MINUTE].into_iter().find(|(length, _)| seconds >= *length);
+    in_units(seconds, unit.unwrap_or(SECOND), None)
+}
+
+/// Time that is left to two or three digits, as kubectl shows an age.
 pub fn time_left(seconds: i64) -> String {
-    const UNITS: [(i64, char); 5] = [(365 * 86_400, 'y'), (86_400, 'd'), (3600, 'h'), (60, 'm'), (1, 's')];
-    match UNITS.into_iter().find(|(length, _)| seconds >= *length) {
-        Some((length, unit)) => format!("{}{unit}", seconds / length),
-        None if seconds < -1 => "<invalid>".to_owned(),
-        None => "0s".to_owned(),
+    let from = [
+        (8 * YEAR.0, YEAR, None),
+        (2 * YEAR.0, YEAR, Some(DAY)),
+        (8 * DAY.0, DAY, None),
+        (2 * DAY.0, DAY, Some(HOUR)),
+        (8 * HOUR.0, HOUR, None),
+        (3 * HOUR.0, HOUR, Some(MINUTE)),
+        (10 * MINUTE.0, MINUTE, None),
+        (2 * MINUTE.0, MINUTE, Some(SECOND)),
+    ];
+    let (_, unit, finer) = from.into_iter().find(|(least, ..)| seconds >= *least).unwrap_or((0, SECOND, None));
+    in_units(seconds, unit, finer)
+}
+
+fn in_units(seconds: i64, (length, letter): Unit, finer: Option<Unit>) -> String {
+    if seconds < 0 {
+        return "<invalid>".to_owned();
     }
+    let rest = finer.map(|(fine, letter)| (seconds % length / fine, letter)).filter(|(count, _)| *count > 0);
+    format!(
+        "{}{letter}{}",
+        seconds / length,
+        rest.map(|(count, letter)| format!("{count}{letter}")).unwrap_or_default()
+    )
 }
 
 #[cfg(test)]
@@ -50,9 +83,8 @@ mod tests {
 
     #[test]
     fn time_is_rounded_down() {
-        assert_eq!(
-            [-5, 0, 59, 86_399, 31_535_999, 315_359_999].map(time_left),
-            ["<invalid>", "0s", "59s", "23h", "364d", "9y"]
-        );
+        let times = [-5, 0, 9000, 100_000, 180_000, 31_535_999, 315_359_999];
+        assert_eq!(times.map(rough_time_left), ["<invalid>", "0s", "2h", "1d", "2d", "364d", "9y"]);
+        assert_eq!(times.map(time_left), ["<invalid>", "0s", "150m", "27h", "2d2h", "364d", "9y"]);
     }
 }

@@ -5,7 +5,7 @@ mod version;
 use std::path::Path;
 use std::sync::Arc;
 
-use kubewright_catalog::{Release, Version};
+use kubewright_catalog::{Catalog, Release, Version};
 use kubewright_config::{ApiVersion, Kind, Reader, Reading, WantedVersion, rule};
 use kubewright_finding::{Finding, Source, Span};
 use kubewright_host::disk;
@@ -82,10 +82,7 @@ impl Input {
 
     /// The version that a flag or the ClusterConfiguration asks for, if either does. Only a label asks the network.
     pub fn wanted_version(&self, reporter: &dyn Reporter) -> Result<Option<Version>> {
-        let flag = self.flags.iter().rfind(|(kind, path, _)| (*kind, *path) == (Kind::Cluster, "kubernetesVersion"));
-        let written = flag.map(|(_, _, node)| node).or_else(|| kubewright_config::written_version(&self.documents));
-        // Text that is no version is left for validation, which gives its line.
-        match written.and_then(Node::as_str).and_then(|text| text.parse().ok()) {
+        match self.written_version() {
             Some(WantedVersion::Exact(version)) => Ok(Some(version)),
             Some(WantedVersion::Label(label)) => resolve_label(&label, reporter).map(Some),
             None => Ok(None),
@@ -96,6 +93,20 @@ impl Input {
     /// newest that kubewright has been run with.
     pub fn version(&self, reporter: &dyn Reporter) -> Result<Version> {
         Ok(self.wanted_version(reporter)?.or_else(installed_kubelet).unwrap_or(version::NEWEST_RUN))
+    }
+
+    /// The release by which to read the documents, for a command that needs no exact version. It never asks the network.
+    pub fn release(&self) -> Release {
+        let written = self.written_version().and_then(|wanted| wanted.minor());
+        let minor = written.unwrap_or_else(|| installed_kubelet().unwrap_or(version::NEWEST_RUN).minor());
+        Catalog::current().release(minor)
+    }
+
+    /// Text that is no version is left for validation, which gives its line.
+    fn written_version(&self) -> Option<WantedVersion> {
+        let flag = self.flags.iter().rfind(|(kind, path, _)| (*kind, *path) == (Kind::Cluster, "kubernetesVersion"));
+        let written = flag.map(|(_, _, node)| node).or_else(|| kubewright_config::written_version(&self.documents));
+        written?.as_str()?.parse().ok()
     }
 
     /// Reads and validates the documents as `release` would. Faults that leave no usable config are an error that
@@ -142,7 +153,7 @@ fn is_kind(document: &Document, kind: Kind) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use kubewright_catalog::{Catalog, Minor};
+    use kubewright_catalog::Minor;
 
     use super::*;
     use crate::Silent;

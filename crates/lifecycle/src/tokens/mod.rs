@@ -10,11 +10,10 @@ use kubewright_host::kube::{Api, Kind};
 use kubewright_pki::{BootstrapToken, TokenSpec};
 
 pub use join_command::JoinCommand;
-pub use shared_certs::{SHARED_CERTS, SharedFile, download_certs, upload_certs};
+pub use shared_certs::{SharedFile, download_certs, upload_certs};
 
+use crate::stored::NAMESPACE;
 use crate::{Context, Error, Result};
-
-const NAMESPACE: &str = "kube-system";
 
 /// The tokens that a config asks for. One with no value is generated, and each `ttl` starts now.
 pub fn specs(wanted: &[kubewright_config::BootstrapToken]) -> Result<Vec<TokenSpec>> {

@@ -4,18 +4,16 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use kubewright_config::{ClusterConfiguration, DEFAULT_TOKEN_GROUP};
+use kubewright_config::ClusterConfiguration;
 use kubewright_host::disk;
 use kubewright_host::kube::{Api, Kind};
 use kubewright_pki::{BootstrapToken, CertificateKey, TokenSpec};
+use kubewright_render::objects::{KUBEADM_CERTS, rbac};
 use kubewright_render::paths;
 use serde_json::{Map, Value, json};
 
 use super::{NAMESPACE, from_now};
 use crate::{Context, Error, Result};
-
-/// The Secret's name.
-pub const SHARED_CERTS: &str = "kubeadm-certs";
 
 const LIFETIME: Duration = Duration::from_secs(2 * 3600);
 const UPLOAD_AGAIN: &str = "on a control plane, run `kubewright init phase upload-certs --upload-certs`, \
@@ -50,35 +48,24 @@ pub fn upload_certs(api: &Api, cluster: &ClusterConfiguration, key: &Certificate
     // Nothing expires a plain Secret. A token does expire, and what it owns goes with it.
     let timer = TokenSpec {
         token: BootstrapToken::generate().context("cannot make a token")?,
-        description: format!("Proxy for managing TTL for the {SHARED_CERTS} secret"),
+        description: format!("Proxy for managing TTL for the {KUBEADM_CERTS} secret"),
         expires: Some(from_now(LIFETIME)?),
         usages: Vec::new(),
         groups: Vec::new(),
     };
-    let doing = format!("cannot store the Secret {SHARED_CERTS}");
+    let doing = format!("cannot store the Secret {KUBEADM_CERTS}");
     let timer = &api.create(&timer.to_secret()).context(&doing)?["metadata"];
     let owner = json!({
         "apiVersion": "v1", "kind": "Secret", "name": timer["name"], "uid": timer["uid"],
         "controller": true, "blockOwnerDeletion": true,
     });
-    let metadata = json!({"name": SHARED_CERTS, "namespace": NAMESPACE, "ownerReferences": [owner]});
+    let metadata = json!({"name": KUBEADM_CERTS, "namespace": NAMESPACE, "ownerReferences": [owner]});
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
-    [secret].iter().chain(&access()).try_for_each(|object| api.create_or_update(object).map(drop)).context(doing)
-}
-
-fn access() -> [Value; 2] {
-    const GROUP: &str = "rbac.authorization.k8s.io";
-    let (name, api_version) = (format!("kubeadm:{SHARED_CERTS}"), format!("{GROUP}/v1"));
-    let metadata = json!({"name": name, "namespace": NAMESPACE});
-    let rule = json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": [SHARED_CERTS], "verbs": ["get"]});
-    [
-        json!({"apiVersion": api_version, "kind": "Role", "metadata": metadata, "rules": [rule]}),
-        json!({
-            "apiVersion": api_version, "kind": "RoleBinding", "metadata": metadata,
-            "roleRef": {"apiGroup": GROUP, "kind": "Role", "name": name},
-            "subjects": [{"kind": "Group", "name": DEFAULT_TOKEN_GROUP}],
-        }),
-    ]
+    [secret]
+        .iter()
+        .chain(&rbac::kubeadm_certs())
+        .try_for_each(|object| api.create_or_update(object).map(drop))
+        .context(doing)
 }
 
 fn encrypt(cluster: &ClusterConfiguration, key: &CertificateKey) -> Result<Map<String, Value>> {
@@ -94,11 +81,11 @@ fn encrypt(cluster: &ClusterConfiguration, key: &CertificateKey) -> Result<Map<S
 
 /// Fetches and decrypts all of the shared keys. It writes nothing, so a wrong key leaves the node as it was.
 pub fn download_certs(api: &Api, cluster: &ClusterConfiguration, key: &CertificateKey) -> Result<Vec<SharedFile>> {
-    let secret = api.get(Kind::SECRET, NAMESPACE, SHARED_CERTS);
+    let secret = api.get(Kind::SECRET, NAMESPACE, KUBEADM_CERTS);
     // Until the first upload there is no Role either.
     let secret = if secret.as_ref().is_err_and(|error| error.is_forbidden()) { Ok(None) } else { secret };
-    let Some(secret) = secret.context(format!("cannot download the Secret {SHARED_CERTS}"))? else {
-        let message = format!("the Secret {SHARED_CERTS:?} was not found: it was never uploaded, or has expired");
+    let Some(secret) = secret.context(format!("cannot download the Secret {KUBEADM_CERTS}"))? else {
+        let message = format!("the Secret {KUBEADM_CERTS:?} was not found: it was never uploaded, or has expired");
         return Err(Error::with_help(message, UPLOAD_AGAIN));
     };
     decrypt(&secret["data"], cluster, key)
@@ -109,7 +96,7 @@ fn decrypt(data: &Value, cluster: &ClusterConfiguration, key: &CertificateKey) -
     for (name, path) in entries(cluster) {
         let fault = |message: String| Error::with_help(message, UPLOAD_AGAIN);
         let sealed = data.get(&name).and_then(|value| STANDARD.decode(value.as_str().unwrap_or_default()).ok());
-        let sealed = sealed.ok_or_else(|| fault(format!("the Secret {SHARED_CERTS} does not include {name}")))?;
+        let sealed = sealed.ok_or_else(|| fault(format!("the Secret {KUBEADM_CERTS} does not include {name}")))?;
         if sealed.is_empty() || path.is_empty() {
             continue;
         }

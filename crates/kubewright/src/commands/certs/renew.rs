@@ -1,0 +1,85 @@
+//! `certs renew`.
+
+use anyhow::Result;
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use jiff::Timestamp;
+use kubewright_config::ClusterConfiguration;
+use kubewright_host::disk;
+use kubewright_lifecycle::Reporter;
+use kubewright_lifecycle::renewal::{self, MANAGED, Managed, Outcome};
+use kubewright_render::Ca;
+
+use super::Settings;
+use crate::cli::Invocation;
+
+const RESTART: &str = "\nDone renewing certificates. You must restart the kube-apiserver, kube-controller-manager, \
+                       kube-scheduler and etcd, so that they can use the new certificates.\n";
+
+#[derive(clap::Args)]
+pub struct Renew {
+    /// What to renew
+    #[arg(value_parser = names())]
+    certificate: String,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+fn names() -> PossibleValuesParser {
+    let one = |managed: &Managed| PossibleValue::new(managed.name).help(format!("The certificate {}", managed.purpose));
+    PossibleValuesParser::new(
+        [PossibleValue::new("all").help("Each of these")].into_iter().chain(MANAGED.iter().map(one)),
+    )
+}
+
+impl Renew {
+    pub fn run(self, invocation: &Invocation<'_>) -> Result<()> {
+        let (cluster, terminal) = (self.settings.cluster(invocation)?, invocation.terminal);
+        let chosen = MANAGED.iter().find(|managed| managed.name == self.certificate);
+        let outcomes = match chosen {
+            Some(managed) => vec![(managed, renewal::renew(&cluster, managed)?)],
+            None => renewal::renew_all(&cluster)?,
+        };
+        // A key must not be left without its certificate.
+        terminal.catch_interrupts()?;
+        for (managed, outcome) in &outcomes {
+            terminal.output(&carry_out(managed, outcome)?);
+        }
+        if chosen.is_none() {
+            terminal.output(RESTART);
+        }
+        for ca in Ca::ALL.into_iter().filter(|ca| outcomes.iter().any(|(managed, _)| managed.signer == *ca)) {
+            warn_if_ending(&cluster, ca, terminal)?;
+        }
+        Ok(())
+    }
+}
+
+/// Writes a renewal's files, and gives the lines that say so.
+fn carry_out(managed: &Managed, outcome: &Outcome) -> Result<String> {
+    let certificate = format!("certificate {}", managed.purpose);
+    Ok(match outcome {
+        Outcome::Missing => format!("MISSING! {certificate}\n"),
+        Outcome::External => format!("Detected external {}, {certificate} can't be renewed\n", managed.signer.name()),
+        Outcome::Renewed { files, added_names } => {
+            for file in files {
+                file.after.iter().try_for_each(|content| disk::write(&file.path, &content.0, file.mode))?;
+            }
+            let added =
+                format!("  the config's names that were missing from it are added: {}\n", added_names.join(", "));
+            format!("{certificate} renewed\n{}", if added_names.is_empty() { "" } else { &added })
+        }
+    })
+}
+
+fn warn_if_ending(cluster: &ClusterConfiguration, ca: Ca, reporter: &dyn Reporter) -> Result<()> {
+    let Some(end) = renewal::read_authority(cluster, ca)?.map(|certificate| certificate.not_after()) else {
+        return Ok(());
+    };
+    if end < Timestamp::now().saturating_add(cluster.certificate_validity_period.to_std())? {
+        reporter.warn(&format!(
+            "{} is valid only until {end}, and what it signs stops working then; renewal does not replace a CA",
+            ca.name()
+        ));
+    }
+    Ok(())
+}
