@@ -48,9 +48,7 @@ fn a_dry_run_shows_the_cluster_and_no_secret_and_changes_nothing() -> Result<()>
     let flags = "--token abcdef.0123456789abcdef --token-ttl 0 --service-cidr 10.9.0.0/16 --upload-certs";
     let output =
         Tool::Kubewright.run(&machine, &format!("init --dry-run --ignore-preflight-errors=all {flags}"))?.ok()?;
-    for wanted in
-        ["--service-cluster-ip-range=10.9.0.0/16", "10.9.0.10", "Would write /etc/kubernetes/pki/ca.key"]
-    {
+    for wanted in ["--service-cluster-ip-range=10.9.0.0/16", "10.9.0.10", "Would write /etc/kubernetes/pki/ca.key"] {
         assert!(output.contains(wanted), "{wanted}: {output}");
     }
     assert!(!output.contains("PRIVATE KEY") && !output.contains("0123456789abcdef"), "{output}");

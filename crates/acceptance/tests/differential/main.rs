@@ -1,5 +1,5 @@
 //! kubewright against real binaries, in sandboxes. These need root but no node.
 
 mod harness;
-mod registry;
 mod init;
+mod registry;

@@ -1,14 +1,12 @@
 //! The commands: one file and one row each.
 
-mod change;
-mod check;
-mod completion;
-mod drift;
 mod certs;
+mod change;
 mod check;
 mod completion;
 mod config;
 mod documents;
+mod drift;
 mod explain;
 mod init;
 mod join;
