@@ -3,6 +3,8 @@
 mod certs;
 mod change;
 mod check;
+mod check;
+mod completion;
 mod completion;
 mod config;
 mod documents;

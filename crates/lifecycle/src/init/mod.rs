@@ -20,7 +20,6 @@ use kubewright_render::{NodeSettings, Renderer};
 
 pub use phases::{PHASES, Step};
 
-use crate::addons::Addon;
 use crate::input::{Input, supported_release};
 use crate::node::certs::Issuer;
 use crate::node::manifests::Manifests;
@@ -87,7 +86,6 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
     let manifests = Manifests::render(&mut renderer, policy, reporter)?;
     // A patch that does not apply is found now, and not when its phase comes.
     renderer.kubelet_files()?;
-    Addon::ALL.iter().try_for_each(|addon| addon.objects(&renderer).map(drop))?;
 
     let files = Files::new(config.dry_run);
     let resuming = unfinished::is_marked();

@@ -25,6 +25,7 @@ impl Init<'_> {
         preflight.root().finish()?;
         preflight.control_plane(&renderer.cluster, &renderer.node.endpoint, false);
         preflight.machine(node, Some(&renderer.version)).finish()?;
+        preflight.runtime_agrees(runtime, renderer);
         preflight.images(runtime, node, &self.manifests.images, self.files.is_dry_run())
     }
 

@@ -46,6 +46,7 @@ impl Join<'_> {
             preflight
                 .error(&format!("FileAvailable-{}", path.replace('/', "-")), format!("{path} is another cluster's CA"));
         }
+        preflight.runtime_agrees(self.runtime, renderer);
         preflight.finish()?;
         let Some(manifests) = self.manifests else { return Ok(()) };
         if renderer.cluster.control_plane_endpoint.is_empty() {

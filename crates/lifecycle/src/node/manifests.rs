@@ -1,13 +1,13 @@
 //! The static Pods of a control plane, with every path that they name mounted.
 
-use std::collections::BTreeSet;
-
 use kubewright_catalog::Component;
 use kubewright_check::Policy;
 use kubewright_finding::Severity;
 use kubewright_render::{EtcdMember, File, Mounts, Renderer, paths};
 
 use super::{Files, rules};
+use crate::addons::Addon;
+use crate::json::{items, text};
 use crate::{Reporter, Result};
 
 /// Rendered ahead, so that a fault in any of them is found before the first is written.
@@ -16,7 +16,7 @@ pub struct Manifests {
     files: Vec<(Component, File)>,
     mounts: Mounts,
     etcd_data_dir: String,
-    /// What the node will run, patches included.
+    /// The images to pull ahead. One that a patch names is left to the kubelet, which may have credentials for it.
     pub images: Vec<String>,
 }
 
@@ -29,15 +29,19 @@ impl Manifests {
             refusals.iter_mut().for_each(|finding| finding.severity = Severity::Warning);
         }
         rules::weigh(refusals, policy, reporter)?;
-        let mut images: BTreeSet<String> = renderer.images().into_iter().collect();
-        let mut files = Vec::new();
+        let (mut files, mut used) = (Vec::new(), vec![renderer.pause_image()]);
         for component in renderer.pod_components() {
             files.push((component, renderer.manifest(component)?));
-            images.remove(&renderer.image(component));
-            images.insert(renderer.view(component)?.image);
+            used.push(renderer.view(component)?.image);
         }
+        for addon in Addon::ALL {
+            let objects = addon.objects(renderer)?;
+            let containers = objects.iter().flat_map(|object| items(object, "/spec/template/spec/containers"));
+            used.extend(containers.map(|container| text(container, "/image").to_owned()));
+        }
+        let images = renderer.images().into_iter().filter(|image| used.contains(image)).collect();
         let etcd_data_dir = renderer.etcd_data_dir().to_owned();
-        Ok(Self { files, mounts, etcd_data_dir, images: images.into_iter().collect() })
+        Ok(Self { files, mounts, etcd_data_dir, images })
     }
 
     /// The same, with etcd's Pod naming the members of the cluster that it joins.

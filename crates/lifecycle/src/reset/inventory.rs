@@ -2,7 +2,7 @@
 
 use kubewright_host::disk;
 use kubewright_render::paths::{self, KUBELET_DIR, KUBERNETES_DIR, MANIFESTS_DIR};
-use kubewright_render::{Disk, Entry, resolve};
+use kubewright_render::{Disk, ETCD_MOUNTS_PATCH, Entry, resolve};
 
 const MANIFESTS: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 const KUBECONFIGS: [&str; 6] =
@@ -107,6 +107,7 @@ fn in_manifests(name: &str) -> Maker {
 fn in_kubernetes(name: &str) -> Maker {
     match name {
         "manifests" | "pki" | "tmp" => Maker::Other,
+        "patches" => Maker::Both(|name| ours_if(name == ETCD_MOUNTS_PATCH)),
         _ => ours_if(is_one_of(name, &KUBECONFIGS, &[".conf", ".conf.csr"])),
     }
 }

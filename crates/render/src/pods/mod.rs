@@ -8,7 +8,9 @@ mod volumes;
 use std::collections::BTreeMap;
 
 use kubewright_catalog::Component;
+use kubewright_config::rule::INVALID_VALUE;
 use kubewright_config::{ControlPlaneComponent, EnvVar};
+use kubewright_finding::Finding;
 use serde_json::{Value, json};
 
 pub use self::etcd::EtcdMember;
@@ -17,6 +19,9 @@ pub use self::probes::Probe;
 pub(crate) use self::volumes::volume_json;
 use crate::renderer::to_yaml;
 use crate::{File, Quirk, Renderer, Result, paths};
+
+/// kubeadm's gate for running the control plane as users that it adds to the node.
+const ROOTLESS: &str = "RootlessControlPlane";
 
 /// The components that run as static Pods, in the order in which they must start.
 pub const POD_COMPONENTS: [Component; 4] =
@@ -31,6 +36,11 @@ impl Renderer<'_> {
 
     /// The file that makes the kubelet run a component.
     pub fn manifest(&self, component: Component) -> Result<File> {
+        if self.gate(ROOTLESS) {
+            let span = self.cluster.key_span(format!("featureGates.{ROOTLESS}"));
+            let finding = Finding::error(INVALID_VALUE, span, format!("kubewright does not implement {ROOTLESS}"));
+            return Err(Box::new(finding.help("upstream deprecates it: give the Pods a securityContext in a patch")));
+        }
         Ok(File { path: paths::manifest(component.name()), text: to_yaml(&self.pod(component)?)?, mode: 0o600 })
     }
 

@@ -4,6 +4,7 @@ mod control_plane;
 mod kernel;
 mod machine;
 mod proxy;
+mod runtime;
 
 use kubewright_host::{disk, system};
 
