@@ -53,6 +53,11 @@ impl Release {
         matches!(self.basis, Basis::Measured | Basis::Learned)
     }
 
+    /// The version of the binaries that gave the facts.
+    pub fn measured_version(&self) -> Option<crate::Version> {
+        self.row(Topic::Names, "measured", "kubernetes").filter(|_| self.is_measured())?.value.parse().ok()
+    }
+
     pub(crate) fn table(&self, topic: Topic) -> Table<'static> {
         self.tables[topic as usize]
     }

@@ -8,6 +8,7 @@ pub mod drift;
 pub mod encryption;
 mod error;
 pub mod etcd;
+pub mod fleet;
 pub mod init;
 pub mod input;
 pub mod join;
@@ -25,6 +26,7 @@ pub mod state;
 pub mod storage;
 pub mod stored;
 pub mod tokens;
+pub mod upgrade;
 
 pub use error::{Context, Error, Result};
 pub use reporter::{Reporter, Silent};

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use kubewright_check::Policy;
 use kubewright_config::{Documents, Kind};
+use kubewright_lifecycle::fleet::{self, Task};
 use kubewright_lifecycle::input::Input;
 use kubewright_lifecycle::plan::{self, Observed, Request, Scope};
 use kubewright_lifecycle::{Error, Reporter, apply};
 
+use super::all_nodes::AllNodes;
 use crate::cli::{Invocation, Run};
 use crate::output::Format;
 
@@ -48,6 +50,8 @@ pub struct Apply {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
+    #[command(flatten)]
+    fleet: AllNodes,
 }
 
 #[derive(clap::Args)]
@@ -103,7 +107,16 @@ impl Run for Apply {
         let (terminal, input) = (invocation.terminal, self.wish.input()?);
         let _lock = apply::begin(terminal)?;
         let seen = Observed::read()?;
+        fleet::require_no_rollout(&seen.api, &seen.node.name)?;
         let (plan, documents) = self.wish.plan(&input, &seen, terminal)?;
+        if self.fleet.all_nodes {
+            let Wish { this_node, patches, drop_own_settings, ignore_preflight_errors, .. } = self.wish;
+            ensure!(!this_node, "--this-node and --all-nodes exclude each other");
+            terminal.catch_interrupts()?;
+            let task = Task::apply(&input, patches, drop_own_settings, ignore_preflight_errors);
+            self.fleet.roll_out(&seen, &plan, &documents, &task, self.yes, terminal)?;
+            return Ok(ExitCode::SUCCESS);
+        }
         terminal.output(&plan.report().to_string());
         plan.require_safe()?;
         if plan.change.steps.is_empty() {

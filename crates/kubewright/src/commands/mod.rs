@@ -1,6 +1,8 @@
 //! The commands: one file and one row each.
 
 mod certs;
+mod addon;
+mod all_nodes;
 mod change;
 mod check;
 mod check;
@@ -16,6 +18,7 @@ mod kubeconfig;
 mod manual;
 mod reset;
 mod token;
+mod upgrade;
 mod version;
 
 use crate::cli::Row;
@@ -34,6 +37,9 @@ pub const COMMANDS: &[Row] = &[
     Row::new::<change::Apply>("apply", "Change this node and the cluster's config, or leave both as they were"),
     Row::new::<change::Rollback>("rollback", "Undo this node's last change"),
     Row::verdict::<drift::Drift>("drift", "Compare what runs with the stored config"),
+    Row::new::<upgrade::Upgrade>("upgrade", "Move the cluster to another Kubernetes version"),
+    Row::new::<addon::Addons>("addon", "See or change who manages CoreDNS and kube-proxy"),
+    Row::new::<all_nodes::FleetStep>(kubewright_lifecycle::fleet::COMMAND, "Do this node's part of --all-nodes"),
     // The rest of kubeadm's commands
     Row::new::<token::Token>("token", "Manage the tokens with which nodes join"),
     Row::new::<certs::Certs>("certs", "Show, renew and request certificates").also("certificates"),

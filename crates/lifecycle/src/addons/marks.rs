@@ -79,7 +79,6 @@ pub(super) fn author(workload: &Value) -> Option<Mark> {
 }
 
 /// The object without any other tool's claim.
-#[cfg(test)]
 pub(super) fn unclaimed(object: &Value) -> Value {
     let mut object = object.clone();
     if let Some(metadata) = object["metadata"].as_object_mut() {

@@ -6,6 +6,7 @@ mod merge;
 mod survey;
 #[cfg(test)]
 mod tests;
+pub mod transfer;
 
 use std::fmt;
 

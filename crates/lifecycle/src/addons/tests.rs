@@ -89,3 +89,16 @@ fn a_new_config_rolls_kube_proxy_and_the_same_one_does_nothing() {
     let changes = survey.update(&cluster, &survey.parts, &wanted).changes;
     assert_eq!(format!("{changes:?}"), "[update ConfigMap kube-proxy, update DaemonSet kube-proxy]");
 }
+
+#[test]
+fn taking_back_strips_marks_and_remakes_what_cannot_be_edited() {
+    let wanted = objects(Addon::CoreDns, "1.31.4", |_| ());
+    let mut survey = installed(Addon::CoreDns);
+    assert_eq!(survey.reclaim(&wanted).0, []);
+    part(&mut survey, "Deployment")["spec"]["selector"]["matchLabels"]["k8s-app"] = "coredns".into();
+    part(&mut survey, "ConfigMap")["metadata"]["labels"]["helm.sh/chart"] = "x".into();
+    let mut steps: Vec<String> = survey.reclaim(&wanted).0.iter().map(|change| format!("{change:?}")).collect();
+    assert_eq!(steps.pop().unwrap(), "create Deployment coredns");
+    steps.sort();
+    assert_eq!(steps, ["delete Deployment coredns", "update ConfigMap coredns"]);
+}

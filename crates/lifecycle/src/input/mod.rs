@@ -75,6 +75,16 @@ impl Input {
         input
     }
 
+    /// The file, if it holds any document.
+    pub fn source(&self) -> Option<Arc<Source>> {
+        Some(self.documents.first()?.root.span.source().clone())
+    }
+
+    /// Where the file's document of `kind` says what it is.
+    pub fn place_of(&self, kind: Kind) -> Option<Span> {
+        Some(self.documents.iter().find(|document| is_kind(document, kind))?.root.get("kind")?.span.clone())
+    }
+
     /// Whether the file holds a document of `kind`.
     pub fn has(&self, kind: Kind) -> bool {
         self.documents.iter().any(|document| is_kind(document, kind))

@@ -77,6 +77,8 @@ pub struct Plan {
     pub refusals: Vec<String>,
     /// The steps only record the node as it is.
     pub only_records: bool,
+    /// The digest of each file that the node's flags will name, by its path.
+    pub referenced: std::collections::BTreeMap<String, String>,
 }
 
 /// Plans a change of this node.
@@ -110,6 +112,11 @@ pub fn plan(seen: &Observed, request: &Request<'_>) -> Result<Plan> {
 }
 
 impl Plan {
+    /// Whether anything but kubewright's own record changes.
+    pub fn has_effect(&self) -> bool {
+        !self.change.steps.is_empty() && !self.only_records
+    }
+
     /// Fails with every refusal, if there is one.
     pub fn require_safe(&self) -> Result<()> {
         if self.refusals.is_empty() {

@@ -104,6 +104,7 @@ impl Planner<'_> {
             (copy.after, copy.holds_keys) = (input.content, input.flag == ENCRYPTION_FLAG);
             self.plan.change.steps.extend((copy.before != copy.after).then_some(Step::File(copy)));
         }
+        self.plan.referenced.clone_from(&new.files);
         if new != old {
             self.plan.change.steps.push(Step::Object(seen.state.record_change(&seen.node, &new)));
         }

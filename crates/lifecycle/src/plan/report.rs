@@ -164,7 +164,7 @@ impl Plan {
         });
         Report {
             node: &self.node,
-            changes: !self.change.steps.is_empty() && !self.only_records,
+            changes: self.has_effect(),
             settings: &self.settings,
             files: &self.files,
             restarts: restarts.collect(),

@@ -9,7 +9,7 @@ use kubewright_host::kube::{self, Api};
 use kubewright_yaml::Node;
 use serde_json::{Value, json};
 
-pub use node::{LocalNode, endpoint_of, is_control_plane, node_api};
+pub use node::{LocalNode, endpoint_of, is_control_plane, node_api, use_kubeconfig};
 pub(crate) use node::{kubelet_flags, read_yaml};
 
 use crate::{Context, Error, Result};

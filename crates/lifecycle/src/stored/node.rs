@@ -1,6 +1,7 @@
 //! Who this node is, found where kubeadm looks for it.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use kubewright_catalog::Component;
 use kubewright_config::net::split_host_port;
@@ -18,6 +19,8 @@ use crate::{Context, Error, Result};
 
 const ENDPOINT_ANNOTATION: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
 const SOCKET_ANNOTATION: &str = "kubeadm.alpha.kubernetes.io/cri-socket";
+
+static CHOSEN_KUBECONFIG: OnceLock<String> = OnceLock::new();
 
 /// The node that this program runs on, as a member of its cluster.
 #[derive(Debug, Clone, PartialEq)]
@@ -77,8 +80,16 @@ pub fn is_control_plane() -> bool {
     components.iter().any(|component| disk::exists(paths::manifest(component.name())))
 }
 
+/// Has [`node_api`] use this file for the rest of the process, as `--kubeconfig` asks.
+pub fn use_kubeconfig(path: &str) {
+    CHOSEN_KUBECONFIG.get_or_init(|| path.to_owned());
+}
+
 /// The cluster as this node may see it: as the administrator on a control plane, else as its kubelet.
 pub fn node_api() -> Result<Api> {
+    if let Some(path) = CHOSEN_KUBECONFIG.get() {
+        return Api::from_file(path).context(format!("cannot use {path}"));
+    }
     let path = if is_control_plane() { paths::ADMIN_KUBECONFIG } else { paths::KUBELET_KUBECONFIG };
     if !disk::exists(path) && !is_control_plane() {
         return Err(not_a_node());

@@ -21,7 +21,7 @@ pub fn kubelet_client() -> Value {
 }
 
 /// Lets a token holder see nodes and get a kubelet certificate, and a kubelet renew it.
-pub(super) fn bootstrap_tokens() -> Vec<Value> {
+pub fn bootstrap_tokens() -> Vec<Value> {
     let requests = "system:certificates.k8s.io:certificatesigningrequests";
     vec![
         cluster_role("kubeadm:get-nodes", json!([{"apiGroups": [""], "resources": ["nodes"], "verbs": ["get"]}])),
@@ -54,7 +54,7 @@ pub fn kubeadm_certs() -> Vec<Value> {
 }
 
 /// Lets anyone read `cluster-info`.
-pub(super) fn cluster_info() -> Vec<Value> {
+pub fn cluster_info() -> Vec<Value> {
     let readers = [user("system:anonymous")];
     read_access("kubeadm:bootstrap-signer-clusterinfo", PUBLIC_NAMESPACE, "configmaps", CLUSTER_INFO, &readers)
 }

@@ -1,0 +1,85 @@
+//! `addon`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use kubewright_lifecycle::addons::{Addon, Survey, transfer};
+use kubewright_lifecycle::plan::Observed;
+use kubewright_lifecycle::{Reporter, apply, fleet, upgrade};
+
+use crate::cli::{Invocation, Run};
+use crate::output::columns;
+
+#[derive(clap::Args)]
+#[command(arg_required_else_help = true)]
+pub struct Addons {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Say who manages CoreDNS and kube-proxy
+    List,
+    /// Stop managing an addon, and have stock kubeadm keep off it too
+    HandOver(Transfer),
+    /// Install kubeadm's addon, or manage the one that is there
+    TakeBack(Transfer),
+}
+
+#[derive(clap::Args)]
+struct Transfer {
+    #[arg(value_parser = PossibleValuesParser::new(Addon::ALL.map(Addon::name)).try_map(|name| {
+        Addon::ALL.into_iter().find(|addon| addon.name() == name).ok_or("no such addon")
+    }))]
+    name: Addon,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Run for Addons {
+    fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
+        match self.command {
+            Command::List => list(invocation.terminal),
+            Command::HandOver(flags) => flags.run(transfer::hand_over, invocation),
+            Command::TakeBack(flags) => flags.run(transfer::take_back, invocation),
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Transfer {
+    fn run(self, plan: transfer::Planner, invocation: &Invocation<'_>) -> Result<()> {
+        let terminal = invocation.terminal;
+        terminal.catch_interrupts()?;
+        let (_lock, seen) = (apply::begin(terminal)?, observe()?);
+        fleet::require_no_rollout(&seen.api, &seen.node.name)?;
+        let plan = plan(&seen, self.name)?;
+        terminal.output(&plan.report().to_string());
+        ensure!(
+            !plan.has_effect() || self.yes || terminal.confirm("Go on?"),
+            "it was not confirmed, so nothing was changed"
+        );
+        Ok(apply::execute(plan.change, &seen.stored.documents(), terminal)?)
+    }
+}
+
+fn list(reporter: &dyn Reporter) -> Result<()> {
+    let seen = observe()?;
+    let mut rows = vec![columns::row(&["ADDON", "IMAGE", "STATE"])];
+    for addon in Addon::ALL {
+        let survey = Survey::read(&seen.api, addon, &addon.objects(&seen.shared())?)?;
+        let state = survey.owner(&seen.stored.cluster).describe(addon);
+        rows.push(columns::row(&[addon.name(), survey.image().unwrap_or("-"), &state]));
+    }
+    reporter.output(&columns::table(&rows));
+    Ok(())
+}
+
+fn observe() -> Result<Observed> {
+    let seen = Observed::read()?;
+    upgrade::require_control_plane(&seen, "addon")?;
+    Ok(seen)
+}

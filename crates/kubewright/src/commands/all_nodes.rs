@@ -1,0 +1,65 @@
+//! `--all-nodes`, which `apply` and `upgrade apply` share, and the hidden command that it runs on the other nodes.
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use kubewright_config::Documents;
+use kubewright_host::disk;
+use kubewright_lifecycle::Reporter;
+use kubewright_lifecycle::fleet::{self, Options, Row, Task};
+use kubewright_lifecycle::plan::{Observed, Plan};
+
+use crate::cli::{Invocation, Run};
+use crate::output::columns;
+
+#[derive(clap::Args)]
+pub struct AllNodes {
+    /// Check every node, then change them one after another, over ssh
+    #[arg(long)]
+    pub all_nodes: bool,
+    /// The login on the other nodes [default: the ssh config's]
+    #[arg(long, value_name = "NAME", requires = "all_nodes")]
+    ssh_user: Option<String>,
+    /// How many workers change at once
+    #[arg(long, value_name = "N", default_value = "5", requires = "all_nodes")]
+    batch_size: NonZeroUsize,
+}
+
+impl AllNodes {
+    /// Carries out `own` here and `task` elsewhere, and says where each node stands.
+    pub fn roll_out(
+        &self,
+        seen: &Observed,
+        own: &Plan,
+        documents: &Documents,
+        task: &Task,
+        confirmed: bool,
+        reporter: &dyn Reporter,
+    ) -> Result<()> {
+        let options = Options { ssh_user: self.ssh_user.clone(), batch_size: self.batch_size, confirmed };
+        let rollout = fleet::roll_out(seen, own, documents, task, &options, reporter)?;
+        let cells = |row: &Row| {
+            let role = if row.is_control_plane { "control plane" } else { "worker" };
+            columns::row(&[&row.node, role, &row.standing.to_string()])
+        };
+        let rows: Vec<_> =
+            [columns::row(&["NODE", "ROLE", "STATE"])].into_iter().chain(rollout.rows.iter().map(cells)).collect();
+        reporter.output(&format!("\n{}", columns::table(&rows)));
+        Ok(rollout.end?)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(hide = true)]
+pub struct FleetStep {}
+
+impl Run for FleetStep {
+    fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
+        let request =
+            disk::read_stream(std::io::stdin(), 2 * disk::MAX_FILE_SIZE).context("cannot read the request")?;
+        invocation.terminal.catch_interrupts()?;
+        fleet::serve(&request, invocation.terminal)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

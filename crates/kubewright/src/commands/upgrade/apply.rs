@@ -1,0 +1,129 @@
+//! `upgrade apply` and `upgrade node`.
+
+use anyhow::{Result, ensure};
+use kubewright_host::disk::Lock;
+use kubewright_lifecycle::apply;
+use kubewright_lifecycle::fleet::{self, Task};
+use kubewright_lifecycle::node::preflight::Preflight;
+use kubewright_lifecycle::phase::{Phase, Selection};
+use kubewright_lifecycle::plan::Observed;
+use kubewright_lifecycle::upgrade::{self, Options, Part};
+
+use super::{Sources, with_invocation};
+use crate::cli::{Invocation, Workflow};
+use crate::commands::all_nodes::AllNodes;
+
+#[derive(clap::Args)]
+pub struct Apply {
+    /// The target, such as v1.34.3 or stable-1.34
+    #[arg(value_name = "VERSION")]
+    target: Option<String>,
+    #[command(flatten)]
+    node: Node,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+    /// Override the skew rules that can be, and do not ask
+    #[arg(long, short)]
+    force: Option<bool>,
+    /// Allow an alpha, a beta or a release candidate
+    #[arg(long)]
+    allow_experimental_upgrades: Option<bool>,
+    /// Allow a release candidate
+    #[arg(long)]
+    allow_release_candidate_upgrades: Option<bool>,
+    /// Print the ClusterConfiguration that is used
+    #[arg(long)]
+    print_config: Option<bool>,
+    #[command(flatten)]
+    fleet: AllNodes,
+}
+
+#[derive(clap::Args)]
+pub struct Node {
+    #[command(flatten)]
+    sources: Sources,
+    /// Renew the node's certificates [default: true]
+    #[arg(long)]
+    certificate_renewal: Option<bool>,
+    /// Upgrade stacked etcd [default: true]
+    #[arg(long)]
+    etcd_upgrade: Option<bool>,
+    /// Show the steps, and change nothing
+    #[arg(long)]
+    dry_run: Option<bool>,
+    /// A folder of patches, in place of those that are recorded for the node
+    #[arg(long, value_name = "DIR")]
+    patches: Option<String>,
+    /// Checks and rules whose errors become warnings, or `all`
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    ignore_preflight_errors: Vec<String>,
+}
+
+impl Workflow for Apply {
+    type Step = Part;
+    const PHASES: &'static [Phase<Part>] = upgrade::APPLY_PHASES;
+}
+
+impl Workflow for Node {
+    type Step = Part;
+    const PHASES: &'static [Phase<Part>] = upgrade::NODE_PHASES;
+}
+
+impl Apply {
+    pub fn run(self, selection: &Selection, invocation: &Invocation<'_>) -> Result<()> {
+        let (node, terminal) = (&self.node, invocation.terminal);
+        let config = (node.sources.load()?)
+            .set("version", "apply.kubernetesVersion", self.target)
+            .set("force", "apply.forceUpgrade", self.force)
+            .set("allow-experimental-upgrades", "apply.allowExperimentalUpgrades", self.allow_experimental_upgrades)
+            .set("allow-release-candidate-upgrades", "apply.allowRCUpgrades", self.allow_release_candidate_upgrades)
+            .set("print-config", "apply.printConfig", self.print_config)
+            .set("certificate-renewal", "apply.certificateRenewal", node.certificate_renewal)
+            .set("etcd-upgrade", "apply.etcdUpgrade", node.etcd_upgrade)
+            .set("dry-run", "apply.dryRun", node.dry_run)
+            .set("patches", "apply.patches.directory", node.patches.as_ref())
+            .read(&node.ignore_preflight_errors, invocation)?;
+        let options = with_invocation(
+            Options::of_apply(&config, selection, terminal)?,
+            &node.ignore_preflight_errors,
+            invocation,
+        );
+        ensure!(!(options.dry_run && self.fleet.all_nodes), "a dry run covers one node: leave out --all-nodes");
+        let (_lock, seen) = begin(&options, invocation)?;
+        upgrade::require_control_plane(&seen, "upgrade apply")?;
+        // kubeadm asks in its preflight phase, so scripts that leave that out expect no question.
+        let confirmed = self.yes || options.force || !options.parts.contains(&Part::Preflight);
+        if !self.fleet.all_nodes {
+            return Ok(upgrade::run(&seen, &options, confirmed, terminal)?);
+        }
+        let plan = upgrade::prepare(&seen, &options, terminal)?;
+        self.fleet.roll_out(&seen, &plan, &seen.stored.documents(), &Task::upgrade(&options), confirmed, terminal)
+    }
+}
+
+impl Node {
+    pub fn run(self, selection: &Selection, invocation: &Invocation<'_>) -> Result<()> {
+        let config = (self.sources.load()?)
+            .set("certificate-renewal", "node.certificateRenewal", self.certificate_renewal)
+            .set("etcd-upgrade", "node.etcdUpgrade", self.etcd_upgrade)
+            .set("dry-run", "node.dryRun", self.dry_run)
+            .set("patches", "node.patches.directory", self.patches.as_ref())
+            .read(&self.ignore_preflight_errors, invocation)?;
+        let options = with_invocation(Options::of_node(&config, selection)?, &self.ignore_preflight_errors, invocation);
+        let (_lock, seen) = begin(&options, invocation)?;
+        Ok(upgrade::run(&seen, &options, true, invocation.terminal)?)
+    }
+}
+
+/// Locks the node and looks at it. A dry run only looks.
+fn begin(options: &Options, invocation: &Invocation<'_>) -> Result<(Option<Lock>, Observed)> {
+    Preflight::new(&options.ignored, invocation.terminal).root().finish()?;
+    if options.dry_run {
+        return Ok((None, Observed::read()?));
+    }
+    invocation.terminal.catch_interrupts()?;
+    let (lock, seen) = (apply::begin(invocation.terminal)?, Observed::read()?);
+    fleet::require_no_rollout(&seen.api, &seen.node.name)?;
+    Ok((Some(lock), seen))
+}

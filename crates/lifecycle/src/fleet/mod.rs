@@ -1,0 +1,216 @@
+//! `--all-nodes`: checks every node, then rolls a change through them over ssh.
+//!
+//! No progress is stored. Each node plans from its own state, so a run that is repeated takes up where the last ended.
+
+mod lease;
+mod member;
+mod program;
+mod remote;
+mod shared;
+mod task;
+
+use std::num::NonZeroUsize;
+use std::thread;
+use std::time::Duration;
+
+use kubewright_config::Documents;
+use kubewright_host::poll;
+use serde_json::Value;
+
+pub use lease::require_no_rollout;
+pub use member::Standing;
+pub use remote::{COMMAND, serve};
+pub use task::Task;
+
+use self::lease::Lease;
+use self::member::Member;
+use self::task::Summary;
+use crate::json::text;
+use crate::observed::Observed;
+use crate::plan::Plan;
+use crate::{Error, Reporter, Result, etcd, upgrade};
+
+const PHASE: &str = "all-nodes";
+const CHECKS_AT_ONCE: usize = 16;
+/// How long the member that was restarted last may take to serve again.
+const QUORUM_PATIENCE: Duration = Duration::from_secs(30);
+
+/// How to go about it.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// With none, the ssh config decides.
+    pub ssh_user: Option<String>,
+    /// How many workers change at once.
+    pub batch_size: NonZeroUsize,
+    /// The user is not asked.
+    pub confirmed: bool,
+}
+
+/// One node at the end of a rollout.
+#[derive(Debug, Clone)]
+pub struct Row {
+    pub node: String,
+    pub is_control_plane: bool,
+    pub standing: Standing,
+}
+
+/// A rollout that got past its checks.
+#[derive(Debug)]
+pub struct Rollout {
+    /// In the order in which the nodes take their turns.
+    pub rows: Vec<Row>,
+    /// Why it stopped early, if it did.
+    pub end: Result<()>,
+}
+
+/// Carries out `own` on this control plane, whose lock the caller holds, and `task` on every other node.
+/// `own` was planned from `documents`. An error means that nothing was changed.
+pub fn roll_out(
+    seen: &Observed,
+    own: &Plan,
+    documents: &Documents,
+    task: &Task,
+    options: &Options,
+    reporter: &dyn Reporter,
+) -> Result<Rollout> {
+    upgrade::require_control_plane(seen, "--all-nodes")?;
+    own.require_safe()?;
+    Lease::hold(&seen.api, &seen.node.name, |lease| {
+        let summary = Summary::of(seen, own);
+        let members = check_all(seen, task, options, reporter)?;
+        reporter.output(&own.report().to_string());
+        members.iter().for_each(|member| preview(member, &seen.node.name, &summary, reporter));
+        let has_effect = summary.has_effect || members.iter().any(|member| member.summary.has_effect);
+        if has_effect && !options.confirmed && !reporter.confirm("Make these changes, one node after another?") {
+            return Err(Error::with_help(
+                "the change was not confirmed, so nothing was changed",
+                "--yes skips the question",
+            ));
+        }
+        let row = |node: &str, summary: &Summary| Row {
+            node: node.to_owned(),
+            is_control_plane: summary.is_control_plane,
+            standing: Standing::NotStarted,
+        };
+        let others = members.iter().map(|member| row(&member.name, &member.summary));
+        let rows = [row(&seen.node.name, &summary)].into_iter().chain(others).collect();
+        let mut run = Run { seen, lease, task, reporter, rows };
+        let end = run.this_node(own, documents, &summary).and_then(|()| run.others(&members, options.batch_size));
+        if let (Task::Upgrade(upgrade::Options { version: Some(target), .. }), Ok(())) = (task, &end) {
+            upgrade::list_old_kubelets(seen, target, reporter);
+        }
+        Ok(Rollout { rows: run.rows, end })
+    })
+}
+
+/// The other nodes, control planes first. It fails with every node's fault.
+fn check_all(seen: &Observed, task: &Task, options: &Options, reporter: &dyn Reporter) -> Result<Vec<Member>> {
+    let name = |node| text(node, "/metadata/name");
+    let others = seen.nodes.iter().filter(|node| name(node) != seen.node.name);
+    let (windows, nodes): (Vec<&Value>, Vec<&Value>) =
+        others.partition(|node| text(node, "/status/nodeInfo/operatingSystem") == "windows");
+    windows.iter().for_each(|node| reporter.warn(&format!("{} runs Windows, and is left out", name(node))));
+    reporter.step(PHASE, &format!("Checking the other nodes: {}", nodes.len()));
+    let (mut members, mut faults) = (Vec::new(), String::new());
+    for batch in nodes.chunks(CHECKS_AT_ONCE) {
+        let checked = at_once(batch, |node| Member::check(node, options.ssh_user.as_deref(), task, reporter));
+        for (node, result) in batch.iter().zip(checked) {
+            match result {
+                Ok(member) => members.push(member),
+                Err(error) => faults += &format!("\n{}: {}", name(node), remote::describe(&error)),
+            }
+        }
+        poll::sleep(Duration::ZERO)?;
+    }
+    if !faults.is_empty() {
+        return Err(Error::new(format!("not every node passed its checks, so nothing was changed:{faults}")));
+    }
+    members.sort_by_key(|member| !member.summary.is_control_plane);
+    Ok(members)
+}
+
+fn preview(member: &Member, this_node: &str, own: &Summary, reporter: &dyn Reporter) {
+    let Member { name, summary, .. } = member;
+    let effect = match summary.restarts.as_slice() {
+        _ if !summary.has_effect => "No changes".to_owned(),
+        [] => "Changes, and restarts nothing".to_owned(),
+        restarts => format!("Changes, and restarts {}", restarts.join(", ")),
+    };
+    reporter.step(name, &effect);
+    summary.warnings.iter().for_each(|warning| reporter.warn(&format!("{name}: {warning}")));
+    for (path, digest) in &summary.referenced {
+        if own.referenced.get(path).is_some_and(|ours| ours != digest) {
+            reporter.warn(&format!("{name}: {path} differs from that on {this_node}, and files are never copied"));
+        }
+    }
+}
+
+/// The nodes' turns.
+struct Run<'a> {
+    seen: &'a Observed,
+    lease: &'a Lease<'a>,
+    task: &'a Task,
+    reporter: &'a dyn Reporter,
+    rows: Vec<Row>,
+}
+
+impl Run<'_> {
+    fn this_node(&mut self, plan: &Plan, documents: &Documents, summary: &Summary) -> Result<()> {
+        let name = &self.seen.node.name;
+        self.await_turn(name, summary)?;
+        let result = self.task.carry_out(self.seen, plan, documents, self.reporter);
+        self.set(
+            name,
+            result.as_ref().map_or_else(|error| Standing::Failed(error.full_message()), |()| Standing::after(summary)),
+        );
+        result
+    }
+
+    fn others(&mut self, members: &[Member], batch_size: NonZeroUsize) -> Result<()> {
+        let (control_planes, workers) =
+            members.split_at(members.partition_point(|member| member.summary.is_control_plane));
+        for batch in control_planes.chunks(1).chain(workers.chunks(batch_size.get())) {
+            batch.iter().take(1).try_for_each(|first| self.await_turn(&first.name, &first.summary))?;
+            let (task, reporter, mut faults) = (self.task, self.reporter, String::new());
+            for (member, standing) in batch.iter().zip(at_once(batch, |member| member.run(task, reporter))) {
+                faults.extend(standing.fault().map(|reason| format!("\n{}: {reason}", member.name)));
+                self.set(&member.name, standing);
+            }
+            if !faults.is_empty() {
+                return Err(Error::with_help(
+                    format!("the rollout has stopped:{faults}"),
+                    "mend that and run the same command, which resumes",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails unless the Lease is still held and, for a control plane that restarts anything, etcd can do without it.
+    fn await_turn(&self, node: &str, summary: &Summary) -> Result<()> {
+        poll::sleep(Duration::ZERO)?;
+        let cluster = &self.seen.stored.cluster;
+        if summary.is_control_plane && !summary.restarts.is_empty() && cluster.etcd.external.is_none() {
+            self.reporter.progress(&format!("etcd's quorum, before {node}"));
+            let can_spare = || etcd::Cluster::find(&self.seen.api, cluster)?.survey()?.require_spare(node);
+            poll::retry(QUORUM_PATIENCE, |error| !matches!(error, Error::Interrupted), can_spare)?;
+        }
+        self.lease.renew()
+    }
+
+    fn set(&mut self, node: &str, standing: Standing) {
+        if let Some(row) = self.rows.iter_mut().find(|row| row.node == node) {
+            row.standing = standing;
+        }
+    }
+}
+
+fn at_once<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    thread::scope(|scope| {
+        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}

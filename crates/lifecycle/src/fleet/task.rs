@@ -1,0 +1,161 @@
+//! What another node is asked to do, and how it does that.
+
+use std::collections::BTreeMap;
+
+use kubewright_check::Policy;
+use kubewright_config::Documents;
+use kubewright_finding::Source;
+use serde::{Deserialize, Serialize};
+
+use super::shared::shared_documents;
+use crate::input::Input;
+use crate::journal::Step;
+use crate::observed::Observed;
+use crate::plan::{self, Plan, Request, Scope, checked_documents};
+use crate::{Error, Reporter, Result, Silent, apply, upgrade};
+
+/// A change that is rolled through the cluster. It holds nothing that belongs to one node.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Task {
+    Apply(Apply),
+    Upgrade(upgrade::Options),
+}
+
+/// The part of an `apply` that travels.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Apply {
+    /// The file's name, for findings, and its shared documents.
+    file: String,
+    text: String,
+    patches: Option<String>,
+    drop_own_settings: bool,
+    ignored: Vec<String>,
+}
+
+/// How far a node goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Stage {
+    /// It plans the change, before the new config is stored.
+    Check,
+    /// It follows the config that is now stored.
+    Run,
+}
+
+/// A node's plan in brief.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Summary {
+    pub is_control_plane: bool,
+    pub has_effect: bool,
+    pub restarts: Vec<String>,
+    pub warnings: Vec<String>,
+    /// The digest of each referenced file, by its path.
+    pub referenced: BTreeMap<String, String>,
+}
+
+impl Task {
+    /// The `apply` that this node has planned from `input`.
+    pub fn apply(input: &Input, patches: Option<String>, drop_own_settings: bool, ignored: Vec<String>) -> Self {
+        let (file, text) = input
+            .source()
+            .map(|source| (source.name().to_owned(), shared_documents(source.text())))
+            .unwrap_or_default();
+        Self::Apply(Apply { file, text, patches, drop_own_settings, ignored })
+    }
+
+    /// The upgrade that this node has planned.
+    pub fn upgrade(options: &upgrade::Options) -> Self {
+        Self::Upgrade(options.for_later_node())
+    }
+
+    /// Does a stage on this machine, which must be the node called `node`.
+    pub(super) fn perform(&self, node: &str, stage: Stage, reporter: &dyn Reporter) -> Result<Summary> {
+        let name = crate::stored::LocalNode::name()?;
+        if name != node {
+            return Err(Error::new(format!("its InternalIP leads to the node {name}")));
+        }
+        let _lock = apply::begin(reporter)?;
+        let seen = Observed::read()?;
+        // What the checks have to say was said at the first stage.
+        let plan = self.plan(&seen, stage, if stage == Stage::Check { reporter } else { &Silent })?;
+        let summary = Summary::of(&seen, &plan);
+        if stage == Stage::Run {
+            plan.notes.iter().for_each(|note| reporter.step("note", note));
+            self.carry_out(&seen, &plan, &seen.stored.documents(), reporter)?;
+        }
+        Ok(summary)
+    }
+
+    /// A component's error is traced to its line in `documents`.
+    pub(super) fn carry_out(
+        &self,
+        seen: &Observed,
+        plan: &Plan,
+        documents: &Documents,
+        reporter: &dyn Reporter,
+    ) -> Result<()> {
+        match self {
+            Self::Apply(_) => apply::execute(plan.change.clone(), documents, reporter)
+                .map(|()| apply::await_mirrors(&plan.change, reporter)),
+            Self::Upgrade(_) => upgrade::carry_out(seen, plan, reporter),
+        }
+    }
+
+    fn plan(&self, seen: &Observed, stage: Stage, reporter: &dyn Reporter) -> Result<Plan> {
+        let own_folder =
+            |folder: &Option<String>| folder.clone().filter(|folder| kubewright_host::disk::exists(folder));
+        let task = match self {
+            Self::Upgrade(options) => {
+                return upgrade::prepare(
+                    seen,
+                    &upgrade::Options { patches: own_folder(&options.patches), ..options.clone() },
+                    reporter,
+                );
+            }
+            Self::Apply(task) => task,
+        };
+        let policy = Policy { as_kubeadm: false, ignored: &task.ignored };
+        let (documents, scope) = if stage == Stage::Check && !task.text.trim().is_empty() {
+            (
+                checked_documents(seen, &Input::parse(&Source::new(&task.file, &task.text)), policy, reporter)?,
+                Scope::Cluster,
+            )
+        } else {
+            // With a ClusterConfiguration, the planner mounts what this node's etcd and own settings name.
+            let cluster = seen.node.endpoint.as_ref().map(|_| seen.stored.cluster.clone());
+            (Documents { cluster, ..Documents::default() }, Scope::ThisNode)
+        };
+        let (patches, drop_own_settings) = (own_folder(&task.patches), task.drop_own_settings);
+        let request = Request {
+            documents: &documents,
+            patches: patches.as_deref(),
+            scope,
+            drop_own_settings,
+            policy,
+            upgrade: None,
+        };
+        let plan = plan::plan(seen, &request)?;
+        plan.require_safe()?;
+        Ok(plan)
+    }
+}
+
+impl Summary {
+    pub(super) fn of(seen: &Observed, plan: &Plan) -> Self {
+        let restarts = plan.change.steps.iter().flat_map(|step| match step {
+            Step::Pods(pods) => pods.iter().map(|pod| pod.name.clone()).collect(),
+            Step::Kubelet(_) => vec!["the kubelet".to_owned()],
+            _ => Vec::new(),
+        });
+        Self {
+            is_control_plane: seen.node.endpoint.is_some(),
+            has_effect: plan.has_effect(),
+            restarts: restarts.collect(),
+            warnings: plan.warnings.iter().chain(&plan.irreversible).cloned().collect(),
+            referenced: plan.referenced.clone(),
+        }
+    }
+}

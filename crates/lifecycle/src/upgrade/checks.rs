@@ -1,0 +1,139 @@
+//! What must hold before an upgrade changes anything.
+
+use kubewright_catalog::{Catalog, Component, Release, Version};
+use kubewright_check::{Command, Policy};
+use kubewright_config::Documents;
+use kubewright_host::cri::Runtime;
+
+use super::steps::at_version;
+use super::{Options, skew, versions};
+use crate::journal::Change;
+use crate::json::{items, text};
+use crate::node::images::Pull;
+use crate::node::preflight::Preflight;
+use crate::node::rules;
+use crate::observed::Observed;
+use crate::settings::{pod_flag, pod_flags};
+use crate::{Context, Error, Reporter, Result};
+
+/// The skew rules. With `--force`, those that it overrides become warnings.
+pub(super) fn skew(seen: &Observed, target: &Version, options: &Options, reporter: &dyn Reporter) -> Result<()> {
+    let objections =
+        skew::objections(target, &versions::api_servers(seen), &versions::kubelets(seen), options.unstable);
+    let (forced, standing): (Vec<_>, Vec<_>) = objections.into_iter().partition(|each| each.forceable && options.force);
+    forced.iter().for_each(|objection| reporter.warn(&objection.message));
+    if standing.is_empty() {
+        return Ok(());
+    }
+    let reasons: Vec<&str> = standing.iter().map(|objection| objection.message.as_str()).collect();
+    let message = format!("cannot upgrade to {target}, so nothing was changed:\n  {}", reasons.join("\n  "));
+    let can_force = standing.iter().all(|objection| objection.forceable);
+    Err(if can_force {
+        Error::with_help(message, "`upgrade apply --force` goes on regardless")
+    } else {
+        Error::new(message)
+    })
+}
+
+/// The rules of `check`, on this node's config as the target release would read it.
+pub(super) fn config(seen: &Observed, target: &Version, options: &Options, reporter: &dyn Reporter) -> Result<()> {
+    let policy = Policy { as_kubeadm: options.as_kubeadm, ignored: &options.ignored };
+    let (node, mut documents) = (at_version(&seen.expected()?, target), seen.stored.documents());
+    documents.cluster = Some(node.cluster);
+    if let Some((document, own)) = documents.kubelet.as_mut().zip(node.kubelet) {
+        document.value = own;
+    }
+    if seen.node.endpoint.is_none() {
+        documents = Documents { kubelet: documents.kubelet, ..Documents::default() };
+    }
+    // The stored documents are those of `init`: to the rules, an upgrade is what ignores them.
+    rules::enforce(&documents, Vec::new(), Command::Init, target, policy, reporter).map_err(|error| match error {
+        Error::Findings { findings, .. } => Error::Findings {
+            message: format!("the cluster's config has errors at {target}, so nothing was changed; mend it with `kubewright apply` first"),
+            findings,
+        },
+        other => other,
+    })
+}
+
+/// The flags and gates that the target has removed and that only a patch sets, so that no rule has seen them.
+pub(super) fn patched_flags(
+    seen: &Observed,
+    target: &Version,
+    change: &Change,
+    preflight: &mut Preflight<'_>,
+) -> Result<()> {
+    let node = seen.expected()?;
+    let [old, new] = [&versions::own(seen), target].map(|version| Catalog::current().release(version.minor()));
+    for pod in change.pods() {
+        // etcd's flags follow its own tag.
+        let Some(component) = Component::from_name(&pod.name).filter(|component| *component != Component::Etcd) else {
+            continue;
+        };
+        let manifest = pod.wanted();
+        let is_patched = |flag: &&str| node.flag_value(component, flag).as_deref() != pod_flag(&manifest, flag);
+        for (flag, value) in pod_flags(&manifest).filter(|(flag, _)| is_patched(flag)) {
+            for removed in removed_names(component, flag, value, old, new) {
+                preflight.error(
+                    "RemovedByRelease",
+                    format!("a patch gives {component} {removed}, which {target} has removed"),
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+fn removed_names(component: Component, flag: &str, value: &str, old: Release, new: Release) -> Vec<String> {
+    if old.flag(component, flag).is_some() && new.flag(component, flag).is_none() {
+        return vec![format!("--{flag}")];
+    }
+    let gates =
+        value.split(',').filter(|_| flag == "feature-gates").filter_map(|gate| Some(gate.split_once('=')?.0.trim()));
+    let removed = gates.filter(|gate| old.gate(component, gate).is_some() && new.gate(component, gate).is_none());
+    removed.map(|gate| format!("the gate {gate}")).collect()
+}
+
+/// Warns of StorageClasses and volumes that will not work at the target. They are no reason to keep an old release.
+pub(super) fn storage(seen: &Observed, target: &Version, reporter: &dyn Reporter) {
+    match crate::storage::survey(&seen.api, &seen.stored, Some(Catalog::current().release(target.minor()))) {
+        Ok(problems) => problems.iter().for_each(|problem| reporter.warn(&problem.to_string())),
+        Err(error) => reporter.warn(&error.full_message()),
+    }
+}
+
+/// kubeadm's check of the other control planes.
+pub(super) fn health(seen: &Observed, preflight: &mut Preflight<'_>) {
+    let is_ready =
+        |node| items(node, "/status/conditions").iter().any(|each| each["type"] == "Ready" && each["status"] == "True");
+    let unready = seen.nodes.iter().filter(|node| !is_ready(node)).map(|node| text(node, "/metadata/name"));
+    let unready: Vec<&str> = unready.filter(|name| seen.mirrors.contains_key(*name)).collect();
+    if !unready.is_empty() {
+        preflight
+            .error("ControlPlaneNodesReady", format!("these control planes are not Ready: {}", unready.join(", ")));
+    }
+}
+
+/// Pulls the images of the Pods that `change` starts, so that none is waited for while its component is down.
+pub(super) fn images(
+    seen: &Observed,
+    change: &Change,
+    options: &Options,
+    preflight: &mut Preflight<'_>,
+    reporter: &dyn Reporter,
+) -> Result<()> {
+    let mut images = Vec::new();
+    for pod in change.pods() {
+        let manifest = pod.wanted();
+        let containers =
+            ["/spec/initContainers", "/spec/containers"].into_iter().flat_map(|list| items(&manifest, list));
+        images.extend(containers.map(|container| text(container, "/image").to_owned()));
+    }
+    if images.is_empty() {
+        return Ok(());
+    }
+    let runtime = Runtime::new(&seen.node.cri_socket).context("cannot use the container runtime")?;
+    let pull = Pull { policy: &options.pull_policy, serial: options.pull_serial, phase: "upgrade/preflight" };
+    pull.images(&runtime, &images, reporter)?.into_iter().for_each(|failure| preflight.error("ImagePull", failure));
+    Ok(())
+}

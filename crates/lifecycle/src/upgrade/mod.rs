@@ -1,0 +1,157 @@
+//! `upgrade`: the planner's change of version, with the checks before it and the backup, renewals and addons around it.
+
+mod checks;
+mod diff;
+mod options;
+mod overview;
+mod skew;
+mod steps;
+mod versions;
+
+use kubewright_catalog::Version;
+use kubewright_check::Policy;
+use kubewright_config::Documents;
+
+pub use diff::diff;
+pub use options::{APPLY_PHASES, NODE_PHASES, Options, Part, read_config};
+pub use overview::{ComponentPlan, Offer, offers};
+pub use skew::Unstable;
+
+use crate::input::supported_release;
+use crate::node::preflight::Preflight;
+use crate::observed::Observed;
+use crate::plan::{self, Plan, Request, Scope, Upgrade};
+use crate::{Context, Error, Reporter, Result, apply};
+
+const PHASE: &str = "upgrade";
+
+/// Checks and plans this node's upgrade. Apart from pulling images, it changes nothing.
+pub fn prepare(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Result<Plan> {
+    let target = target_of(seen, options, reporter)?;
+    print_config(seen, options, reporter)?;
+    let mut preflight = Preflight::new(&options.ignored, reporter);
+    // Skipping the preflight phase does not make a jump of two releases work.
+    checks::skew(seen, &target, options, reporter)?;
+    if options.has(Part::Preflight) {
+        reporter.step("upgrade/preflight", &format!("Checking {} against {target}", seen.node.name));
+        checks::config(seen, &target, options, reporter)?;
+        checks::health(seen, &mut preflight);
+        if options.has(Part::UploadCluster) {
+            checks::storage(seen, &target, reporter);
+        }
+    }
+    let mut plan = plan_of(seen, &target, options)?;
+    plan.require_safe()?;
+    if options.has(Part::Preflight) {
+        checks::patched_flags(seen, &target, &plan.change, &mut preflight)?;
+        preflight.finish()?;
+        if !options.dry_run {
+            checks::images(seen, &plan.change, options, &mut preflight, reporter)?;
+            preflight.finish()?;
+        }
+    }
+    steps::complete(seen, &target, options, &mut plan)?;
+    Ok(plan)
+}
+
+/// Carries out what [`prepare`] gave. The caller holds the node's lock.
+pub fn carry_out(seen: &Observed, plan: &Plan, reporter: &dyn Reporter) -> Result<()> {
+    steps::keep_manifests(seen, &plan.change)?;
+    apply::execute(plan.change.clone(), &seen.stored.documents(), reporter)?;
+    apply::await_mirrors(&plan.change, reporter);
+    Ok(())
+}
+
+/// Upgrades this node, once the user has seen the plan and, unless `confirmed`, agreed to it.
+pub fn run(seen: &Observed, options: &Options, confirmed: bool, reporter: &dyn Reporter) -> Result<()> {
+    let plan = prepare(seen, options, reporter)?;
+    let (node, target) = (&seen.node.name, options.version.as_ref().unwrap_or(&seen.stored.version));
+    let has_effect = plan.has_effect();
+    if has_effect {
+        reporter.output(&plan.report().to_string());
+    } else {
+        plan.notes.iter().for_each(|note| reporter.step(PHASE, note));
+        reporter.step(PHASE, &format!("The chosen phases have nothing to do on {node}"));
+    }
+    if options.dry_run {
+        reporter.step(PHASE, "Finished dry-running successfully");
+        return Ok(());
+    }
+    if has_effect && !confirmed && !reporter.confirm(&format!("Upgrade {node} to {target}?")) {
+        return Err(Error::with_help(
+            "the upgrade was not confirmed, so nothing was changed",
+            "--yes skips the question",
+        ));
+    }
+    carry_out(seen, &plan, reporter)?;
+    if options.has(Part::PostUpgrade) {
+        let done = if seen.node.endpoint.is_some() {
+            "A control plane node of your cluster"
+        } else {
+            "This node's configuration"
+        };
+        reporter.step(PHASE, &format!("SUCCESS! {done} was upgraded to \"{target}\"."));
+        if options.has(Part::UploadCluster) && seen.nodes.len() > 1 {
+            reporter.step(PHASE, "Now run `upgrade node` on each other node, control planes first");
+        }
+        list_old_kubelets(seen, target, reporter);
+    }
+    Ok(())
+}
+
+/// Says which nodes need a kubelet package, which is the operator's job.
+pub(crate) fn list_old_kubelets(seen: &Observed, target: &Version, reporter: &dyn Reporter) {
+    let old = versions::kubelets(seen)
+        .into_iter()
+        .filter(|(_, kubelet)| kubelet < target && !versions::is_same(kubelet, target));
+    let nodes = old.map(|(node, _)| node).collect::<Vec<_>>().join(", ");
+    if !nodes.is_empty() {
+        reporter.step(
+            PHASE,
+            &format!("These nodes need the kubelet package of {target}, and should be drained first: {nodes}"),
+        );
+    }
+}
+
+/// Fails on a worker, where `command` has no meaning.
+pub fn require_control_plane(seen: &Observed, command: &str) -> Result<()> {
+    match seen.node.endpoint {
+        Some(_) => Ok(()),
+        None => Err(Error::new(format!("`{command}` runs on a control plane, and {} is a worker", seen.node.name))),
+    }
+}
+
+fn target_of(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Result<Version> {
+    let target = options.version.clone().unwrap_or_else(|| seen.stored.version.clone());
+    supported_release(&target, reporter)?;
+    Ok(target)
+}
+
+fn plan_of(seen: &Observed, target: &Version, options: &Options) -> Result<Plan> {
+    let upload_config = options.has(Part::UploadCluster) || options.has(Part::UploadKubelet);
+    let upgrade = Upgrade {
+        version: target.clone(),
+        control_plane: options.has(Part::ControlPlane),
+        etcd: options.upgrades_etcd,
+        kubelet_config: options.has(Part::KubeletConfig),
+        upload_config,
+    };
+    let request = Request {
+        documents: &Documents::default(),
+        patches: options.patches.as_deref(),
+        scope: if upload_config { Scope::Cluster } else { Scope::ThisNode },
+        drop_own_settings: false,
+        policy: Policy { as_kubeadm: options.as_kubeadm, ignored: &options.ignored },
+        upgrade: Some(upgrade),
+    };
+    plan::plan(seen, &request)
+}
+
+fn print_config(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Result<()> {
+    if options.print_config {
+        reporter.step("upgrade/config", "Configuration used:");
+        reporter
+            .output(&kubewright_yaml::to_yaml(&seen.expected()?.cluster_config()).context("cannot show the config")?);
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! `upgrade plan`: the versions on offer, in the shape of kubeadm's UpgradePlan.
+
+use kubewright_catalog::{Catalog, Component, Minor, Version};
+use serde::Serialize;
+
+use super::steps::at_version;
+use super::{Options, checks, target_of, versions};
+use crate::addons::{Addon, Owner, Survey};
+use crate::input::installed_kubelet;
+use crate::node::preflight::Preflight;
+use crate::observed::Observed;
+use crate::settings::pod_image;
+use crate::{Reporter, Result};
+
+/// One version that the cluster can move to.
+#[derive(Debug, Clone, Serialize)]
+pub struct Offer {
+    #[serde(skip)]
+    pub version: Version,
+    pub description: String,
+    pub components: Vec<ComponentPlan>,
+    /// Which addons are left alone, and why.
+    #[serde(skip)]
+    pub notes: Vec<String>,
+}
+
+/// What becomes of one component.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ComponentPlan {
+    pub name: String,
+    pub current_version: String,
+    pub new_version: String,
+    /// Empty for an addon.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub node_name: String,
+}
+
+/// The version of `options`, which must pass the checks, or else each newer known version that does.
+pub fn offers(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Result<Vec<Offer>> {
+    super::require_control_plane(seen, "upgrade plan")?;
+    super::print_config(seen, options, reporter)?;
+    let mut preflight = Preflight::new(&options.ignored, reporter);
+    checks::health(seen, &mut preflight);
+    preflight.finish()?;
+    let candidates =
+        options.version.clone().map_or_else(|| known_versions(&versions::own(seen)), |version| vec![version]);
+    let mut offers = Vec::new();
+    for version in candidates {
+        let options = Options { version: Some(version), ..options.clone() };
+        let target = target_of(seen, &options, reporter)?;
+        let checked = checks::skew(seen, &target, &options, reporter)
+            .and_then(|()| checks::config(seen, &target, &options, reporter));
+        checks::storage(seen, &target, reporter);
+        match checked {
+            Ok(()) => offers.push(offer(seen, &target, &options)?),
+            // An obstacle to the next minor release must not hide a patch release.
+            Err(error) if !offers.is_empty() => {
+                if let crate::Error::Findings { findings, .. } = &error {
+                    reporter.findings(findings);
+                }
+                reporter.warn(&error.full_message());
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(offers)
+}
+
+/// The newest known patch of this minor release and of the next: the catalogue's, or the installed kubelet's.
+fn known_versions(current: &Version) -> Vec<Version> {
+    let kubelet = installed_kubelet();
+    let newest = |minor| {
+        let measured = Catalog::current().release(Minor(minor)).measured_version();
+        measured.into_iter().chain(kubelet.clone()).filter(|version| version.minor == minor && version > current).max()
+    };
+    [current.minor, current.minor.saturating_add(1)].into_iter().filter_map(newest).collect()
+}
+
+fn offer(seen: &Observed, target: &Version, options: &Options) -> Result<Offer> {
+    let next = at_version(&seen.shared(), target);
+    let (mut components, mut notes) = (Vec::new(), Vec::new());
+    let mut add = |name: &dyn ToString, node: &str, current: &str, new: &str| {
+        let (name, node_name) = (name.to_string(), node.to_owned());
+        components.push(ComponentPlan {
+            name,
+            current_version: current.to_owned(),
+            new_version: new.to_owned(),
+            node_name,
+        });
+    };
+    let version = target.to_string();
+    for (node, kubelet) in versions::kubelets(seen).iter().filter(|(_, kubelet)| *kubelet != target) {
+        add(&Component::Kubelet, node, &kubelet.to_string(), &version);
+    }
+    let running = |component| {
+        seen.mirrors.iter().filter_map(move |(node, pods)| Some((node, pod_image(pods.get(&component)?).1)))
+    };
+    for component in [Component::ApiServer, Component::ControllerManager, Component::Scheduler] {
+        running(component).for_each(|(node, current)| add(&component, node, current, &version));
+    }
+    for (addon, image) in [(Addon::KubeProxy, next.image(Component::KubeProxy)), (Addon::CoreDns, next.coredns_image())]
+    {
+        let survey = Survey::read(&seen.api, addon, &addon.objects(&next)?)?;
+        match survey.owner(&next.cluster) {
+            Owner::Kubeadm => add(&addon, "", tag(survey.image().unwrap_or_default()), tag(&image)),
+            owner => notes.push(format!("{addon} {}, so it is left alone", owner.describe(addon))),
+        }
+    }
+    if options.upgrades_etcd && next.cluster.etcd.external.is_none() {
+        running(Component::Etcd).for_each(|(node, current)| add(&Component::Etcd, node, current, next.etcd_tag()));
+    }
+    let is_patch = target.minor == versions::own(seen).minor;
+    let description =
+        if is_patch { format!("version in the v{} series", target.minor()) } else { "stable version".to_owned() };
+    Ok(Offer { version: target.clone(), description, components, notes })
+}
+
+fn tag(image: &str) -> &str {
+    image.split('@').next().and_then(|name| name.rsplit_once(':')).map_or("", |(_, tag)| tag)
+}

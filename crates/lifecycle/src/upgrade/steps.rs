@@ -1,0 +1,153 @@
+//! What an upgrade adds to the planner's steps: a backup, renewed certificates, new rights and the addons.
+
+use jiff::Timestamp;
+use kubewright_catalog::{Catalog, Version};
+use kubewright_finding::Span;
+use kubewright_host::disk;
+use kubewright_host::kube::Kind;
+use kubewright_render::objects::rbac;
+use kubewright_render::{Ca, Renderer, paths};
+
+use super::{Options, Part, versions};
+use crate::addons::{Addon, Survey};
+use crate::journal::{Change, ObjectChange, Step};
+use crate::node::identity::read_patches;
+use crate::observed::Observed;
+use crate::plan::Plan;
+use crate::renewal::{self, Outcome};
+use crate::stored::Place;
+use crate::{Context, Result};
+
+const BACKUPS: &str = "/var/lib/kubewright/backups";
+
+/// Completes the planner's `plan` for an upgrade to `target`.
+pub(super) fn complete(seen: &Observed, target: &Version, options: &Options, plan: &mut Plan) -> Result<()> {
+    let planned = plan.change.steps.len();
+    let mut first = missing_rights(seen, options)?;
+    if plan.change.pods().next().is_some() {
+        first.extend(backup(seen, plan));
+        first.extend(renewals(seen, options, plan)?);
+    }
+    let addons = addons(seen, target, options, plan)?;
+    plan.change.steps.splice(..0, first);
+    plan.change.steps.extend(addons);
+    plan.only_records &= plan.change.steps.len() == planned;
+    for (part, place) in [(Part::UploadCluster, Place::CLUSTER), (Part::UploadKubelet, Place::KUBELET)] {
+        let stores = |step: &Step| matches!(step, Step::Object(change) if change.object()["metadata"]["name"] == place.config_map);
+        plan.change.steps.retain(|step| options.has(part) || !stores(step));
+    }
+    Ok(())
+}
+
+/// Copies the manifests beside the snapshot that `change` takes: a restore needs those that wrote the data.
+pub(super) fn keep_manifests(seen: &Observed, change: &Change) -> Result<()> {
+    let Some(Step::BackUpEtcd(snapshot)) = change.steps.iter().find(|step| matches!(step, Step::BackUpEtcd(_))) else {
+        return Ok(());
+    };
+    let folder = paths::parent(snapshot);
+    disk::create_folder(&folder, 0o700)?;
+    for component in seen.manifests.keys() {
+        disk::write(
+            format!("{folder}/manifests/{component}.yaml"),
+            disk::read(paths::manifest(component.name()))?,
+            0o600,
+        )?;
+    }
+    Ok(())
+}
+
+fn backup(seen: &Observed, plan: &mut Plan) -> Option<Step> {
+    if seen.stored.cluster.etcd.external.is_some() {
+        plan.notes.push("etcd is external, so backing it up is left to whoever runs it".to_owned());
+        return None;
+    }
+    let now = Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
+    Some(Step::BackUpEtcd(format!("{BACKUPS}/{now}-{}/etcd.db", versions::own(seen))))
+}
+
+fn renewals(seen: &Observed, options: &Options, plan: &mut Plan) -> Result<Vec<Step>> {
+    if !options.renews_certificates {
+        return Ok(Vec::new());
+    }
+    let is_planned =
+        |path: &str| plan.change.steps.iter().any(|step| matches!(step, Step::File(file) if file.path == path));
+    let (mut steps, mut external) = (Vec::new(), Vec::new());
+    for (managed, outcome) in renewal::renew_all(&seen.expected()?.cluster)? {
+        let is_etcds = managed.signer == Ca::Etcd && managed.name.starts_with("etcd");
+        match outcome {
+            _ if is_etcds && !options.upgrades_etcd => {}
+            Outcome::Renewed { files, .. } if !files.iter().any(|file| is_planned(&file.path)) => {
+                steps.extend(files.into_iter().map(Step::File))
+            }
+            Outcome::External => external.push(managed.name),
+            Outcome::Renewed { .. } | Outcome::Missing => {}
+        }
+    }
+    if !external.is_empty() {
+        plan.notes.push(format!("These have an external CA, and are not renewed: {}", external.join(", ")));
+    }
+    Ok(steps)
+}
+
+/// Rights that a newer release brings. They come first, since its API server may need them. One that exists stays.
+fn missing_rights(seen: &Observed, options: &Options) -> Result<Vec<Step>> {
+    let mut rights = Vec::new();
+    if options.has(Part::BootstrapToken) {
+        rights.extend(rbac::bootstrap_tokens().into_iter().chain(rbac::cluster_info()));
+    }
+    if seen.node.endpoint.is_some() && (options.has(Part::BootstrapToken) || options.has(Part::ControlPlane)) {
+        rights.push(rbac::kubelet_client());
+    }
+    let mut steps = Vec::new();
+    for object in rights {
+        let live = Kind::locate(&object).and_then(|(kind, namespace, name)| seen.api.get(kind, namespace, name));
+        if live.context("cannot read the cluster's roles")?.is_none() {
+            steps.push(Step::Object(ObjectChange { before: None, after: Some(object), awaits_pods: false }));
+        }
+    }
+    Ok(steps)
+}
+
+fn addons(seen: &Observed, target: &Version, options: &Options, plan: &mut Plan) -> Result<Vec<Step>> {
+    let chosen = [(Part::CoreDns, Addon::CoreDns), (Part::KubeProxy, Addon::KubeProxy)];
+    let chosen: Vec<Addon> =
+        chosen.into_iter().filter(|(part, _)| options.has(*part)).map(|(_, addon)| addon).collect();
+    if chosen.is_empty() || seen.node.endpoint.is_none() {
+        return Ok(Vec::new());
+    }
+    // kube-proxy may not be newer than any API server.
+    let mut behind = versions::api_servers(seen);
+    let upgrades_now = |node: &str| node == seen.node.name && options.has(Part::ControlPlane);
+    behind.retain(|node, version| !versions::is_same(version, target) && !upgrades_now(node));
+    if !behind.is_empty() {
+        let nodes = behind.into_keys().collect::<Vec<_>>().join(", ");
+        plan.notes.push(format!("The addons wait for the last control plane; still to upgrade: {nodes}"));
+        return Ok(Vec::new());
+    }
+    let shared = Renderer { patches: seen.expected()?.patches, ..seen.shared() };
+    let (previous, mut next) = (at_version(&shared, &versions::own(seen)), at_version(&shared, target));
+    if let Some(folder) = &options.patches {
+        next.patches = read_patches(folder, &Span::unwritten("--patches"), next.release)?;
+    }
+    let mut steps = Vec::new();
+    for addon in chosen {
+        let wanted = addon.objects(&next)?;
+        let outcome =
+            Survey::read(&seen.api, addon, &wanted)?.upgrade(&next.cluster, &addon.objects(&previous)?, &wanted);
+        plan.notes.extend(outcome.notes);
+        plan.warnings.extend(outcome.warnings);
+        // A rollout across a large cluster takes long, and its failure is no reason to take a control plane back.
+        steps.extend(
+            outcome.changes.into_iter().map(|change| Step::Object(ObjectChange { awaits_pods: false, ..change })),
+        );
+    }
+    Ok(steps)
+}
+
+/// The same config at another version.
+pub(super) fn at_version<'a>(renderer: &Renderer<'a>, version: &Version) -> Renderer<'a> {
+    let mut renderer =
+        Renderer { version: version.clone(), release: Catalog::current().release(version.minor()), ..renderer.clone() };
+    renderer.cluster.value.kubernetes_version = version.to_string();
+    renderer
+}

@@ -1,0 +1,48 @@
+//! Which version each part of the cluster runs.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use kubewright_catalog::{Component, Version};
+use kubewright_config::net::join_host_port;
+
+use crate::json::text;
+use crate::observed::{Observed, Pods, running_version};
+use crate::stored::endpoint_of;
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Each control plane's API server, by node. Another node's is asked itself, since a mirror Pod lags.
+pub(super) fn api_servers(seen: &Observed) -> BTreeMap<String, Version> {
+    let ask = |pods: &Pods| {
+        let endpoint = endpoint_of(pods.get(&Component::ApiServer)?)?;
+        let api = seen
+            .api
+            .at(&format!("https://{}", join_host_port(&endpoint.advertise_address, endpoint.bind_port)))
+            .ok()?;
+        api.with_patience(Duration::ZERO).with_timeout(PATIENCE).version().ok()?.parse().ok()
+    };
+    // One that neither answers nor shows its Pod has at best the version that was stored.
+    let others = seen.mirrors.iter().filter(|(node, _)| **node != seen.node.name).map(|(node, pods)| {
+        (node.clone(), ask(pods).or_else(|| running_version(pods)).unwrap_or_else(|| seen.stored.version.clone()))
+    });
+    others.chain(seen.node.endpoint.as_ref().map(|_| (seen.node.name.clone(), own(seen)))).collect()
+}
+
+/// That of this node's control plane.
+pub(super) fn own(seen: &Observed) -> Version {
+    running_version(&seen.manifests).unwrap_or_else(|| seen.stored.version.clone())
+}
+
+/// Each kubelet, by node.
+pub(super) fn kubelets(seen: &Observed) -> BTreeMap<String, Version> {
+    let of_node = |node| {
+        Some((text(node, "/metadata/name").to_owned(), text(node, "/status/nodeInfo/kubeletVersion").parse().ok()?))
+    };
+    seen.nodes.iter().filter_map(of_node).collect()
+}
+
+/// Whether two versions are the same release. A vendor's suffix may be in a program and not in its image's tag.
+pub(super) fn is_same(one: &Version, other: &Version) -> bool {
+    (one.major, one.minor, one.patch) == (other.major, other.minor, other.patch)
+}
