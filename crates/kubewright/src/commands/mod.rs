@@ -1,8 +1,8 @@
 //! The commands: one file and one row each.
 
-mod certs;
 mod addon;
 mod all_nodes;
+mod certs;
 mod change;
 mod check;
 mod check;
