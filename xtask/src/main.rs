@@ -4,6 +4,7 @@
 
 mod bench;
 mod demo;
+mod docs;
 mod nodes;
 mod package;
 mod test;
@@ -24,6 +25,8 @@ enum Task {
     Bench(bench::Args),
     /// Build the release archive and the Debian package
     Package(package::Args),
+    /// Write docs/rules.md from the text beside each rule
+    Docs,
     /// Use the test nodes by hand (needs root)
     #[command(subcommand)]
     Lab(nodes::Command),
@@ -35,6 +38,7 @@ fn main() -> ExitCode {
         Task::Demo(args) => demo::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Package(args) => package::run(&args),
+        Task::Docs => docs::run(),
         Task::Lab(command) => nodes::run(command),
     };
     result.map_or_else(

@@ -4,6 +4,7 @@ use kubewright_catalog::Basis;
 use kubewright_finding::{Finding, Severity};
 use kubewright_render::Entry;
 
+use crate::rules::dropped::past_limit;
 use crate::{Evidence, Rule, Subject};
 
 /// Runs `rules`, adds their findings to those met while reading, and takes back what cannot be known.
@@ -12,6 +13,10 @@ pub(crate) fn judge<'r>(
     rules: impl Iterator<Item = &'r Rule>,
     mut findings: Vec<Finding>,
 ) -> Vec<Finding> {
+    if let Some(refusal) = past_limit::refusal(subject) {
+        findings.push(refusal);
+        return findings;
+    }
     let from_reading = findings.len();
     rules.filter_map(|rule| rule.check).for_each(|check| check(subject, &mut findings));
     let mut from_rules = findings.split_off(from_reading);

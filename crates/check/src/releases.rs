@@ -7,6 +7,7 @@ use kubewright_catalog::{Catalog, Release};
 use kubewright_finding::{Finding, Source, Span};
 
 use crate::input::{self, Unit};
+use crate::rules::dropped::past_limit;
 use crate::{FAMILIES, Family, Options, Subject, certainty, silence};
 
 /// Everything that stock kubeadm or Cluster API would ignore, overwrite or fail on in `source`, in its order.
@@ -18,7 +19,7 @@ pub fn check(source: &Arc<Source>, options: &Options<'_>) -> Vec<Finding> {
             None => check_unversioned(unit, options),
         });
     }
-    silence::settle(findings)
+    past_limit::shorten(silence::settle(findings))
 }
 
 fn check_at(unit: &Unit, release: Release, families: &[Family], options: &Options<'_>) -> Vec<Finding> {

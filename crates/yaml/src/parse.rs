@@ -9,6 +9,9 @@ use kubewright_finding::{Source, Span};
 use crate::Node;
 use crate::tree::{Budget, Builder};
 
+/// The most documents in one text, empty ones included.
+pub const MAX_DOCUMENTS: usize = 20_000;
+
 /// The documents of a text. A fault in one document does not hide the others.
 #[derive(Debug, Default)]
 pub struct Parsed {
@@ -63,7 +66,12 @@ pub fn parse_json_value(name: &str, text: &str) -> Result<serde_json::Value, Par
 pub(crate) fn parse_placed(text: &str, place: &dyn Fn(Range<usize>) -> Span) -> Parsed {
     let mut parsed = Parsed::default();
     let mut budget = Budget::default();
-    for (offset, chunk) in split_documents(text) {
+    let chunks = split_documents(text);
+    if let Some(&(at, _)) = chunks.get(MAX_DOCUMENTS + 1) {
+        let message = format!("there are more than {MAX_DOCUMENTS} documents");
+        return Parsed { errors: vec![ParseError { message, span: place(at..at + 3) }], ..parsed };
+    }
+    for (offset, chunk) in chunks {
         let place = |range: Range<usize>| place(range.start + offset..range.end + offset);
         if let Err(error) = parse_chunk(chunk, &place, &mut budget, &mut parsed) {
             parsed.errors.push(error);
@@ -110,6 +118,9 @@ fn split_documents(text: &str) -> Vec<(usize, &str)> {
         }
         in_directives = line.starts_with('%') || (in_directives && !separator);
         offset += line.len();
+        if starts.len() > MAX_DOCUMENTS + 1 {
+            break;
+        }
     }
     let ends = starts.iter().skip(1).copied().chain([text.len()]);
     starts.iter().zip(ends).filter_map(|(&start, end)| Some((start, text.get(start..end)?))).collect()

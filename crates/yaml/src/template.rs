@@ -22,6 +22,9 @@ const MARK_BYTES: usize = 4;
 /// It keeps the search for the end linear in a line of nothing but openings.
 const LONGEST_PLACEHOLDER: usize = 400;
 
+/// A line with this many openings that never close is no template, and is not searched further.
+const MOST_UNCLOSED: usize = 4;
+
 /// A text that may hold placeholders.
 #[derive(Debug)]
 pub struct Template {
@@ -65,9 +68,11 @@ struct Masks<'a> {
 impl<'a> Masks<'a> {
     fn line(&mut self, line: &'a str, without_logic: bool) -> String {
         let (mut masked, mut rest) = (String::with_capacity(line.len()), line);
-        let mut is_logic = true;
+        let (mut is_logic, mut unclosed) = (true, 0);
         while let Some(character) = rest.chars().next() {
-            let length = match placeholder(rest).and_then(|found| Some((found, self.mark(found)?))) {
+            let found = if unclosed < MOST_UNCLOSED { placeholder(rest) } else { None };
+            unclosed += usize::from(found.is_none() && unclosed < MOST_UNCLOSED && opening(rest).is_some());
+            let length = match found.and_then(|found| Some((found, self.mark(found)?))) {
                 Some((found, mark)) => {
                     masked.push(mark);
                     masked.extend(std::iter::repeat_n('_', found.len() - MARK_BYTES));
@@ -124,12 +129,14 @@ impl<'a> Masks<'a> {
     }
 }
 
+/// The delimiters of what `text` starts with.
+fn opening(text: &str) -> Option<(&'static str, &'static str)> {
+    text.starts_with(['{', '$', '%', '<']).then(|| DELIMITERS.into_iter().find(|(open, _)| text.starts_with(open)))?
+}
+
 /// The placeholder that `text` starts with. It may hold others, as `${A:=${B}}` does.
 fn placeholder(text: &str) -> Option<&str> {
-    if !text.starts_with(['{', '$', '%', '<']) {
-        return None;
-    }
-    let (open, close) = DELIMITERS.iter().find(|(open, _)| text.starts_with(open))?;
+    let (open, close) = opening(text)?;
     let mut depth = 1;
     for at in open.len()..text.len().min(LONGEST_PLACEHOLDER) {
         let rest = text.as_bytes().get(at..)?;

@@ -32,6 +32,10 @@ fn name(character: char) -> Option<String> {
 /// Names the character behind a syntax error, if its line or the one before holds a likely one.
 pub(super) fn blame(finding: Finding) -> Finding {
     let (source, line) = (finding.span.source().clone(), finding.span.line());
+    if source.text().get(source.line_range(line)).is_some_and(|text| text.trim_start().starts_with("```")) {
+        let message = "this is not valid YAML: the line is a Markdown fence".to_owned();
+        return Finding { message, ..finding }.help("delete the lines of backticks");
+    }
     let culprit = [line, line - 1].into_iter().find_map(|line| {
         let range = source.line_range(line);
         let code = source.text().get(range.clone())?.split('#').next()?;

@@ -64,11 +64,14 @@ pub(crate) fn units(source: &Arc<Source>, options: &Options<'_>) -> (Vec<Unit>, 
 fn yaml_units(source: &Arc<Source>, options: &Options<'_>) -> (Vec<Unit>, Vec<Finding>) {
     let Template { parsed, has_logic } = kubewright_yaml::parse_template(source);
     let mut findings: Vec<_> = parsed.errors.iter().map(|error| characters::blame(syntax_error(error))).collect();
-    let (kubeadm, others): (Vec<_>, Vec<_>) =
-        parsed.documents.into_iter().partition(|document| is_kubeadm_document(&document.root));
+    // A broken first line parses as a document of one string, which is no fault of its own.
+    let is_debris = |document: &Document| document.root.as_str().is_some() && !parsed.errors.is_empty();
+    let documents = parsed.documents.into_iter().filter(|document| !is_debris(document));
+    let (kubeadm, others): (Vec<_>, Vec<_>) = documents.partition(|document| is_kubeadm_document(&document.root));
     kubeadm.iter().for_each(|document| characters::find(&document.root, &mut findings));
     let mut units = plain::units(kubeadm, &others, &mut findings);
-    if units.iter().any(|unit| !unit.context.commands.is_empty()) {
+    // A syntax error may be a limit, past which nothing more is to be read.
+    if parsed.errors.is_empty() && units.iter().any(|unit| !unit.context.commands.is_empty()) {
         file_form::check(source, &mut findings);
     }
 

@@ -167,3 +167,28 @@ fn rule_names_are_unique() {
     names.sort_unstable();
     assert_eq!(names.windows(2).find(|pair| pair[0] == pair[1]), None);
 }
+
+#[test]
+fn the_way_a_file_is_saved_moves_no_finding() {
+    let forms: [fn(&str) -> String; 4] = [
+        |text| text.replace('\n', "\r\n"),
+        |text| format!("\u{feff}{text}"),
+        |text| text.trim_end().to_owned(),
+        |text| text.replace("\nkind: ClusterConfiguration\n", "\nkind: ClusterConfiguration # für 集群 🚀\n"),
+    ];
+    let options = options(&["--kubernetes-version", "v1.33.4"], None);
+    let places = |text: String| {
+        let findings = check(&Source::decode("input.yaml", text.into()), &options);
+        findings
+            .iter()
+            .map(|found| (found.rule, found.severity, found.span.line(), found.span.column()))
+            .collect::<Vec<_>>()
+    };
+    for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").read_dir().unwrap() {
+        let fixture = std::fs::read_to_string(entry.unwrap().path()).unwrap();
+        let first = fixture.lines().skip(1).take_while(|line| !line.starts_with("=== ") && !line.starts_with("+++ "));
+        let text: String = first.map(|line| format!("{}\n", line.split(" #~").next().unwrap_or(line))).collect();
+        let wanted = places(text.clone());
+        forms.iter().for_each(|form| assert_eq!(places(form(&text)), wanted, "{:?}", form(&text)));
+    }
+}

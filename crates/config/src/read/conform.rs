@@ -6,10 +6,10 @@
 use base64::Engine;
 use kubewright_catalog::{Release, Schema, Shape};
 use kubewright_finding::{Edit, Finding, Severity, Span};
-use kubewright_yaml::{Entry, Node, Path, Value};
+use kubewright_yaml::{Entry, Node, Path, Value, edit};
 
 use super::header::Header;
-use super::hints;
+use super::{hints, reshape_flags};
 use crate::{ApiVersion, Duration, Kind, has_placeholder, rule};
 
 /// A hint searches whole schemas, so a file of nothing but unknown keys gets only this many.
@@ -36,7 +36,10 @@ impl<'a> Conformer<'a> {
         match (schema.shape(), &mut node.value) {
             (_, Value::Null | Value::Unknown) | (Shape::Any, _) | (Shape::String, Value::String(_)) => {}
             (_, Value::String(text)) if self.templated && has_placeholder(text) => node.value = Value::Unknown,
-            (Shape::Struct, Value::Map(entries)) => entries.retain_mut(|entry| self.field(entry, schema, path)),
+            (Shape::Struct, Value::Map(entries)) => {
+                let written: Vec<_> = entries.iter().map(|entry| entry.key.clone()).collect();
+                entries.retain_mut(|entry| self.field(entry, schema, path, &written));
+            }
             (Shape::Map(inner), Value::Map(entries)) => {
                 for entry in entries {
                     self.value(&mut entry.value, inner, &path.key(&entry.key), Some(&entry.key_span));
@@ -61,8 +64,8 @@ impl<'a> Conformer<'a> {
         }
     }
 
-    /// Whether the entry stays.
-    fn field(&mut self, entry: &mut Entry, schema: Schema, parent: &Path) -> bool {
+    /// Whether the entry stays. `written` is every key of its map.
+    fn field(&mut self, entry: &mut Entry, schema: Schema, parent: &Path, written: &[String]) -> bool {
         if let Some(field) = schema.field(&entry.key) {
             self.value(&mut entry.value, field.schema, &parent.key(&entry.key), Some(&entry.key_span));
             return true;
@@ -88,6 +91,9 @@ impl<'a> Conformer<'a> {
             finding.label = Some("it carries no setting, but `kubeadm config validate` refuses it".to_owned());
         }
         finding.help = Some(hint.map_or_else(|| "remove it".to_owned(), |hint| hint.help));
+        let right_case = schema.fields().map(|field| field.name).find(|name| name.eq_ignore_ascii_case(key));
+        let is_free = |name: &&str| written.iter().filter(|other| other.eq_ignore_ascii_case(name)).count() == 1;
+        finding.fix.extend(right_case.filter(is_free).and_then(|name| edit::rename_key(entry, name)));
         self.findings.push(finding);
         may_exist && key != "metadata"
     }
@@ -144,22 +150,25 @@ fn wrong_type(node: &Node, shape: Shape, path: &Path, key: Option<&Span>, api: A
     let finding = Finding::error(rule::WRONG_TYPE, span, format!("`{path}` must be {wanted}"))
         .label(format!("this is read as {}, so kubeadm refuses the file", node.describe()));
     let is_flags = path.to_string().ends_with("xtraArgs");
+    let reshaped = || key.map(|key| reshape_flags(node, key)).unwrap_or_default();
     match shape {
         Shape::String if !is_collection => {
             let quoted = format!("\"{}\"", node.span.text());
             finding.help("put it in quotes").fix([Edit { span: node.span.clone(), replacement: quoted }])
         }
         Shape::List(_) if is_flags => {
-            finding.help(format!("{} takes `- name: FLAG` with `value: \"VALUE\"`", api.name()))
+            finding.help(format!("{} takes `- name: FLAG` with `value: \"VALUE\"`", api.name())).fix(reshaped())
         }
-        Shape::Map(_) if is_flags => {
-            finding.help(format!("{} takes `FLAG: \"VALUE\"`; the list of names and values is v1beta4's", api.name()))
-        }
+        Shape::Map(_) if is_flags => finding
+            .help(format!("{} takes `FLAG: \"VALUE\"`; the list of names and values is v1beta4's", api.name()))
+            .fix(reshaped()),
         Shape::List(_) => finding.help("start each item with `- `"),
         Shape::Bool | Shape::Int { .. } | Shape::Uint { .. } | Shape::Float
             if node.span.text().starts_with(['"', '\'']) =>
         {
-            finding.help("take the quotes off")
+            let bare = node.as_str().and_then(|text| serde_json::from_str(text).ok());
+            let bare = bare.filter(|bare| fits(shape, &Node::from_json(bare, &node.span)));
+            finding.help("take the quotes off").fix(bare.and_then(|bare| edit::replace_scalar(node, &bare)))
         }
         _ => finding,
     }

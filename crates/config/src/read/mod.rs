@@ -6,6 +6,7 @@ mod decode;
 mod duplicates;
 mod header;
 mod hints;
+mod reshape;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ pub use convert::{FLAG_FIELDS, flag_map_to_list};
 pub use duplicates::duplicate_keys;
 pub use header::is_kubeadm_document;
 pub(crate) use header::schema_near;
+pub use reshape::reshape_flags;
 
 use crate::{Documents, Kind, rule};
 

@@ -5,8 +5,6 @@ mod all_nodes;
 mod certs;
 mod change;
 mod check;
-mod check;
-mod completion;
 mod completion;
 mod config;
 mod documents;

@@ -1,6 +1,6 @@
 //! Builds the v1beta4 documents that Cluster API would hand to kubeadm, with every value still in its place.
 
-use kubewright_config::{ApiVersion, FLAG_FIELDS, Kind, flag_map_to_list, has_placeholder, rule};
+use kubewright_config::{ApiVersion, FLAG_FIELDS, Kind, flag_map_to_list, has_placeholder, reshape_flags, rule};
 use kubewright_finding::{Finding, Span};
 use kubewright_yaml::{Document, Node, Value};
 
@@ -50,7 +50,8 @@ fn flags_to_list(root: &mut Node, path: &str, api: Api, findings: &mut Vec<Findi
         (Api::V1Beta2, _) => ("a list", "write `- name: FLAG` with `value: \"VALUE\"`; the map is v1beta1's"),
     };
     let message = format!("`{path}` must be {wanted} in Cluster API {}", api.name());
-    findings.push(Finding::error(rule::WRONG_TYPE, key, message).label(fields::REFUSED).help(help));
+    let repair = reshape_flags(flags, &key);
+    findings.push(Finding::error(rule::WRONG_TYPE, key, message).label(fields::REFUSED).help(help).fix(repair));
     flags.value = Value::Unknown;
 }
 

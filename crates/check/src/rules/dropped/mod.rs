@@ -6,6 +6,7 @@ pub(crate) mod file_form;
 pub(crate) mod foreign_document;
 pub(crate) mod kind_patch_ignored;
 pub(crate) mod lookalike_character;
+pub(crate) mod past_limit;
 mod patch_ignored;
 mod preflight_name;
 mod reading;
@@ -36,4 +37,5 @@ pub(super) const RULES: &[Rule] = &[
     cluster_api_refuses::RULE,
     setting_unused::RULE,
     patch_ignored::RULE,
+    past_limit::RULE,
 ];

@@ -49,7 +49,7 @@ pub(super) const WRONG_TYPE: Rule = fatal(
     "A value has a type or shape that its field cannot hold",
     "\
 kubeadm refuses the whole file. Flag values are strings, so `true` and `30` need quotes; `--fix` adds them. Flags are \
-a map up to kubeadm's v1beta3 and Cluster API's v1beta1, and a list of `name` and `value` after that.",
+a map up to kubeadm's v1beta3 and Cluster API's v1beta1, and a list of `name` and `value` after that; `--fix` converts them.",
 );
 
 pub(super) const INVALID_VALUE: Rule = fatal(

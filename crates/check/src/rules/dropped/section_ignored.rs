@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use kubewright_finding::{Finding, Severity};
 use kubewright_yaml::{Node, Value};
 
@@ -41,6 +43,10 @@ fn is_covered(node: &Node, other: Option<&Node>) -> bool {
     match &node.value {
         Value::Map(entries) => {
             entries.iter().all(|entry| is_covered(&entry.value, other.and_then(|map| map.get(&entry.key))))
+        }
+        Value::List(items) => {
+            let others: HashSet<_> = other.map(Node::items).unwrap_or_default().iter().map(Node::to_json).collect();
+            items.iter().all(|item| others.contains(&item.to_json()))
         }
         Value::Null => true,
         _ => {

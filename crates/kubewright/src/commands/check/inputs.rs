@@ -17,17 +17,17 @@ pub(super) enum Input {
     Stdin,
     /// A path on the command line.
     Named(PathBuf),
-    /// A file inside a folder, which may have nothing to do with kubeadm.
+    /// A file inside a folder or from a hook, which may have nothing to do with kubeadm.
     Found(PathBuf),
 }
 
 /// The inputs that a path stands for, in the order of their names. Links to folders inside it are not followed.
-pub(super) fn expand(path: &Path) -> Vec<Result<Input>> {
+pub(super) fn expand(path: &Path, only_relevant: bool) -> Vec<Result<Input>> {
     if path == Path::new("-") {
         return vec![Ok(Input::Stdin)];
     }
     if !path.is_dir() {
-        return vec![Ok(Input::Named(path.to_owned()))];
+        return vec![Ok(if only_relevant { Input::Found(path.to_owned()) } else { Input::Named(path.to_owned()) })];
     }
     let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(|entry| entry.file_name() != ".git");
     let found = |entry: DirEntry| Input::Found(entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned());

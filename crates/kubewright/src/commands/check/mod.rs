@@ -49,6 +49,9 @@ pub struct Check {
     /// Make the safe repairs in place. Standard input is repaired to standard output
     #[arg(long)]
     fix: bool,
+    /// Pass over named files that hold nothing of kubeadm's, as is done inside a folder. For hooks
+    #[arg(long)]
+    only_relevant: bool,
 }
 
 fn one_of<T>(all: &'static [T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
@@ -77,11 +80,11 @@ impl Run for Check {
         if let Some(root) = &self.root {
             ensure!(root.is_dir(), "--root {} is not a folder", root.display());
         }
-        let inputs: Vec<_> = self.paths.iter().flat_map(|path| inputs::expand(path)).collect();
         let images = self.images.open()?;
         let check = |input: Result<Input>| {
             input.and_then(|input| self.check(&input, images.as_ref())).unwrap_or_else(Outcome::failed)
         };
+        let inputs: Vec<_> = self.paths.iter().flat_map(|path| inputs::expand(path, self.only_relevant)).collect();
         // Starting threads would cost one file more than checking it does.
         let outcome = if inputs.len() > 1 {
             inputs.into_par_iter().map(check).reduce(Outcome::default, Outcome::and)

@@ -1,0 +1,208 @@
+//! What `check` says that stock programs will do, they do.
+
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::path::Path;
+
+use kubewright_acceptance::*;
+
+const INPUT: &str = "/root/input.yaml";
+
+/// The rules of the errors that `check` finds in [`INPUT`].
+fn errors(machine: &Machine, args: &str) -> Result<Vec<String>> {
+    let report: Value =
+        serde_json::from_str(&machine.try_sh(&format!("kubewright check -o json {args} {INPUT}"))?.stdout)?;
+    let findings = report["findings"].as_array().context("no findings in the report")?;
+    Ok(findings.iter().filter(|found| found["severity"] == "error").map(|found| found["rule"].to_string()).collect())
+}
+
+/// One example of a rule's fixture; `crates/check/tests/check/fixtures.rs` describes the format.
+struct Example {
+    title: String,
+    input: String,
+    files: Vec<(String, String)>,
+}
+
+fn examples() -> Result<Vec<Example>> {
+    let mut examples = Vec::new();
+    for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("../check/fixtures").read_dir()? {
+        let path = entry?.path();
+        for example in format!("\n{}", std::fs::read_to_string(&path)?).split("\n=== ").skip(1) {
+            let mut parts = example.split("\n+++ ").map(|part| part.split_once('\n').unwrap_or((part, "")));
+            let (title, marked) = parts.next().unwrap_or_default();
+            let input = marked.trim_end().lines().map(|line| format!("{}\n", line.split(" #~").next().unwrap_or(line)));
+            let files =
+                parts.filter(|(name, _)| name.starts_with('/')).map(|(name, text)| (name.to_owned(), text.to_owned()));
+            examples.push(Example {
+                title: format!("{}: {title}", path.display()),
+                input: input.collect(),
+                files: files.collect(),
+            });
+        }
+    }
+    Ok(examples)
+}
+
+impl Example {
+    /// Whether `--fix` changes it. Most have no repair, and asking here is quicker than in a sandbox.
+    fn has_repair(&self) -> Result<bool> {
+        let mut command = std::process::Command::new(built_program("kubewright")?);
+        let version = self.release().unwrap_or(Release::NEWEST).tag();
+        command.args(["check", "--fix", "-", "--kubernetes-version", &version]);
+        Ok(Output::capture(&mut command, "kubewright check", self.input.as_bytes())?.stdout != self.input)
+    }
+
+    /// The release to try it at, if it is a plain kubeadm file of a release that the lab has.
+    fn release(&self) -> Option<Release> {
+        let is_plain = self.input.lines().any(|line| line.starts_with("apiVersion: kubeadm.k8s.io/"));
+        let version =
+            self.title.split("--kubernetes-version ").nth(1).or(self.input.split("kubernetesVersion: ").nth(1));
+        let is_named = |release: &Release| {
+            version.is_none_or(|text| text.trim_start_matches('v').starts_with(&format!("1.{}.", release.minor)))
+        };
+        Release::ALL
+            .into_iter()
+            .rfind(is_named)
+            .filter(|_| is_plain && !self.input.contains(['$', '<']) && !self.input.contains("{{"))
+    }
+
+    /// Without a version, kubeadm would ask the network for one.
+    fn versioned_input(&self, release: Release) -> String {
+        let kind = "\nkind: ClusterConfiguration\n";
+        let versioned = format!("{kind}kubernetesVersion: {}\n", release.tag());
+        if self.input.contains("kubernetesVersion")
+            || !self.input.contains("ClusterConfiguration") && !self.input.contains("InitConfiguration")
+        {
+            self.input.clone()
+        } else if self.input.contains(kind) {
+            self.input.replace(kind, &versioned)
+        } else {
+            format!("{}---\napiVersion: kubeadm.k8s.io/v1beta3{versioned}", self.input)
+        }
+    }
+
+    fn write(&self, machine: &Machine, text: &str) -> Result<&'static str> {
+        machine.write(INPUT, text)?;
+        if self.files.is_empty() {
+            return Ok("");
+        }
+        machine.sh("rm -rf /root/disk && mkdir /root/disk")?;
+        for (name, text) in self.files.iter().filter(|(name, _)| !name.ends_with('/') && !name.contains(" -> ")) {
+            machine.write(&format!("/root/disk{name}"), text)?;
+        }
+        Ok("--root /root/disk")
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn repairs_converge_and_kubeadm_accepts_them() -> Result<()> {
+    let (mut machines, mut accepted, mut faults) = (BTreeMap::new(), 0, Vec::new());
+    for example in examples()? {
+        let Some(release) = example.release() else { continue };
+        if !example.has_repair()? {
+            continue;
+        }
+        let machine = match machines.entry(release.minor) {
+            Entry::Occupied(started) => started.into_mut(),
+            Entry::Vacant(place) => place.insert(sandbox(release)?),
+        };
+        let args =
+            format!("--kubernetes-version {release} {}", example.write(machine, &example.versioned_input(release))?);
+        errors(machine, &format!("--fix {args}"))?;
+        let once = machine.read(INPUT)?;
+        let left = errors(machine, &format!("--fix {args}"))?;
+        ensure!(machine.read(INPUT)? == once, "{}: a second --fix changed more", example.title);
+        if left.is_empty() {
+            match machine.sh(&format!("kubeadm config validate --config {INPUT}")) {
+                Ok(_) => accepted += 1,
+                Err(error) => faults.push(format!("{}\n{once}{error:#}", example.title)),
+            }
+        }
+    }
+    ensure!(faults.is_empty(), "{}", faults.join("\n\n"));
+    ensure!(accepted >= 10, "only {accepted} repairs were put to kubeadm");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_form_is_an_error_exactly_where_kubeadm_refuses_it_or_drops_a_document() -> Result<()> {
+    let machine = sandbox(Release::NEWEST)?;
+    let header = "apiVersion: kubeadm.k8s.io/v1beta4\nkind:";
+    let a = format!("{header} ClusterConfiguration\nkubernetesVersion: {}\n", Release::NEWEST.tag());
+    let b = format!("{header} InitConfiguration\nnodeRegistration: {{name: was-read}}\n");
+    let plain = format!("{a}---\n{b}");
+    let between =
+        ["---\n---\n", "---\n---\n---\n", "---\n\n---\n", "--- # c\n", "...\n---\n", "...\n", "----\n", "--- !!map\n"];
+    let before = ["", "---\n", "# c\n", "# c\n---\n", "\n---\n", "\u{feff}", "\u{feff}---\n", "%YAML 1.1\n---\n"];
+    let after = ["---\n", "---\n\n", "---\n# c\n", "...\n", "# c"];
+    let mut forms: Vec<Vec<u8>> = between.iter().map(|text| format!("{a}{text}{b}").into()).collect();
+    forms.extend(before.iter().map(|text| format!("{text}{plain}").into()));
+    forms.extend(after.iter().map(|text| format!("{plain}{text}").into()));
+    forms.extend(["\r\n", "\r"].map(|end| plain.replace('\n', end).into()));
+    forms.push([b"# caf\xe9\n", plain.as_bytes()].concat());
+    forms.push(format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect());
+    for form in forms {
+        machine.write(INPUT, &form)?;
+        let is_read =
+            machine.try_sh(&format!("kubeadm config migrate --old-config {INPUT}"))?.stdout.contains("was-read");
+        let found = errors(&machine, "")?;
+        ensure!(
+            found.is_empty() == is_read,
+            "{:?}: kubeadm read it: {is_read}; {found:?}",
+            String::from_utf8_lossy(&form)
+        );
+    }
+    Ok(())
+}
+
+/// Starts the command of the manifest that stock kubeadm writes, and gives what it logs until it ends or logs `started`.
+fn first_words(machine: &Machine, pod: &str, started: &str) -> Result<String> {
+    let manifest =
+        kubewright_yaml::parse_json_value(pod, &machine.read(&format!("/etc/kubernetes/manifests/{pod}.yaml"))?)?;
+    let words =
+        manifest["spec"]["containers"][0]["command"].as_array().context("no command")?.iter().filter_map(Value::as_str);
+    let command = words.map(|word| format!("'{word}'")).collect::<Vec<_>>().join(" ");
+    machine.sh(&format!(
+        ": >/root/log; {command} >/root/log 2>&1 &
+         for _ in $(seq 600); do kill -0 $! 2>/dev/null && ! grep -q '{started}' /root/log || break; sleep 0.1; done
+         kill -9 $! 2>/dev/null || true; wait $! || true; cat /root/log"
+    ))
+}
+
+#[test]
+#[ignore = "needs root"]
+fn etcd_exits_on_the_urls_that_are_errors() -> Result<()> {
+    // The newest whose kubeadm writes flags for the lab's etcd 3.5.
+    let release = Release::V1_33;
+    let machine = sandbox(release)?;
+    let flags = [
+        "listen-metrics-urls: 'http://0.0.0.0:2381'",
+        "listen-client-urls: 'https://0.0.0.0:2379'",
+        "listen-metrics-urls: '0.0.0.0:2381'",
+        "listen-metrics-urls: 'http://127.0.0.1:2379'",
+        "listen-peer-urls: 'https://node1:2380'",
+        "advertise-client-urls: 'https://192.0.2.11'",
+        "name: other",
+        "initial-cluster: 'other=https://192.0.2.11:2380'",
+        "initial-advertise-peer-urls: 'https://192.0.2.11:2390'",
+    ];
+    for flag in flags {
+        let header = "apiVersion: kubeadm.k8s.io/v1beta3\nkind:";
+        let node = "nodeRegistration: {name: node1}\nlocalAPIEndpoint: {advertiseAddress: 192.0.2.11}";
+        let cluster = format!("kubernetesVersion: {}\netcd: {{local: {{extraArgs: {{{flag}}}}}}}", release.tag());
+        machine.write(
+            INPUT,
+            format!("{header} InitConfiguration\n{node}\n---\n{header} ClusterConfiguration\n{cluster}\n"),
+        )?;
+        let phases = "for phase in 'certs etcd-ca' 'certs etcd-server' 'certs etcd-peer' 'etcd local'";
+        machine.sh(&format!(
+            "rm -rf /var/lib/etcd/member; {phases}; do kubeadm init phase $phase --config {INPUT}; done"
+        ))?;
+        let started = "serving metrics";
+        let log = first_words(&machine, "etcd", started)?;
+        let found = errors(&machine, "")?;
+        ensure!(found.is_empty() == log.contains(started), "{flag}: check found {found:?}, and etcd logged\n{log}");
+    }
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! The rule reference, made from the same text that `kubewright explain` prints.
+
+use anyhow::{Context, Result};
+use kubewright_check::{FAMILIES, Family, OnNode, Rule};
+
+use crate::workspace;
+
+const INTRODUCTION: &str = "\
+# Rules
+
+<!-- Written by `cargo xtask docs`. Change a rule's text in crates/check/src/rules. -->
+
+`kubewright explain RULE` prints the same text. [check.md](check.md) has the severities and how to silence a rule.
+
+The commands that change a node run these rules first. The column \"On a node\" says what an error does there:
+
+| On a node | Meaning |
+|---|---|
+| stops | It stops kubewright, unless that runs under the name `kubeadm` |
+| always stops | It stops the command under either name, as it stops kubeadm |
+| repaired | kubewright makes the repair and says so |
+| nothing | kubewright handles that input itself, or it never reaches a node |
+";
+
+pub fn run() -> Result<()> {
+    let path = workspace::root()?.join("docs/rules.md");
+    let text = FAMILIES.iter().map(chapter).fold(INTRODUCTION.to_owned(), |text, chapter| text + &chapter);
+    std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn chapter(family: &Family) -> String {
+    let rows: String = family.rules.iter().map(row).collect();
+    let pages: String =
+        family.rules.iter().map(|rule| format!("\n### {}\n\n{}\n", rule.name, rule.explanation)).collect();
+    format!("\n## {}\n\n| Rule | Finds | On a node |\n|---|---|---|\n{rows}{pages}", family.title)
+}
+
+fn row(Rule { name, summary, on_node, .. }: &Rule) -> String {
+    let effect = match on_node {
+        OnNode::Stops => "stops",
+        OnNode::StopsStock => "always stops",
+        OnNode::Repaired => "repaired",
+        OnNode::Handled => "nothing",
+    };
+    format!("| [{name}](#{name}) | {} | {effect} |\n", summary.replace('|', "\\|"))
+}
