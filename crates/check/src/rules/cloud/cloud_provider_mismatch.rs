@@ -19,19 +19,26 @@ Give both the same `cloud-provider`. They differ on purpose only during a move t
     check: Some(check),
 };
 
+/// Where packages let a node add flags to its kubelet.
+const OWN_FLAGS: [&str; 2] = ["/etc/default/kubelet", "/etc/sysconfig/kubelet"];
+
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let is_worker = subject.cluster_api().is_some_and(|object| object.role == MachineRole::Worker);
     let Some(manager) = flags_of(subject, Component::ControllerManager).filter(|_| !is_worker) else { return };
+    let is_set_on_node = |path: &&str| subject.read(path).is_some_and(|file| file.text().contains("--cloud-provider"));
+    if OWN_FLAGS.iter().any(is_set_on_node) {
+        return;
+    }
     let kubelets = || subject.flag_sets().iter().filter(|set| set.component == Component::Kubelet);
     let is_untold = |set: &FlagSet<'_>| set.get(PROVIDER).or(set.get("provider-id")).is_none();
     if let Some(flag) = manager.get(PROVIDER).filter(|flag| flag.value == EXTERNAL)
         && let Some(kubelet) = kubelets().next().filter(|_| kubelets().all(is_untold))
     {
-        let message = "kube-controller-manager has cloud-provider `external`, but kubelet has none";
+        let message = "kube-controller-manager has cloud-provider `external`, but the config gives kubelet none";
         findings.push(
             Finding::warning(RULE.name, flag.value_span.clone(), message)
                 .label("the cloud-controller-manager gives such nodes no ID, addresses or zone")
-                .help(format!("set cloud-provider to `external` in {}", kubelet.field)),
+                .help(format!("set cloud-provider to `external` in {}, unless {} does", kubelet.field, OWN_FLAGS[0])),
         );
     }
     for kubelet in kubelets() {

@@ -15,7 +15,7 @@ const BY_SHAPE: &str = concat!(
 
 /// A key, flag or variable whose name ends like that of a secret, and what follows it.
 const BY_NAME: &str = concat!(
-    r#"(?i)(?:token|token-body|passw(?:or)?d|passphrase|secret|credentials?|(?:certificate|private|secret|access|api)[-_]?key"#,
+    r#"(?i)(?:token|token[-_]?bod\w*|passw(?:or)?d|passphrase|secret|credentials?|(?:certificate|private|secret|access|api)[-_]?key"#,
     r#"|key-data|key-?data|secret_?id)["']?\s*(?:,\s*["']?value["']?\s*)?[:=]\s*([^\s{\[].*)"#,
 );
 
