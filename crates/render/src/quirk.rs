@@ -23,6 +23,8 @@ pub enum Quirk {
     EtcdFlagsFollowTag,
     /// The scheduler is probed at `/livez` and `/readyz`.
     SchedulerLivez,
+    /// The startup probes ignore v1beta3's `timeoutForControlPlane`.
+    IgnoresOldTimeout,
     /// Probes refer to ports by name.
     NamedProbePorts,
     /// Objects carry `creationTimestamp: null`.
@@ -61,6 +63,7 @@ impl Quirk {
             Self::EtcdLivez => 31..=ON,
             Self::EtcdFlagsFollowTag => 34..=ON,
             Self::SchedulerLivez => 32..=ON,
+            Self::IgnoresOldTimeout => 30..=33,
             Self::NamedProbePorts => 34..=ON,
             Self::NullCreationTimestamp => 0..=33,
             Self::KeepsFlagOrder => 36..=ON,

@@ -145,7 +145,6 @@ impl<'a> Renderer<'a> {
         let mut cluster = documents.cluster.clone().unwrap_or_default();
         let settings = &mut cluster.value;
         settings.kubernetes_version = format!("v{}", version.to_string().trim_start_matches('v'));
-        settings.api_server.cert_sans.iter_mut().for_each(|name| *name = name.to_lowercase());
         if let Some((name, None)) = parse_endpoint(&settings.control_plane_endpoint) {
             settings.control_plane_endpoint = join_host_port(name, node.endpoint.bind_port);
         }

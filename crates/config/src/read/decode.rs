@@ -69,6 +69,8 @@ fn typed<T: DeserializeOwned + Default>(mut doc: Doc<Json>, finish: fn(&mut T), 
 }
 
 fn finish_cluster(cluster: &mut ClusterConfiguration) {
+    // kubeadm does this before it validates them, and not for those of etcd.
+    cluster.api_server.cert_sans.iter_mut().for_each(|name| *name = name.to_lowercase());
     if cluster.etcd.external.is_none() {
         cluster.etcd.local.get_or_insert_with(LocalEtcd::default);
     }

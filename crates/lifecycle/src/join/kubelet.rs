@@ -4,7 +4,7 @@ use kubewright_catalog::Component;
 use kubewright_host::disk;
 use kubewright_host::kube::Api;
 use kubewright_pki::Material;
-use kubewright_render::{Quirk, paths};
+use kubewright_render::paths;
 
 use super::Join;
 use crate::node::watch::{Probe, Watch};
@@ -16,9 +16,7 @@ const PHASE: &str = "kubelet-start";
 impl Join<'_> {
     /// Whether the kubelet talks to this node's own API server, and so cannot register before etcd is joined.
     pub(super) fn kubelet_is_local(&self) -> bool {
-        let renderer = self.renderer;
-        renderer.node.is_control_plane
-            && (renderer.has(Quirk::AlwaysLocalKubelet) || renderer.gate("ControlPlaneKubeletLocalMode"))
+        self.renderer.has_local_kubelet()
     }
 
     pub(super) fn start_kubelet(&self) -> Result<()> {

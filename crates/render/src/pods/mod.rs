@@ -113,7 +113,7 @@ impl Renderer<'_> {
             Component::Etcd => self.cluster.etcd.local.as_ref().map(|etcd| &etcd.extra_envs),
             _ => self.settings(component).map(|settings| &settings.extra_envs),
         };
-        variables.extend(extra.into_iter().flatten().map(|variable| (&variable.name, json!(variable))));
+        variables.extend(extra.into_iter().flatten().map(|variable| (&variable.name, variable_json(variable))));
         variables.into_values().collect()
     }
 
@@ -126,6 +126,15 @@ impl Renderer<'_> {
             _ => None,
         }
     }
+}
+
+/// With the one default that kubeadm spells out.
+fn variable_json(variable: &EnvVar) -> Value {
+    let mut json = json!(variable);
+    if let Some(field) = json.pointer_mut("/valueFrom/fieldRef").and_then(Value::as_object_mut) {
+        field.entry("apiVersion").or_insert_with(|| json!("v1"));
+    }
+    json
 }
 
 fn requests(component: Component) -> Value {

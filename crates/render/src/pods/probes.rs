@@ -1,8 +1,8 @@
 //! Where and how the kubelet asks a static Pod whether it is well.
 
 use kubewright_catalog::Component;
-use kubewright_config::Arg;
 use kubewright_config::net::{join_host_port, split_host_port};
+use kubewright_config::{ApiVersion, Arg, Timeouts};
 use serde_json::{Value, json};
 
 use super::etcd::METRICS_PORT;
@@ -88,7 +88,10 @@ impl Renderer<'_> {
             }
             check
         };
-        let attempts = self.node.startup_timeout.to_std().as_secs().div_ceil(PERIOD_SECONDS);
+        let is_ignored = self.cluster.api < ApiVersion::V1Beta4 && self.has(Quirk::IgnoresOldTimeout);
+        let default = Timeouts::default().control_plane_component_health_check;
+        let attempts =
+            if is_ignored { default } else { self.node.startup_timeout }.to_std().as_secs().div_ceil(PERIOD_SECONDS);
         container["livenessProbe"] = check(probe.liveness, 10, PERIOD_SECONDS, 8);
         container["startupProbe"] = check(probe.startup, 10, PERIOD_SECONDS, attempts);
         if let Some(path) = probe.readiness {
