@@ -4,9 +4,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use kubewright_host::cri::Runtime;
+use kubewright_host::cri::{Runtime, Sandbox};
+use kubewright_host::disk;
 use kubewright_host::kube::{Api, Kind};
-use kubewright_host::{disk, poll};
+use kubewright_host::poll::{self, Deadline};
 use kubewright_render::paths;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -20,6 +21,8 @@ const UNFINISHED_NAME: &str = "kubewright-join-unfinished";
 const FORMAT: u64 = 1;
 const PHASE: &str = "undo";
 const ETCD_PATIENCE: Duration = Duration::from_secs(30);
+const QUIET_TIME: Duration = Duration::from_secs(1);
+const REMOVAL_LIMIT: Duration = Duration::from_secs(60);
 
 /// One run of `join`.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -97,7 +100,7 @@ impl Attempt {
         poll::uninterrupted(|| {
             self.member.iter().try_for_each(|member| member.leave(reporter))?;
             self.node.iter().try_for_each(NewNode::stop)?;
-            self.member.iter().try_for_each(NewMember::erase)?;
+            self.member.iter().try_for_each(|member| member.erase(self.node.is_none()))?;
             self.node.iter().try_for_each(|node| node.erase(reporter))?;
             self.finish()
         })
@@ -119,9 +122,12 @@ impl NewMember {
         Ok(())
     }
 
-    fn erase(&self) -> Result<()> {
+    /// With `alone`, the kubelet and its other Pods go on running.
+    fn erase(&self, alone: bool) -> Result<()> {
         disk::remove(paths::manifest("etcd"))?;
-        remove_pods(&self.cri_socket, |pod| pod.name == self.pod && pod.namespace == "kube-system")?;
+        if alone {
+            remove_pods(&self.cri_socket, |pod| pod.name == self.pod && pod.namespace == "kube-system")?;
+        }
         Ok(disk::remove_tree(paths::join(&self.data_dir, "member")).map(drop)?)
     }
 }
@@ -151,11 +157,17 @@ impl NewNode {
     }
 }
 
-fn remove_pods(cri_socket: &str, is_ours: impl Fn(&kubewright_host::cri::Sandbox) -> bool) -> Result<()> {
-    let remove = || {
-        let runtime = Runtime::new(cri_socket)?;
-        let mut pods = runtime.sandboxes()?.into_iter().filter(&is_ours);
-        pods.try_for_each(|pod| runtime.stop_sandbox(&pod.id).and_then(|()| runtime.remove_sandbox(&pod.id)))
-    };
-    remove().context("cannot remove the Pods that the join started")
+/// A Pod that the kubelet asked for just before it stopped can appear a moment later, so it looks until none does.
+fn remove_pods(cri_socket: &str, is_ours: impl Fn(&Sandbox) -> bool) -> Result<()> {
+    let doing = "cannot remove the Pods that the join started";
+    let runtime = Runtime::new(cri_socket).context(doing)?;
+    let (mut quiet, mut fault) = (Deadline::after(QUIET_TIME), None);
+    let done = poll::until(REMOVAL_LIMIT, || {
+        for pod in runtime.sandboxes().context(doing)?.iter().filter(|pod| is_ours(pod)) {
+            fault = runtime.stop_sandbox(&pod.id).and_then(|()| runtime.remove_sandbox(&pod.id)).err();
+            quiet = Deadline::after(QUIET_TIME);
+        }
+        Ok::<_, Error>(quiet.has_passed().then_some(()))
+    })?;
+    done.context(fault.map_or(doing.to_owned(), |fault| format!("{doing}: {fault}")))
 }

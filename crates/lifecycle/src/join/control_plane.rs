@@ -3,10 +3,12 @@
 use kubewright_catalog::Component;
 use kubewright_host::disk;
 use kubewright_host::kube::Api;
-use kubewright_render::paths;
+use kubewright_render::objects::rbac;
+use kubewright_render::{Quirk, paths};
 
 use super::Join;
 use crate::node::certs::Issuer;
+use crate::node::mark;
 use crate::node::watch::{Probe, Watch};
 use crate::state::{self, State};
 use crate::stored::LocalNode;
@@ -41,8 +43,24 @@ impl Join<'_> {
         components.try_for_each(|component| manifests.write(component, self.files, self.reporter))
     }
 
+    pub(super) fn mark_control_plane(&self, watch: &mut Watch<'_>) -> Result<()> {
+        if self.files.is_dry_run() {
+            self.reporter.step("dryrun", &format!("Would mark the node {} as a control plane", self.name()));
+            return Ok(());
+        }
+        self.await_bootstrap(watch)?;
+        let api = self.admin()?;
+        if !self.renderer.has(Quirk::KubeletClientIsAdmin) {
+            // This may be the cluster's first API server whose certificate alone does not let it reach kubelets.
+            api.create_if_missing(&rbac::kubelet_client()).context("cannot let the API server reach kubelets")?;
+        }
+        mark::await_node(&api, self.name(), watch, self.config.timeouts.kubernetes_api_call.to_std())?;
+        mark::control_plane(&api, &self.renderer.node.registration, self.reporter)
+    }
+
     pub(super) fn await_control_plane(&self, watch: &mut Watch<'_>) -> Result<()> {
-        let is_written = |component: &Component| disk::exists(paths::manifest(component.name()));
+        let is_written =
+            |component: &Component| !self.files.is_dry_run() && disk::exists(paths::manifest(component.name()));
         for component in self.renderer.pod_components().into_iter().filter(is_written) {
             self.await_pod(component, watch)?;
             self.reporter.step("control-plane-check", &format!("{component} is healthy"));

@@ -7,7 +7,7 @@ use kubewright_render::{EtcdMember, paths};
 
 use super::Join;
 use super::attempt::{Attempt, NewMember};
-use crate::etcd::{Cluster, Promotion, Survey};
+use crate::etcd::{Cluster, MemberHealth, Promotion, Survey};
 use crate::node::watch::Watch;
 use crate::settings::pod_flag;
 use crate::{Error, Result};
@@ -57,6 +57,15 @@ impl Join<'_> {
                 pod: format!("etcd-{}", self.name()),
                 data_dir: self.renderer.etcd_data_dir().to_owned(),
             })?;
+        }
+        let is_ahead =
+            |health: &&MemberHealth| health.member.is_learner && !health.member.peer_urls.contains(&own.peer_url);
+        if let Some(other) = survey.0.iter().find(is_ahead) {
+            self.reporter.warn(&format!(
+                "etcd takes one learner at a time, so this waits for {}; if that join is dead, `etcdctl member remove {:x}`",
+                other.label(),
+                other.member.id
+            ));
         }
         self.reporter.progress("waiting for etcd to take a new member");
         let members = cluster.add_learner(&own.peer_url)?;

@@ -14,6 +14,7 @@ mod written;
 use kubewright_catalog::{Catalog, Minor, Version};
 use kubewright_check::Policy;
 use kubewright_config::{Doc, Documents, JoinConfiguration, Kind, Reading, WantedVersion};
+use kubewright_finding::Severity;
 use kubewright_host::cri::Runtime;
 use kubewright_host::disk::Root;
 use kubewright_render::{NodeSettings, Renderer};
@@ -26,6 +27,7 @@ use self::discovery::Found;
 use crate::input::{Input, supported_release};
 use crate::node::manifests::Manifests;
 use crate::node::preflight::Preflight;
+use crate::node::rules::weigh;
 use crate::node::{Files, identity};
 use crate::phase::{Chosen, Selection};
 use crate::stored::Stored;
@@ -104,7 +106,7 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
     let shared_files = download(&config, &chosen, &found, &renderer)?;
     let policy = Policy { as_kubeadm: options.as_kubeadm, ignored: &options.ignored };
     let from_reading = own.findings.into_iter().chain(file.findings).collect();
-    rules::enforce(&documents, from_reading, &renderer, &chosen, &shared_files, policy, reporter)?;
+    weigh(rules::findings(&documents, from_reading, &renderer, &stored, &chosen, &shared_files), policy, reporter)?;
     let patches = config.patches.as_ref().map_or("", |patches| &patches.directory);
     renderer.patches = identity::read_patches(patches, &config.span("patches.directory"), release)?;
     let manifests =
@@ -167,7 +169,7 @@ fn read_cluster_documents(
         if winner == Some(Winner::Cluster) { input.read_all(release) } else { read(&input, version.minor())? };
     if winner == Some(Winner::Cluster) {
         // As with kubeadm, nothing in these documents can stop the join.
-        reading.findings.iter_mut().for_each(|it| it.severity = it.severity.min(kubewright_finding::Severity::Warning));
+        reading.findings.iter_mut().for_each(|it| it.severity = it.severity.min(Severity::Warning));
     }
     Ok((reading, version))
 }

@@ -1,49 +1,47 @@
 //! The rules of `check`, on a config of which only a part is the user's.
 
-use kubewright_check::{Command, Policy, Surroundings, check_node};
+use kubewright_check::{Command, Surroundings, check_node};
 use kubewright_config::Documents;
-use kubewright_finding::Finding;
+use kubewright_finding::{Finding, Severity};
 use kubewright_host::disk::Root;
 use kubewright_render::{Disk, Entry, Renderer, UnknownDisk, paths};
 
 use super::Step;
-use crate::node::rules::weigh;
 use crate::phase::Chosen;
+use crate::stored::Stored;
 use crate::tokens::SharedFile;
-use crate::{Reporter, Result};
 
-/// Shows the findings, and fails if one of them stops the join.
-///
-/// The cluster already runs with what it stores, and the user of a join may not be able to change that. So a finding
-/// there counts only if this node could not start, as when a file that a flag names is missing here.
-pub(super) fn enforce(
+/// What the rules find in the config that the node is to get.
+pub(super) fn findings(
     documents: &Documents,
     from_reading: Vec<Finding>,
     renderer: &Renderer<'_>,
+    stored: &Stored,
     chosen: &Chosen<Step>,
     downloaded: &[SharedFile],
-    policy: Policy<'_>,
-    reporter: &dyn Reporter,
-) -> Result<()> {
-    let is_control_plane = renderer.node.is_control_plane;
+) -> Vec<Finding> {
+    let check = |documents: &Documents, from_reading, version, disk| {
+        check_node(documents, from_reading, Command::Join, version, Surroundings { disk, images: None })
+    };
     // A script may bring files between one phase and the next.
     let needs_files = chosen.has("control-plane-prepare/control-plane") || chosen.has("kubelet-start");
     let disk: &dyn Disk = if needs_files { &AfterDownload { disk: Root::machine(), downloaded } } else { &UnknownDisk };
-    let surroundings = Surroundings { disk, images: None };
-    let findings = check_node(documents, from_reading, Command::Join, &renderer.version, surroundings);
+    let mut findings = check(documents, from_reading, &renderer.version, disk);
 
-    let place = |finding: &Finding| finding.span.file().strip_prefix("ConfigMap kube-system/").map(str::to_owned);
-    let (mut stored, own): (Vec<_>, Vec<_>) = findings.into_iter().partition(|finding| place(finding).is_some());
-    let as_stock = Policy { as_kubeadm: true, ..policy };
-    stored.retain(|finding| {
-        let is_used_here = match place(finding).as_deref() {
-            Some("kubeadm-config") => is_control_plane,
-            place => place == Some("kubelet-config"),
-        };
-        is_used_here && finding.is_error()
+    findings.retain(|finding| match finding.span.file().strip_prefix("ConfigMap kube-system/") {
+        Some("kubeadm-config") => finding.is_error() && renderer.node.is_control_plane,
+        Some(map) => finding.is_error() && map == "kubelet-config",
+        None => true,
     });
-    weigh(own, policy, reporter)?;
-    weigh(stored, as_stock, reporter)
+    // The cluster runs in spite of these, and the user of a join may not be able to mend them. What is left is new
+    // with this node, such as a file that it lacks.
+    let known = check(&stored.documents(), Vec::new(), &stored.version, &UnknownDisk);
+    for finding in &mut findings {
+        if known.iter().any(|old| old.rule == finding.rule && old.message == finding.message) {
+            finding.severity = finding.severity.min(Severity::Warning);
+        }
+    }
+    findings
 }
 
 /// The node's disk as it will be once the shared keys are written.

@@ -8,8 +8,8 @@ use kubewright_render::paths;
 use super::attempt::{Attempt, NewNode};
 use super::{Join, Step};
 use crate::node::certs::Issuer;
+use crate::node::dry_run;
 use crate::node::watch::Watch;
-use crate::node::{dry_run, mark};
 use crate::{Error, Result, state};
 
 /// Callers look for the first line of each.
@@ -58,10 +58,7 @@ impl Join<'_> {
             attempt.note_node(NewNode { name, cri_socket, began, was_registered: node.is_some(), made })?;
         }
         if let Err(error) = self.run_phases(&issuer, &mut attempt) {
-            if let Err(fault) = attempt.undo(self.reporter) {
-                let advice = "run the join again or `kubewright reset`, and keep this machine on until then";
-                self.reporter.warn(&format!("the join could not be taken back: {}; {advice}", fault.full_message()));
-            }
+            self.take_back(&attempt);
             return Err(error);
         }
         if !is_real {
@@ -80,6 +77,16 @@ impl Join<'_> {
             });
         }
         Ok(())
+    }
+
+    fn take_back(&self, attempt: &Attempt) {
+        // The token must not stay on a machine whose other files do.
+        let has_token = self.chosen.has("kubelet-start") || self.chosen.has("kubelet-wait-bootstrap");
+        let remove_token = |()| if has_token { self.files.remove(paths::BOOTSTRAP_KUBELET_KUBECONFIG) } else { Ok(()) };
+        if let Err(fault) = attempt.undo(self.reporter).and_then(remove_token) {
+            let advice = "run the join again or `kubewright reset`, and keep this machine on until then";
+            self.reporter.warn(&format!("the join could not be taken back: {}; {advice}", fault.full_message()));
+        }
     }
 
     fn run_phases(&self, issuer: &Issuer<'_>, attempt: &mut Attempt) -> Result<()> {
@@ -119,16 +126,7 @@ impl Join<'_> {
             Step::JoinEtcd { .. } if has_local_etcd => self.join_etcd(attempt, watch),
             Step::JoinEtcd { .. } => Ok(()),
             Step::AwaitBootstrap => self.await_bootstrap(watch),
-            Step::MarkControlPlane if self.files.is_dry_run() => {
-                self.reporter.step("dryrun", &format!("Would mark the node {} as a control plane", self.name()));
-                Ok(())
-            }
-            Step::MarkControlPlane => {
-                self.await_bootstrap(watch)?;
-                let api = self.admin()?;
-                mark::await_node(&api, self.name(), watch, self.config.timeouts.kubernetes_api_call.to_std())?;
-                mark::control_plane(&api, &self.renderer.node.registration, self.reporter)
-            }
+            Step::MarkControlPlane => self.mark_control_plane(watch),
             Step::AwaitControlPlane => self.await_control_plane(watch),
         }
     }
