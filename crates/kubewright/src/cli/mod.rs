@@ -89,7 +89,7 @@ fn tree_of(name: &'static str, in_full: impl Fn(&Row) -> bool) -> Command {
         .arg(global("vmodule", "LIST").hide(true))
         .arg(global("rootfs", "DIR").value_parser(value_parser!(PathBuf)).help("Change root to this folder first"))
         .subcommands(COMMANDS.iter().map(|row| {
-            let command = Command::new(row.name).aliases(row.alias);
+            let command = Command::new(row.name).aliases(row.alias).hide(row.is_hidden);
             if in_full(row) { (row.arguments)(command) } else { command }.about(row.about)
         }))
 }

@@ -21,6 +21,7 @@ pub struct Row {
     pub name: &'static str,
     pub about: &'static str,
     pub(super) alias: Option<&'static str>,
+    pub(super) is_hidden: bool,
     pub(super) arguments: fn(Command) -> Command,
     pub(super) run: fn(&Invocation<'_>) -> Result<ExitCode>,
     pub(super) failure_code: u8,
@@ -30,12 +31,17 @@ impl Row {
     /// A command that exits 1 on any failure, as kubeadm does.
     pub const fn new<T: Run>(name: &'static str, about: &'static str) -> Self {
         let run = |invocation: &Invocation<'_>| T::from_arg_matches(invocation.matches)?.run(invocation);
-        Self { name, about, alias: None, arguments: T::augment_args, run, failure_code: 1 }
+        Self { name, about, alias: None, is_hidden: false, arguments: T::augment_args, run, failure_code: 1 }
     }
 
     /// Adds another name that kubeadm takes for it.
     pub const fn also(self, alias: &'static str) -> Self {
         Self { alias: Some(alias), ..self }
+    }
+
+    /// Leaves it out of the help: only kubewright itself runs it.
+    pub const fn hidden(self) -> Self {
+        Self { is_hidden: true, ..self }
     }
 
     pub(super) fn is_called(&self, word: &OsStr) -> bool {

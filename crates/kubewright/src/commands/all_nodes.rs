@@ -51,7 +51,6 @@ impl AllNodes {
 }
 
 #[derive(clap::Args)]
-#[command(hide = true)]
 pub struct FleetStep {}
 
 impl Run for FleetStep {

@@ -37,7 +37,8 @@ pub const COMMANDS: &[Row] = &[
     Row::verdict::<drift::Drift>("drift", "Compare what runs with the stored config"),
     Row::new::<upgrade::Upgrade>("upgrade", "Move the cluster to another Kubernetes version"),
     Row::new::<addon::Addons>("addon", "See or change who manages CoreDNS and kube-proxy"),
-    Row::new::<all_nodes::FleetStep>(kubewright_lifecycle::fleet::COMMAND, "Do this node's part of --all-nodes"),
+    Row::new::<all_nodes::FleetStep>(kubewright_lifecycle::fleet::COMMAND, "Do this node's part of --all-nodes")
+        .hidden(),
     // The rest of kubeadm's commands
     Row::new::<token::Token>("token", "Manage the tokens with which nodes join"),
     Row::new::<certs::Certs>("certs", "Show, renew and request certificates").also("certificates"),

@@ -1,6 +1,10 @@
 //! Both ends of `fleet-step`: one request goes in as JSON, and one event comes out on each line.
 
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
 use kubewright_finding::Finding;
+use kubewright_host::poll::Deadline;
 use kubewright_host::ssh::{Ssh, SshError};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -56,6 +60,7 @@ pub(super) fn call(
         Ok(Event::Progress(status)) => reporter.progress(&format!("{node}: {status}")),
         Ok(Event::Done(summary)) => answer = Some(Ok(summary)),
         Ok(Event::Failed(message)) => answer = Some(Err(Fault::Failed(message))),
+        Err(_) if line.is_empty() => {}
         // A login script may print anything.
         Err(_) => reporter.detail(&format!("{node}: {line}")),
     });
@@ -67,7 +72,7 @@ pub(super) fn call(
 /// Answers a request on this node. Every event goes to `output`'s standard output.
 pub fn serve(request: &[u8], output: &dyn Reporter) -> Result<()> {
     let Request { node, stage, task, .. } = from_versioned("the request", request, FORMAT)?;
-    let events = Events(output);
+    let events = Events { output, next_progress: Mutex::new(Deadline::after(Duration::ZERO)) };
     events.send(&task.perform(&node, stage, &events).map_or_else(|error| Event::Failed(describe(&error)), Event::Done));
     Ok(())
 }
@@ -89,12 +94,16 @@ fn one_line(finding: &Finding) -> String {
     format!("{}: {} [{}]{help}", finding.span, finding.message, finding.rule)
 }
 
-struct Events<'a>(&'a dyn Reporter);
+struct Events<'a> {
+    output: &'a dyn Reporter,
+    /// A wait repeats its status many times a second.
+    next_progress: Mutex<Deadline>,
+}
 
 impl Events<'_> {
     fn send(&self, event: &Event) {
         // The first line end closes whatever a login script left open.
-        self.0.output(&format!("\n{}\n", json!(event)));
+        self.output.output(&format!("\n{}\n", json!(event)));
     }
 }
 
@@ -117,7 +126,11 @@ impl Reporter for Events<'_> {
     }
 
     fn progress(&self, status: &str) {
-        self.send(&Event::Progress(status.to_owned()));
+        let mut next = self.next_progress.lock().unwrap_or_else(PoisonError::into_inner);
+        if next.has_passed() {
+            *next = Deadline::after(Duration::from_secs(1));
+            self.send(&Event::Progress(status.to_owned()));
+        }
     }
 
     fn confirm(&self, _: &str) -> bool {

@@ -4,10 +4,11 @@ use kubewright_catalog::{Catalog, Component, Release, Version};
 use kubewright_check::{Command, Policy};
 use kubewright_config::Documents;
 use kubewright_host::cri::Runtime;
+use kubewright_render::paths;
 
 use super::steps::at_version;
 use super::{Options, skew, versions};
-use crate::journal::Change;
+use crate::journal::{Change, PodChange, Step};
 use crate::json::{items, text};
 use crate::node::images::Pull;
 use crate::node::preflight::Preflight;
@@ -56,8 +57,8 @@ pub(super) fn config(seen: &Observed, target: &Version, options: &Options, repor
     })
 }
 
-/// The flags and gates that the target has removed and that only a patch sets, so that no rule has seen them.
-pub(super) fn patched_flags(
+/// The flags and gates that the target has removed and that no rule has seen: the kubelet's and the patches'.
+pub(super) fn flags_outside_config(
     seen: &Observed,
     target: &Version,
     change: &Change,
@@ -65,6 +66,16 @@ pub(super) fn patched_flags(
 ) -> Result<()> {
     let node = seen.expected()?;
     let [old, new] = [&versions::own(seen), target].map(|version| Catalog::current().release(version.minor()));
+    let mut check = |giver: &str, component, flag: &str, value: &str| {
+        for removed in removed_names(component, flag, value, old, new) {
+            preflight
+                .error("RemovedByRelease", format!("{giver} gives {component} {removed}, which {target} has removed"));
+        }
+    };
+    // The upgrade itself takes the pause image's flag away.
+    for flag in seen.kubelet_flags.iter().filter(|flag| flag.name != "pod-infra-container-image") {
+        check(paths::KUBELET_FLAGS, Component::Kubelet, &flag.name, &flag.value);
+    }
     for pod in change.pods() {
         // etcd's flags follow its own tag.
         let Some(component) = Component::from_name(&pod.name).filter(|component| *component != Component::Etcd) else {
@@ -73,12 +84,7 @@ pub(super) fn patched_flags(
         let manifest = pod.wanted();
         let is_patched = |flag: &&str| node.flag_value(component, flag).as_deref() != pod_flag(&manifest, flag);
         for (flag, value) in pod_flags(&manifest).filter(|(flag, _)| is_patched(flag)) {
-            for removed in removed_names(component, flag, value, old, new) {
-                preflight.error(
-                    "RemovedByRelease",
-                    format!("a patch gives {component} {removed}, which {target} has removed"),
-                );
-            }
+            check("a patch", component, flag, value);
         }
     }
     Ok(())
@@ -114,19 +120,15 @@ pub(super) fn health(seen: &Observed, preflight: &mut Preflight<'_>) {
     }
 }
 
-/// Pulls the images of the Pods that `change` starts, so that none is waited for while its component is down.
-pub(super) fn images(
-    seen: &Observed,
-    change: &Change,
-    options: &Options,
-    preflight: &mut Preflight<'_>,
-    reporter: &dyn Reporter,
-) -> Result<()> {
+/// Pulls the images that `change` starts, so that none turns out to be missing while its component is down.
+pub(super) fn images(seen: &Observed, change: &Change, options: &Options, reporter: &dyn Reporter) -> Result<()> {
+    let templates = change.steps.iter().filter_map(|step| match step {
+        Step::Object(object) => object.object().pointer("/spec/template").cloned(),
+        _ => None,
+    });
     let mut images = Vec::new();
-    for pod in change.pods() {
-        let manifest = pod.wanted();
-        let containers =
-            ["/spec/initContainers", "/spec/containers"].into_iter().flat_map(|list| items(&manifest, list));
+    for pod in change.pods().map(PodChange::wanted).chain(templates) {
+        let containers = ["/spec/initContainers", "/spec/containers"].into_iter().flat_map(|list| items(&pod, list));
         images.extend(containers.map(|container| text(container, "/image").to_owned()));
     }
     if images.is_empty() {
@@ -134,6 +136,25 @@ pub(super) fn images(
     }
     let runtime = Runtime::new(&seen.node.cri_socket).context("cannot use the container runtime")?;
     let pull = Pull { policy: &options.pull_policy, serial: options.pull_serial, phase: "upgrade/preflight" };
+    let mut preflight = Preflight::new(&options.ignored, reporter);
     pull.images(&runtime, &images, reporter)?.into_iter().for_each(|failure| preflight.error("ImagePull", failure));
-    Ok(())
+    preflight.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use kubewright_catalog::Minor;
+
+    use super::*;
+
+    #[test]
+    fn only_what_the_target_has_removed_is_named() {
+        let [r32, r33, r34] = [32, 33, 34].map(|minor| Catalog::embedded().release(Minor(minor)));
+        assert_eq!(removed_names(Component::ApiServer, "cloud-provider", "external", r32, r33), ["--cloud-provider"]);
+        let gates = "SidecarContainers=true, DevicePluginCDIDevices=true,OfAVendor=true";
+        assert_eq!(
+            removed_names(Component::Kubelet, "feature-gates", gates, r33, r34),
+            ["the gate DevicePluginCDIDevices"]
+        );
+    }
 }

@@ -29,28 +29,14 @@ const PHASE: &str = "upgrade";
 pub fn prepare(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Result<Plan> {
     let target = target_of(seen, options, reporter)?;
     print_config(seen, options, reporter)?;
-    let mut preflight = Preflight::new(&options.ignored, reporter);
-    // Skipping the preflight phase does not make a jump of two releases work.
-    checks::skew(seen, &target, options, reporter)?;
     if options.has(Part::Preflight) {
         reporter.step("upgrade/preflight", &format!("Checking {} against {target}", seen.node.name));
-        checks::config(seen, &target, options, reporter)?;
-        checks::health(seen, &mut preflight);
-        if options.has(Part::UploadCluster) {
-            checks::storage(seen, &target, reporter);
-        }
     }
-    let mut plan = plan_of(seen, &target, options)?;
-    plan.require_safe()?;
-    if options.has(Part::Preflight) {
-        checks::patched_flags(seen, &target, &plan.change, &mut preflight)?;
-        preflight.finish()?;
-        if !options.dry_run {
-            checks::images(seen, &plan.change, options, &mut preflight, reporter)?;
-            preflight.finish()?;
-        }
-    }
+    let mut plan = checked_plan(seen, &target, options, reporter)?;
     steps::complete(seen, &target, options, &mut plan)?;
+    if options.has(Part::Preflight) && !options.dry_run {
+        checks::images(seen, &plan.change, options, reporter)?;
+    }
     Ok(plan)
 }
 
@@ -125,6 +111,31 @@ fn target_of(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Res
     let target = options.version.clone().unwrap_or_else(|| seen.stored.version.clone());
     supported_release(&target, reporter)?;
     Ok(target)
+}
+
+/// The planner's part of the upgrade, unless a check fails. It writes nothing to standard output.
+fn checked_plan(seen: &Observed, target: &Version, options: &Options, reporter: &dyn Reporter) -> Result<Plan> {
+    // Skipping the preflight phase does not make a jump of two releases work.
+    checks::skew(seen, target, options, reporter)?;
+    if options.has(Part::Preflight) {
+        checks::config(seen, target, options, reporter)?;
+    }
+    let mut plan = plan_of(seen, target, options)?;
+    plan.require_safe()?;
+    if options.has(Part::Preflight) {
+        let mut preflight = Preflight::new(&options.ignored, reporter);
+        checks::flags_outside_config(seen, target, &plan.change, &mut preflight)?;
+        if options.checks_cluster {
+            checks::health(seen, &mut preflight);
+            checks::storage(seen, target, reporter);
+        }
+        preflight.finish()?;
+    }
+    let current = versions::own(seen);
+    if *target < current && !versions::is_same(target, &current) {
+        plan.warnings.push(format!("this is a downgrade from {current}"));
+    }
+    Ok(plan)
 }
 
 fn plan_of(seen: &Observed, target: &Version, options: &Options) -> Result<Plan> {

@@ -62,6 +62,8 @@ pub struct Options {
     pub version: Option<Version>,
     pub parts: Vec<Part>,
     pub unstable: Unstable,
+    /// The checks of the whole cluster are run, as they are once, before the first node.
+    pub checks_cluster: bool,
     pub force: bool,
     pub dry_run: bool,
     pub print_config: bool,
@@ -93,6 +95,7 @@ impl Options {
             version,
             parts: parts(selection, APPLY_PHASES, &apply.skip_phases)?,
             unstable: unstable(apply.allow_experimental_upgrades, apply.allow_rc_upgrades),
+            checks_cluster: true,
             force: apply.force_upgrade == Some(true),
             dry_run: apply.dry_run == Some(true),
             print_config: apply.print_config == Some(true),
@@ -134,6 +137,8 @@ impl Options {
         Ok(Self {
             version: version(&plan.kubernetes_version, reporter)?,
             unstable: unstable(plan.allow_experimental_upgrades, plan.allow_rc_upgrades),
+            parts: vec![Part::Preflight, Part::ControlPlane, Part::KubeletConfig],
+            checks_cluster: true,
             print_config: plan.print_config == Some(true),
             upgrades_etcd: plan.etcd_upgrade != Some(false),
             ignored: plan.ignore_preflight_errors.clone(),
@@ -151,7 +156,12 @@ impl Options {
     pub(crate) fn for_later_node(&self) -> Self {
         let has_phase =
             |part: &Part| NODE_PHASES.iter().any(|phase| phase.step == Some(*part)) && *part != Part::PostUpgrade;
-        Self { parts: self.parts.iter().copied().filter(has_phase).collect(), print_config: false, ..self.clone() }
+        Self {
+            parts: self.parts.iter().copied().filter(has_phase).collect(),
+            checks_cluster: false,
+            print_config: false,
+            ..self.clone()
+        }
     }
 
     pub(super) fn has(&self, part: Part) -> bool {

@@ -4,10 +4,9 @@ use kubewright_catalog::{Catalog, Component, Minor, Version};
 use serde::Serialize;
 
 use super::steps::at_version;
-use super::{Options, checks, target_of, versions};
+use super::{Options, checked_plan, target_of, versions};
 use crate::addons::{Addon, Owner, Survey};
 use crate::input::installed_kubelet;
-use crate::node::preflight::Preflight;
 use crate::observed::Observed;
 use crate::settings::pod_image;
 use crate::{Reporter, Result};
@@ -40,20 +39,17 @@ pub struct ComponentPlan {
 pub fn offers(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Result<Vec<Offer>> {
     super::require_control_plane(seen, "upgrade plan")?;
     super::print_config(seen, options, reporter)?;
-    let mut preflight = Preflight::new(&options.ignored, reporter);
-    checks::health(seen, &mut preflight);
-    preflight.finish()?;
     let candidates =
         options.version.clone().map_or_else(|| known_versions(&versions::own(seen)), |version| vec![version]);
     let mut offers = Vec::new();
     for version in candidates {
         let options = Options { version: Some(version), ..options.clone() };
         let target = target_of(seen, &options, reporter)?;
-        let checked = checks::skew(seen, &target, &options, reporter)
-            .and_then(|()| checks::config(seen, &target, &options, reporter));
-        checks::storage(seen, &target, reporter);
-        match checked {
-            Ok(()) => offers.push(offer(seen, &target, &options)?),
+        match checked_plan(seen, &target, &options, reporter) {
+            Ok(plan) => {
+                plan.warnings.iter().chain(&plan.irreversible).for_each(|warning| reporter.warn(warning));
+                offers.push(offer(seen, &target, &options)?);
+            }
             // An obstacle to the next minor release must not hide a patch release.
             Err(error) if !offers.is_empty() => {
                 if let crate::Error::Findings { findings, .. } = &error {
