@@ -1,5 +1,6 @@
 //! The whole catalogue: the embedded tables, and releases learned on this machine.
 
+use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
 use crate::table::{Table, Topic};
@@ -8,7 +9,7 @@ use crate::{Basis, Minor, Release, Version};
 /// The first line of a learned catalogue. The number changes when older files can no longer be read.
 pub const LEARNED_FORMAT: &str = "kubewright-catalog 1";
 
-const EMBEDDED: Tables = [
+pub(crate) const EMBEDDED: Tables = [
     Table(include_str!("../data/generated/flags.tsv")),
     Table(include_str!("../data/generated/gates.tsv")),
     Table(include_str!("../data/generated/names.tsv")),
@@ -48,6 +49,8 @@ impl Catalog {
     pub const OLDEST: Minor = Minor(17);
     /// The newest release with embedded facts.
     pub const NEWEST: Minor = Minor(37);
+    /// etcd 3.4 to 3.7.
+    pub const ETCD_LINES: RangeInclusive<u16> = 4..=7;
 
     /// The facts that are built into the program.
     pub const fn embedded() -> Self {
@@ -88,6 +91,11 @@ impl Catalog {
                 Release::new(minor, minor, &EMBEDDED, if measured { Basis::Measured } else { Basis::Inferred })
             }
         }
+    }
+
+    /// The exact versions whose binaries gave the embedded facts, oldest first.
+    pub fn measured_versions(&self) -> impl Iterator<Item = Version> + use<> {
+        EMBEDDED[Topic::Names as usize].scope("measured").filter_map(|row| row.value.parse().ok())
     }
 
     /// Every release with facts of its own, oldest first.

@@ -13,6 +13,8 @@ pub struct Flag {
     pub deprecated: bool,
     /// How the value names files, if it does.
     pub path: Option<PathUse>,
+    /// Neither measured nor published for this release, but carried over from a neighbour.
+    pub guessed: bool,
 }
 
 /// How a component parses a flag's value.
@@ -40,22 +42,24 @@ pub enum FlagType {
 impl Release {
     /// The component's flag of this name, given without dashes. For etcd it is that of the release's default etcd.
     pub fn flag(&self, component: Component, name: &str) -> Option<Flag> {
-        self.row(Topic::Flags, component.name(), name).map(|row| Flag::of(component, row))
+        self.row(Topic::Flags, component.name(), name).map(|row| Flag::of(*self, component, row))
     }
 
     /// Every flag of the component, in alphabetical order.
     pub fn flags(&self, component: Component) -> impl Iterator<Item = Flag> + use<> {
-        self.rows(Topic::Flags, component.name()).map(move |row| Flag::of(component, row))
+        let release = *self;
+        self.rows(Topic::Flags, component.name()).map(move |row| Flag::of(release, component, row))
     }
 }
 
 impl Flag {
-    fn of(component: Component, row: Row<'static>) -> Self {
+    fn of(release: Release, component: Component, row: Row<'static>) -> Self {
         Self {
             name: row.name,
             value_type: FlagType::parse(row.word(0)),
             deprecated: row.has("deprecated"),
             path: component.path_use(row.name),
+            guessed: release.guesses(row),
         }
     }
 }

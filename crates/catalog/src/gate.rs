@@ -12,6 +12,8 @@ pub struct Gate {
     pub default: bool,
     /// Any value but the default is refused.
     pub locked: bool,
+    /// Neither measured nor published for this release, but carried over from a neighbour.
+    pub guessed: bool,
 }
 
 /// How mature a feature is.
@@ -26,12 +28,13 @@ pub enum Stage {
 impl Release {
     /// The component's gate of this name. kubeadm's own `featureGates` are those of [`Component::Kubeadm`].
     pub fn gate(&self, component: Component, name: &str) -> Option<Gate> {
-        self.row(Topic::Gates, scope(component), name).and_then(|row| Gate::of(component, row))
+        self.row(Topic::Gates, scope(component), name).and_then(|row| Gate::of(*self, component, row))
     }
 
     /// Every gate of the component, in alphabetical order.
     pub fn gates(&self, component: Component) -> impl Iterator<Item = Gate> + use<> {
-        self.rows(Topic::Gates, scope(component)).filter_map(move |row| Gate::of(component, row))
+        let release = *self;
+        self.rows(Topic::Gates, scope(component)).filter_map(move |row| Gate::of(release, component, row))
     }
 }
 
@@ -41,7 +44,7 @@ fn scope(component: Component) -> &'static str {
 }
 
 impl Gate {
-    fn of(component: Component, row: Row<'static>) -> Option<Self> {
+    fn of(release: Release, component: Component, row: Row<'static>) -> Option<Self> {
         if row.setting("not").is_some_and(|names| names.split(',').any(|name| name == component.name())) {
             return None;
         }
@@ -51,7 +54,13 @@ impl Gate {
             "deprecated" => Stage::Deprecated,
             _ => Stage::Stable,
         };
-        Some(Self { name: row.name, stage, default: row.has("on"), locked: row.has("locked") })
+        Some(Self {
+            name: row.name,
+            stage,
+            default: row.has("on"),
+            locked: row.has("locked"),
+            guessed: release.guesses(row),
+        })
     }
 }
 

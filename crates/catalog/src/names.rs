@@ -22,6 +22,8 @@ pub struct Name {
     pub name: &'static str,
     /// A plugin or controller that is off unless it is named.
     pub off_by_default: bool,
+    /// Neither measured nor published for this release, but carried over from a neighbour.
+    pub guessed: bool,
 }
 
 impl NameList {
@@ -39,17 +41,18 @@ impl NameList {
 impl Release {
     /// The list's member of this name.
     pub fn name(&self, list: NameList, name: &str) -> Option<Name> {
-        self.row(Topic::Names, list.scope(), name).map(Name::of)
+        self.row(Topic::Names, list.scope(), name).map(|row| Name::of(*self, row))
     }
 
     /// The list's members, in alphabetical order.
     pub fn names(&self, list: NameList) -> impl Iterator<Item = Name> + use<> {
-        self.rows(Topic::Names, list.scope()).map(Name::of)
+        let release = *self;
+        self.rows(Topic::Names, list.scope()).map(move |row| Name::of(release, row))
     }
 }
 
 impl Name {
-    fn of(row: Row<'static>) -> Self {
-        Self { name: row.name, off_by_default: row.has("off") }
+    fn of(release: Release, row: Row<'static>) -> Self {
+        Self { name: row.name, off_by_default: row.has("off"), guessed: release.guesses(row) }
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::prerequisites::{has_program, require_program};
 use crate::process::run;
@@ -15,6 +15,7 @@ use crate::{Lab, Release};
 const PROGRAMS: [&str; 7] =
     ["kubeadm", "kubelet", "kubectl", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"];
 const COREDNS: &str = "1.8.4";
+const OLD_ETCD: &str = "3.4.16";
 const FOLDER_VARIABLE: &str = "KUBEWRIGHT_LAB_BINARIES";
 
 impl Lab {
@@ -25,6 +26,14 @@ impl Lab {
             let packages = ["server", "node", "client"].map(|part| format!("kubernetes-{part}={release}"));
             install(folder, &release.to_string(), &PROGRAMS, &packages, || download_kubernetes(release, folder))
         })
+    }
+
+    /// The host's copy of an etcd of the 3.4 line. The root file system holds one of 3.5.
+    pub fn old_etcd(&self) -> Result<PathBuf> {
+        let folder = self.cached("etcd-3.4", |folder| {
+            install(folder, "etcd-3.4", &["etcd"], &[format!("etcd={OLD_ETCD}")], || bail!("micromamba is missing"))
+        })?;
+        Ok(folder.join("etcd"))
     }
 
     pub(crate) fn coredns(&self) -> Result<PathBuf> {

@@ -13,8 +13,6 @@ use crate::{Error, Measurement};
 /// until the next measurement or row. The value `-` is a removal, and `+` keeps the next measurement's value.
 const KUBERNETES_CHANGES: &str = include_str!("../data/published.tsv");
 const ETCD_CHANGES: &str = include_str!("../data/published-etcd.tsv");
-/// etcd 3.4 to 3.7.
-const ETCD_LINES: RangeInclusive<u16> = 4..=7;
 
 /// For each release, a fact's value there.
 type History<'a> = BTreeMap<u16, (&'a str, Evidence)>;
@@ -22,7 +20,7 @@ type History<'a> = BTreeMap<u16, (&'a str, Evidence)>;
 /// The text of each embedded table.
 pub fn tables(kubernetes: &[Measurement], etcd: &[Measurement]) -> Result<BTreeMap<Topic, String>, Error> {
     let mut rows = merge(kubernetes, KUBERNETES_CHANGES, Catalog::OLDEST.0..=Catalog::NEWEST.0)?;
-    rows.extend(merge(etcd, ETCD_CHANGES, ETCD_LINES)?);
+    rows.extend(merge(etcd, ETCD_CHANGES, Catalog::ETCD_LINES)?);
     let mut tables = BTreeMap::<_, String>::new();
     for (key, text) in rows {
         tables.entry(key.0).or_default().push_str(&text);
