@@ -3,6 +3,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "this is a command-line program")]
 
 mod bench;
+mod catalog;
 mod demo;
 mod docs;
 mod nodes;
@@ -27,6 +28,8 @@ enum Task {
     Package(package::Args),
     /// Write docs/rules.md from the text beside each rule
     Docs,
+    /// Measure the real binaries and rewrite the embedded catalogue (needs root)
+    Catalog(catalog::Args),
     /// Use the test nodes by hand (needs root)
     #[command(subcommand)]
     Lab(nodes::Command),
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
         Task::Bench(args) => bench::run(&args),
         Task::Package(args) => package::run(&args),
         Task::Docs => docs::run(),
+        Task::Catalog(args) => catalog::run(&args),
         Task::Lab(command) => nodes::run(command),
     };
     result.map_or_else(

@@ -3,6 +3,7 @@
 //! The facts are sorted text tables, embedded in the binary and searched in place, so asking for one costs a
 //! binary search and nothing is parsed at start. Every handle is `Copy`.
 
+mod absence;
 mod catalog;
 mod cloud;
 mod component;
@@ -17,6 +18,7 @@ mod schema;
 pub mod table;
 mod version;
 
+pub use absence::Absence;
 pub use catalog::{Catalog, LEARNED_FORMAT, LearnedError};
 pub use cloud::{CloudProvider, Standing, VolumePlugin};
 pub use component::Component;
