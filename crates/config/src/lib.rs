@@ -9,6 +9,7 @@ pub mod net;
 mod placeholder;
 mod read;
 pub mod rule;
+pub mod shape;
 mod validate;
 mod version;
 mod write;

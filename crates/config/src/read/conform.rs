@@ -3,14 +3,14 @@
 //! Unknown keys are reported and taken out. A value of the wrong type is reported and becomes unknown, so that the
 //! rest of the document can still be read.
 
-use base64::Engine;
 use kubewright_catalog::{Release, Schema, Shape};
 use kubewright_finding::{Edit, Finding, Severity, Span};
 use kubewright_yaml::{Entry, Node, Path, Value, edit};
 
 use super::header::Header;
 use super::{hints, reshape_flags};
-use crate::{ApiVersion, Duration, Kind, has_placeholder, rule};
+use crate::shape::{describe, fits};
+use crate::{ApiVersion, Kind, has_placeholder, rule};
 
 /// A hint searches whole schemas, so a file of nothing but unknown keys gets only this many.
 const MOST_HINTS: usize = 50;
@@ -107,44 +107,8 @@ fn zero(schema: Schema) -> Value {
     }
 }
 
-fn fits(shape: Shape, node: &Node) -> bool {
-    let whole = || node.to_json().as_number().and_then(serde_json::Number::as_i128);
-    match (shape, &node.value) {
-        (Shape::Bool, Value::Bool(_))
-        | (Shape::Float | Shape::Quantity, Value::Int(_) | Value::Float(_))
-        | (Shape::DurationOrInt | Shape::IntOrString, Value::Int(_))
-        | (Shape::IntOrString, Value::String(_)) => true,
-        (Shape::Int { bits }, _) => whole().is_some_and(|number| matches!(number >> (bits.clamp(1, 64) - 1), 0 | -1)),
-        (Shape::Uint { bits }, _) => whole().is_some_and(|number| number >> bits.min(64) == 0),
-        (Shape::Duration | Shape::DurationOrInt, Value::String(text)) => text.parse::<Duration>().is_ok(),
-        (Shape::Time, Value::String(text)) => text.parse::<jiff::Timestamp>().is_ok(),
-        (Shape::Quantity, Value::String(text)) => is_quantity(text.trim()),
-        (Shape::Bytes, Value::String(text)) => base64::prelude::BASE64_STANDARD.decode(text.replace('\n', "")).is_ok(),
-        _ => false,
-    }
-}
-
-fn is_quantity(text: &str) -> bool {
-    const SUFFIXES: [&str; 16] = ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    let number = text.trim_end_matches(char::is_alphabetic);
-    number.parse::<f64>().is_ok() && text.strip_prefix(number).is_some_and(|suffix| SUFFIXES.contains(&suffix))
-}
-
 fn wrong_type(node: &Node, shape: Shape, path: &Path, key: Option<&Span>, api: ApiVersion) -> Finding {
-    let wanted = match shape {
-        Shape::Struct | Shape::Map(_) | Shape::Any => "a map".to_owned(),
-        Shape::List(_) => "a list".to_owned(),
-        Shape::String => "a string".to_owned(),
-        Shape::Bool => "true or false".to_owned(),
-        Shape::Int { bits } => format!("a whole number of {bits} bits"),
-        Shape::Uint { bits } => format!("a whole number of {bits} bits that is not negative"),
-        Shape::Float => "a number".to_owned(),
-        Shape::Duration | Shape::DurationOrInt => "a duration in h, m, s or ms, such as 1h30m".to_owned(),
-        Shape::Time => "a time such as 2030-01-02T15:04:05Z".to_owned(),
-        Shape::Quantity => "a quantity such as 100Mi".to_owned(),
-        Shape::Bytes => "base64".to_owned(),
-        Shape::IntOrString => "a whole number or a string".to_owned(),
-    };
+    let wanted = describe(shape);
     let is_collection = matches!(node.value, Value::Map(_) | Value::List(_));
     let span = key.filter(|_| is_collection).unwrap_or(&node.span).clone();
     let finding = Finding::error(rule::WRONG_TYPE, span, format!("`{path}` must be {wanted}"))

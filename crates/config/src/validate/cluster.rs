@@ -2,7 +2,7 @@
 
 use kubewright_catalog::Release;
 
-use super::{Validator, subnets};
+use super::{Validator, gates, subnets};
 use crate::net::{is_dns_subdomain, parse_endpoint, parse_ip, split_host_port};
 use crate::{ClusterConfiguration, ExternalEtcd};
 
@@ -12,7 +12,6 @@ const ALGORITHMS: [&str; 5] = ["RSA-2048", "RSA-3072", "RSA-4096", "ECDSA-P256",
 /// The first release whose kubeadm makes P-384 keys.
 const P384_SINCE: u16 = 34;
 
-// Feature gates are left to the rule that knows every component's gates.
 pub(super) fn validate(v: &mut Cluster<'_>, release: Release) {
     let cluster = &v.doc.value;
     v.version("kubernetesVersion", &cluster.kubernetes_version);
@@ -42,6 +41,7 @@ pub(super) fn validate(v: &mut Cluster<'_>, release: Release) {
             "use lower-case letters, digits, `-` and `.`, with no dot at the end",
         );
     }
+    gates::validate(v, release);
     subnets::validate(v, release);
     match (&cluster.etcd.local, &cluster.etcd.external) {
         (Some(_), Some(_)) => v.refuse("etcd", "has both `local` and `external`", "keep one of them"),

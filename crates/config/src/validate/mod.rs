@@ -1,6 +1,7 @@
 //! kubeadm's own validation, as findings.
 
 mod cluster;
+mod gates;
 mod node;
 mod subnets;
 mod tokens;
