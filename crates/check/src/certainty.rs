@@ -1,6 +1,6 @@
 //! What cannot be known is never an error. Every finding passes through here.
 
-use kubewright_catalog::Basis;
+use kubewright_catalog::{Basis, Catalog};
 use kubewright_finding::{Finding, Severity};
 use kubewright_render::Entry;
 
@@ -38,6 +38,20 @@ pub(crate) fn soften(finding: &mut Finding, why: &str) {
     finding.severity = Severity::Warning;
     finding.message = format!("{} ({why})", finding.message);
     finding.fix.clear();
+}
+
+/// For a fault that was confirmed on the measured releases, but that the catalogue does not hold: past them, it is
+/// only likely. A release outside the catalogue is doubted for every rule.
+pub(crate) fn as_tried(subject: &Subject<'_>, mut finding: Finding) -> Finding {
+    let release = subject.release;
+    if finding.is_error()
+        && release.basis() != Basis::Newer
+        && let Some(newest) = Catalog::embedded().measured_versions().last().map(|version| version.minor())
+        && release.minor() > newest
+    {
+        soften(&mut finding, &format!("as of {newest}; not confirmed on {}", release.minor()));
+    }
+    finding
 }
 
 fn is_about_placeholder(subject: &Subject<'_>, finding: &Finding) -> bool {

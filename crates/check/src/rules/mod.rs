@@ -8,6 +8,7 @@ mod overrides;
 mod owners;
 mod paths;
 mod referenced;
+mod refusal;
 
 use crate::{Family, Rule};
 

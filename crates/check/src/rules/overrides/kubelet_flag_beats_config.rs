@@ -6,6 +6,7 @@ use kubewright_finding::{Finding, Span};
 use kubewright_yaml::Node;
 use serde_json::Value as Json;
 
+use crate::rules::refusal::kubelet_field;
 use crate::{Evidence, FlagSet, OnNode, Rule, Subject, UserFlag};
 
 pub(super) const RULE: Rule = Rule {
@@ -22,40 +23,15 @@ Keep each setting in one place. For one node's own value, use a `kubeletconfigur
     check: Some(check),
 };
 
-/// The fields whose names are not their flag's in camel case.
-const RENAMED: [(&str, &str); 19] = [
-    ("anonymous-auth", "authentication.anonymous.enabled"),
-    ("authentication-token-webhook", "authentication.webhook.enabled"),
-    ("authorization-mode", "authorization.mode"),
-    ("client-ca-file", "authentication.x509.clientCAFile"),
-    ("event-qps", "eventRecordQPS"),
-    ("image-gc-high-threshold", "imageGCHighThresholdPercent"),
-    ("image-gc-low-threshold", "imageGCLowThresholdPercent"),
-    ("kernel-memcg-notification", "kernelMemcgNotification"),
-    ("logging-format", "logging.format"),
-    ("manifest-url", "staticPodURL"),
-    ("minimum-image-ttl-duration", "imageMinimumGCAge"),
-    ("pod-manifest-path", "staticPodPath"),
-    ("pod-max-pids", "podPidsLimit"),
-    ("registry-qps", "registryPullQPS"),
-    ("reserved-cpus", "reservedSystemCPUs"),
-    ("rotate-server-certificates", "serverTLSBootstrap"),
-    ("streaming-idle-timeout", "streamingConnectionIdleTimeout"),
-    ("system-cgroups", "systemCgroups"),
-    ("v", "logging.verbosity"),
-];
-
-/// The kubelet merges feature gates, and taints have another form as a flag.
-const NOT_COMPARED: [&str; 2] = ["feature-gates", "register-with-taints"];
-
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     for set in subject.kubelets() {
         findings.extend(own_config_file(subject, set));
         let Some(config) = &subject.documents.kubelet else { continue };
         for flag in &set.flags {
-            let Some((field, node)) = field_of(flag.name, &config.written) else { continue };
-            if !config.is_unknown(&field) && !agrees(flag, &node.to_json()) {
-                findings.push(beaten(flag.name_span.clone(), flag.name, &field, node));
+            let Some((field, _)) = kubelet_field(subject.release, flag.name) else { continue };
+            let Some(node) = config.written.at(field).filter(|node| !node.is_null()) else { continue };
+            if !config.is_unknown(field) && !agrees(flag, &node.to_json()) {
+                findings.push(beaten(flag.name_span.clone(), flag.name, field, node));
             }
         }
         findings.extend(runtime(subject, set));
@@ -71,15 +47,6 @@ fn beaten(place: Span, winner: &str, field: &str, loser: &Node) -> Finding {
     .label("the field does nothing on this node")
     .help("keep the setting in one of the two places")
     .related(loser.span.clone(), "the value that loses")
-}
-
-fn field_of<'a>(flag: &str, config: &'a Node) -> Option<(String, &'a Node)> {
-    let plain = flag.replace('-', "");
-    let by_name =
-        || config.entries().iter().map(|entry| entry.key.as_str()).find(|key| key.eq_ignore_ascii_case(&plain));
-    let field = RENAMED.iter().find(|(name, _)| *name == flag).map(|(_, field)| *field).or_else(by_name)?;
-    let node = config.at(field).filter(|node| !node.is_null() && !NOT_COMPARED.contains(&flag))?;
-    Some((field.to_owned(), node))
 }
 
 fn agrees(flag: &UserFlag<'_>, field: &Json) -> bool {

@@ -1,0 +1,250 @@
+use kubewright_catalog::Component;
+use kubewright_config::Kind;
+use kubewright_config::shape::is_quantity;
+use kubewright_finding::{Finding, Span};
+use kubewright_yaml::{Node, Value};
+
+use crate::rules::refusal::{Field, Inspection, Process, advice, forms, overlay_kubelet_flags, since};
+use crate::{Evidence, OnNode, Rule, Subject};
+
+pub(super) const RULE: Rule = Rule {
+    name: "kubelet-setting",
+    summary: "The kubelet refuses a value of KubeletConfiguration, or of the flag for it",
+    explanation: "\
+kubeadm does not validate KubeletConfiguration. The kubelet does, and exits, so `init` waits for it in vain. The \
+rule lays `kubeletExtraArgs` over the document as the kubelet does, and judges choices, ranges and the fields that \
+depend on each other. A joining node takes the document from the cluster, so there only its flags are judged, each \
+on its own.
+
+Use the value or add the field that the finding gives. `--fix` mends case.",
+    evidence: Evidence::Config,
+    on_node: OnNode::Stops,
+    check: Some(check),
+};
+
+const CHOICES: &[(&str, &[&str])] = &[
+    ("authorization.mode", &["AlwaysAllow", "Webhook"]),
+    ("cgroupDriver", &["cgroupfs", "systemd"]),
+    ("configMapAndSecretChangeDetectionStrategy", &["Get", "Cache", "Watch"]),
+    ("cpuManagerPolicy", &["none", "static"]),
+    ("hairpinMode", &["none", "hairpin-veth", "promiscuous-bridge"]),
+    ("logging.format", forms::LOG_FORMATS),
+    ("memoryManagerPolicy", &["None", "Static"]),
+    ("tlsMinVersion", forms::TLS_VERSIONS),
+    ("topologyManagerPolicy", &["none", "best-effort", "restricted", "single-numa-node"]),
+    ("topologyManagerScope", &["container", "pod"]),
+];
+
+/// Fields parted by spaces, the first release that checks them, and their least and greatest values.
+const RANGES: &[(&str, u16, f64, f64, &str)] = &[
+    (
+        "maxPods podsPerCore maxOpenFiles eventRecordQPS eventBurst kubeAPIQPS kubeAPIBurst registryPullQPS \
+         registryBurst nodeLeaseDurationSeconds",
+        0,
+        0.0,
+        f64::MAX,
+        "zero or more",
+    ),
+    ("port readOnlyPort healthzPort", 0, 0.0, 65535.0, "a port"),
+    ("imageGCHighThresholdPercent imageGCLowThresholdPercent", 0, 0.0, 100.0, "a percentage"),
+    ("oomScoreAdj", 0, -1000.0, 1000.0, "from -1000 to 1000"),
+    ("maxParallelImagePulls containerLogMaxWorkers", 0, 1.0, f64::MAX, "one or more"),
+    ("containerLogMaxFiles", 33, 2.0, f64::MAX, "two or more"),
+    ("containerLogMonitorInterval", 0, 3.0, f64::MAX, "3s or more"),
+    ("memoryThrottlingFactor", 0, f64::MIN_POSITIVE, 1.0, "above 0 and at most 1"),
+    ("tracing.samplingRatePerMillion", 29, 0.0, 1e6, "from 0 to 1000000"),
+];
+
+/// A field, and the gate without which it cannot be used.
+const GATED: &[(&str, &str)] = &[
+    ("crashLoopBackOff.maxContainerRestartPeriod", "KubeletCrashLoopBackOffMax"),
+    ("enableSystemLogQuery", "NodeLogQuery"),
+    ("imageMaximumGCAge", "ImageMaximumGCAge"),
+    ("imagePullCredentialsVerificationPolicy", "KubeletEnsureSecretPulledImages"),
+    ("memorySwap.swapBehavior", "NodeSwap"),
+    ("seccompDefault", "SeccompDefault"),
+    ("serverTLSBootstrap", "RotateKubeletServerCertificate"),
+    ("shutdownGracePeriod", "GracefulNodeShutdown"),
+    ("shutdownGracePeriodByPodPriority", "GracefulNodeShutdownBasedOnPodPriority"),
+    ("tracing", "KubeletTracing"),
+];
+
+const SIGNALS: [&str; 9] = [
+    "memory.available",
+    "allocatableMemory.available",
+    "nodefs.available",
+    "nodefs.inodesFree",
+    "imagefs.available",
+    "imagefs.inodesFree",
+    "containerfs.available",
+    "containerfs.inodesFree",
+    "pid.available",
+];
+const RESOURCES: [&str; 4] = ["cpu", "memory", "ephemeral-storage", "pid"];
+
+fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    let written = subject.documents.written(Kind::Kubelet);
+    let kubelets = Vec::from_iter(Process::all(subject).filter(|process| process.component == Component::Kubelet));
+    let has_first_node = kubelets.iter().any(|process| process.set.kind == Kind::Init);
+    let document_alone = (written.is_some() && !has_first_node).then_some(None);
+    for process in kubelets.into_iter().map(Some).chain(document_alone) {
+        let joins = process.is_some_and(|process| process.set.kind == Kind::Join);
+        let empty = || Node { value: Value::Map(Vec::new()), span: Span::unwritten("KubeletConfiguration") };
+        let mut config = written.filter(|_| !joins).cloned().unwrap_or_else(empty);
+        process.into_iter().for_each(|process| overlay_kubelet_flags(&mut config, process));
+        let inspection = Inspection::new(subject, Component::Kubelet, process);
+        let root = inspection.root(&config);
+        single_fields(&root);
+        thresholds(&root);
+        if !joins {
+            gated_fields(&root);
+            enforcement(&root);
+            dependent_fields(&root);
+        }
+        findings.extend(inspection.take_findings(RULE.name));
+    }
+}
+
+fn single_fields(root: &Field<'_>) {
+    CHOICES.iter().for_each(|(path, choices)| root.get(path).one_of(choices));
+    for (paths, _, least, most, wanted) in RANGES.iter().filter(|(_, first, ..)| root.is_at(since(*first))) {
+        paths.split(' ').for_each(|path| root.get(path).within(*least..=*most, wanted));
+    }
+    let swap = if root.is_at(since(30)) { ["NoSwap", "LimitedSwap"] } else { ["UnlimitedSwap", "LimitedSwap"] };
+    root.get("memorySwap.swapBehavior").one_of(&swap);
+    root.get("registerWithTaints").items().iter().for_each(|taint| taint.get("effect").one_of(forms::TAINT_EFFECTS));
+    root.get("containerLogMaxSize").form(is_quantity, "a quantity such as 10Mi");
+    root.get("reservedSystemCPUs").form(is_cpu_set, "a list of CPUs such as 0,2-3");
+    for sysctl in root.get("allowedUnsafeSysctls").items() {
+        let namespaced = ["kernel.shm", "kernel.msg", "kernel.sem", "kernel.domainname", "fs.mqueue.", "net.", "user."];
+        let is_namespaced = |name: &str| namespaced.iter().any(|prefix| name.replace('/', ".").starts_with(prefix));
+        sysctl.form(is_namespaced, "a sysctl that each Pod has its own copy of, such as net.core.somaxconn");
+    }
+    let enforced = root.get("enforceNodeAllocatable").items();
+    let compressible = ["system-reserved-compressible", "kube-reserved-compressible"].into_iter();
+    let choices = ["pods", "system-reserved", "kube-reserved", "none"].into_iter();
+    let choices = Vec::from_iter(choices.chain(compressible.filter(|_| root.is_at(since(32)))));
+    for item in &enforced {
+        item.required().one_of(&choices);
+        if item.text() == "none" && enforced.len() > 1 {
+            item.refuse("is `none`, beside other entries", "keep `none` alone, or remove it");
+        }
+    }
+    Field::distinct(enforced.into_iter().filter(|item| item.is_at(since(32))));
+    if root.get("runOnce").is(true) && root.is_at(since(32)) {
+        root.get("runOnce").refuse("can no longer be true", "remove it");
+    }
+}
+
+fn thresholds(root: &Field<'_>) {
+    let known = |key: &str, field: &Field<'_>, choices: &[&str]| {
+        if !choices.contains(&key) {
+            field.refuse("is not something that the kubelet measures", advice(key, choices.iter().copied()));
+        }
+    };
+    for (signal, limit) in ["evictionHard", "evictionSoft"].iter().flat_map(|map| root.get(map).entries()) {
+        known(signal, &limit, &SIGNALS);
+        let is_percentage =
+            |text: &str| text.strip_suffix('%').is_some_and(|n| n.parse().is_ok_and(|n: f64| n <= 100.0));
+        limit.form(|text| is_quantity(text) || is_percentage(text), "a quantity such as 100Mi, or a percentage");
+    }
+    for (_, period) in root.get("evictionSoftGracePeriod").entries() {
+        period.form(|text| forms::seconds(text).is_some(), "a duration such as 1m30s");
+    }
+    for (resource, amount) in ["kubeReserved", "systemReserved"].iter().flat_map(|map| root.get(map).entries()) {
+        known(resource, &amount, &RESOURCES);
+        amount.form(is_quantity, "a quantity such as 100m or 1Gi");
+    }
+}
+
+fn is_in_use(field: &Field<'_>) -> bool {
+    field.is_filled() && !field.is(false) && field.number() != Some(0.0)
+}
+
+fn gated_fields(root: &Field<'_>) {
+    let period = root.get("cpuCFSQuotaPeriod");
+    let custom_period = ("cpuCFSQuotaPeriod", "CustomCPUCFSQuotaPeriod");
+    let is_custom = period.number().is_some_and(|seconds| seconds != 0.1) && root.is_at(since(20));
+    for (path, gate) in GATED.iter().chain(is_custom.then_some(&custom_period)) {
+        if is_in_use(&root.get(path)) && root.gate_is_off(gate) {
+            root.get(path)
+                .refuse(format!("needs the feature gate {gate}"), format!("set `featureGates.{gate}` to true"));
+        }
+    }
+}
+
+fn enforcement(root: &Field<'_>) {
+    let enforced = root.get("enforceNodeAllocatable");
+    for (prefix, cgroup) in [("system-reserved", "systemReservedCgroup"), ("kube-reserved", "kubeReservedCgroup")] {
+        for item in
+            enforced.items().iter().filter(|item| item.text().starts_with(prefix) && !root.get(cgroup).is_filled())
+        {
+            item.refuse(
+                format!("enforces {} without `{cgroup}`", item.text()),
+                format!("name the cgroup in `{cgroup}`"),
+            );
+        }
+        if root.get("reservedSystemCPUs").is_filled() {
+            root.get(cgroup).forbidden("beside `reservedSystemCPUs`");
+        }
+    }
+    // kubeadm drops an empty list from the document, and the default is `pods`.
+    let is_cleared_by_flag = root.inspection.process.is_some_and(|it| it.get("enforce-node-allocatable").is_some());
+    let enforces =
+        enforced.items().iter().any(|item| item.text() != "none") || !(enforced.is_filled() || is_cleared_by_flag);
+    if root.get("cgroupsPerQOS").is(false) && enforces && !enforced.is_unknown() {
+        let help = "give the kubelet an empty enforce-node-allocatable flag";
+        root.get("cgroupsPerQOS").refuse("cannot be false while `enforceNodeAllocatable` enforces anything", help);
+    }
+}
+
+fn dependent_fields(root: &Field<'_>) {
+    // The greater field, the lesser, their defaults, and whether they may be equal.
+    let orders = [
+        ("imageGCHighThresholdPercent", "imageGCLowThresholdPercent", 85.0, 80.0, false),
+        ("imageMaximumGCAge", "imageMinimumGCAge", f64::MAX, 120.0, false),
+        ("shutdownGracePeriod", "shutdownGracePeriodCriticalPods", 0.0, 0.0, true),
+    ];
+    for (greater, lesser, high, low, may_equal) in orders {
+        let (above, below) = (root.get(greater), root.get(lesser));
+        let high = above.number_or(high).filter(|high| *high != 0.0 || greater != "imageMaximumGCAge");
+        if high.zip(below.number_or(low)).is_some_and(|(high, low)| high < low || (high == low && !may_equal)) {
+            let help = "set both; one that is not written has its default";
+            if above.is_set() {
+                above.refuse(format!("is not above `{lesser}`"), help);
+            } else {
+                below.refuse(format!("is not below `{greater}`"), help);
+            }
+        }
+    }
+    if is_in_use(&root.get("shutdownGracePeriod")) {
+        root.get("shutdownGracePeriodByPodPriority").forbidden("beside `shutdownGracePeriod`");
+    }
+    if root.get("systemCgroups").is_filled() && !root.get("cgroupRoot").is_filled() {
+        root.get("systemCgroups").refuse("needs `cgroupRoot`", "set `cgroupRoot` to /");
+    }
+    if root.get("serializeImagePulls").is(true) {
+        root.get("maxParallelImagePulls").within(..=1.0, "1 while `serializeImagePulls` is true");
+    }
+    if root.get("enableSystemLogHandler").is(false) && root.get("enableSystemLogQuery").is(true) {
+        root.get("enableSystemLogQuery").forbidden("while `enableSystemLogHandler` is false");
+    }
+    let periods = root.get("evictionSoftGracePeriod");
+    for (signal, limit) in root.get("evictionSoft").entries().iter().filter(|_| !periods.is_unknown()) {
+        let is_off = ["0%", "100%"].contains(&limit.text());
+        if !is_off && periods.node().and_then(|periods| periods.get(signal)).is_none() {
+            limit.refuse("has no grace period", format!("add {signal} to `evictionSoftGracePeriod`"));
+        }
+    }
+    let reserves = |map| root.get(map).is_unknown() || root.get(map).get("cpu").is_set();
+    let reserves_cpu =
+        reserves("kubeReserved") || reserves("systemReserved") || root.get("reservedSystemCPUs").is_filled();
+    if root.get("cpuManagerPolicy").text() == "static" && !reserves_cpu {
+        let help = "set `reservedSystemCPUs`, or `cpu` in `kubeReserved` or `systemReserved`";
+        root.get("cpuManagerPolicy").refuse("is `static`, but no CPU is reserved", help);
+    }
+}
+
+fn is_cpu_set(text: &str) -> bool {
+    text.split(',').flat_map(|range| range.splitn(2, '-')).all(|cpu| cpu.parse::<u32>().is_ok())
+}

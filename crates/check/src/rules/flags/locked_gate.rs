@@ -1,0 +1,42 @@
+use kubewright_catalog::Catalog;
+use kubewright_finding::Finding;
+
+use super::gates::{self, GateSetting};
+use crate::certainty::soften;
+use crate::{Evidence, OnNode, Rule, Subject};
+
+pub(super) const RULE: Rule = Rule {
+    name: "locked-gate",
+    summary: "A feature gate is set against the value that the release has locked",
+    explanation: "\
+Once a feature is stable its gate is locked, and the component exits if it is given the other value. The gate is \
+deleted a few releases later.
+
+Remove the gate, once nothing depends on the old behaviour. There is no safe repair, since the behaviour changes.",
+    evidence: Evidence::Line,
+    on_node: OnNode::Stops,
+    check: Some(check),
+};
+
+fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    findings.extend(gates::of_components(subject).iter().filter_map(|setting| locked(subject, setting)));
+}
+
+fn locked(subject: &Subject<'_>, setting: &GateSetting<'_>) -> Option<Finding> {
+    let GateSetting { component, name, .. } = *setting;
+    // A component that emulates an earlier release has that release's locks.
+    let release = match subject.flag(component, "emulated-version") {
+        Some(flag) => Catalog::current().release(flag.value.trim_start_matches("kube=").parse().ok()?),
+        None => setting.release,
+    };
+    let value = setting.value?;
+    let gate = release.gate(component, name).filter(|gate| gate.locked && gate.default != value)?;
+    let message = format!("{name} cannot be {value}: {component} {} locks it to {}", release.minor(), gate.default);
+    let mut finding = Finding::error(RULE.name, setting.span.clone(), message)
+        .label(format!("{component} exits at start"))
+        .help("remove it: the behaviour can no longer be switched");
+    if gate.guessed && release.minor() == release.answered_from() {
+        soften(&mut finding, "as its neighbour does; that release was not measured");
+    }
+    Some(finding)
+}

@@ -1,0 +1,96 @@
+//! Values, read as Go and Kubernetes read them.
+
+use kubewright_config::Duration;
+use kubewright_config::net::is_dns_subdomain;
+
+pub(crate) const TLS_VERSIONS: &[&str] = &["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"];
+pub(crate) const TAINT_EFFECTS: &[&str] = &["NoSchedule", "PreferNoSchedule", "NoExecute"];
+pub(crate) const AUTHORIZERS: &[&str] = &["AlwaysAllow", "AlwaysDeny", "ABAC", "Webhook", "RBAC", "Node"];
+pub(crate) const LOG_FORMATS: &[&str] = &["text", "json"];
+
+pub(crate) fn boolean(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
+/// A whole number in any of Go's bases. A leading zero means octal.
+pub(crate) fn integer(text: &str) -> Option<i128> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text).to_ascii_lowercase();
+    let (base, digits) = match unsigned.split_at_checked(2) {
+        Some(("0x", digits)) => (16, digits),
+        Some(("0o", digits)) => (8, digits),
+        Some(("0b", digits)) => (2, digits),
+        _ if unsigned.starts_with('0') => (8, unsigned.as_str()),
+        _ => (10, unsigned.as_str()),
+    };
+    if digits.contains(['+', '-']) || unsigned.split('_').any(str::is_empty) {
+        return None;
+    }
+    let size = i128::from_str_radix(&digits.replace('_', ""), base).ok()?;
+    Some(if text.starts_with('-') { -size } else { size })
+}
+
+/// A duration such as `1m30s`, in seconds.
+pub(crate) fn seconds(text: &str) -> Option<f64> {
+    Some(text.parse::<Duration>().ok()?.as_nanos() as f64 / 1e9)
+}
+
+/// The first and last port of `PORT`, `FIRST-LAST` or `FIRST+MORE`.
+pub(crate) fn port_range(text: &str) -> Option<(u16, u16)> {
+    let text = text.trim();
+    let (first, last) = text.split_once(['-', '+']).unwrap_or((text, text));
+    let (first, last): (u16, u16) = (first.parse().ok()?, last.parse().ok()?);
+    let last = if text.contains('+') { first.checked_add(last)? } else { last };
+    (first <= last).then_some((first, last))
+}
+
+/// A label's or taint's key: a name, with an optional DNS prefix and a slash.
+pub(crate) fn is_label_key(text: &str) -> bool {
+    let (prefix, name) = text.split_once('/').unwrap_or(("a", text));
+    is_dns_subdomain(prefix) && !name.is_empty() && is_label_value(name)
+}
+
+pub(crate) fn is_label_value(text: &str) -> bool {
+    text.len() <= 63
+        && text.trim_matches(['-', '_', '.']) == text
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}
+
+/// Whether `domain` is `parent` or lies under it.
+pub(crate) fn is_within(domain: &str, parent: &str) -> bool {
+    domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+pub(crate) fn is_kubernetes_domain(domain: &str) -> bool {
+    is_within(domain, "kubernetes.io") || is_within(domain, "k8s.io")
+}
+
+pub(crate) fn is_https(text: &str) -> bool {
+    text.get(..8).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https://"))
+}
+
+/// The URL of a token issuer: https, with no user, query or fragment.
+pub(crate) fn is_issuer_url(text: &str) -> bool {
+    let authority = text.split('/').nth(2).unwrap_or_default();
+    is_https(text) && !authority.contains('@') && !text.trim_end_matches(['?', '#']).contains(['?', '#'])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn integers_are_read_in_every_base() {
+        let read = ["0x10", "010", "0", "-7", "1_000", "08", "1__0", "--1", "", "1.0"].map(integer);
+        assert_eq!(read, [Some(16), Some(8), Some(0), Some(-7), Some(1000), None, None, None, None, None]);
+    }
+
+    #[test]
+    fn port_ranges_have_three_forms() {
+        let read = ["80", "80-90", "80+5", "90-80", "65535+1", "80:90"].map(port_range);
+        assert_eq!(read, [Some((80, 80)), Some((80, 90)), Some((80, 85)), None, None, None]);
+    }
+}

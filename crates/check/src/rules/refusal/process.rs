@@ -1,0 +1,195 @@
+//! The flags that one process is given, as it will read them.
+
+use kubewright_catalog::{Component, Flag, FlagType, Release};
+use kubewright_finding::{Edit, Span};
+use kubewright_yaml::Node;
+
+use super::{Releases, forms};
+use crate::{FlagSet, Subject, UserFlag};
+
+/// The kubeadm releases that sort the values of a repeated flag.
+const SORTS_VALUES: Releases = 31..=35;
+
+/// The catalogue is measured on Linux, and a config does not say which system its node runs.
+const WINDOWS_ONLY: [&str; 2] = ["windows-priorityclass", "windows-service"];
+
+/// A component with the flags that the user gives it.
+#[derive(Clone, Copy)]
+pub(crate) struct Process<'a> {
+    pub subject: &'a Subject<'a>,
+    pub component: Component,
+    /// For etcd, with the version that the config chooses.
+    pub release: Release,
+    pub set: &'a FlagSet<'a>,
+}
+
+/// One entry of a flag's comma list, with any spaces around it.
+#[derive(Clone, Copy)]
+pub(crate) struct Item<'a> {
+    pub flag: &'a UserFlag<'a>,
+    pub text: &'a str,
+}
+
+impl<'a> Process<'a> {
+    /// Every process of the subject, but for an etcd whose version the catalogue lacks.
+    pub(crate) fn all(subject: &'a Subject<'a>) -> impl Iterator<Item = Self> {
+        subject.flag_sets().iter().filter_map(move |set| {
+            let etcd = subject.documents.cluster.as_ref().and_then(|cluster| cluster.etcd.local.as_ref());
+            let release = match etcd.filter(|etcd| set.component == Component::Etcd && !etcd.image_tag.is_empty()) {
+                Some(etcd) => subject.release.with_etcd(&etcd.image_tag)?,
+                None => subject.release,
+            };
+            Some(Self { subject, component: set.component, release, set })
+        })
+    }
+
+    /// The first process of a component.
+    pub(crate) fn of(subject: &'a Subject<'a>, component: Component) -> Option<Self> {
+        Self::all(subject).find(|process| process.component == component)
+    }
+
+    /// Such as "kube-apiserver 1.34" or "etcd 3.5".
+    pub(crate) fn title(&self) -> String {
+        match self.component {
+            Component::Etcd => format!("etcd 3.{}", self.release.etcd_line()),
+            component => format!("{component} {}", self.release.minor()),
+        }
+    }
+
+    /// The effect of a refusal, for a finding's label.
+    pub(crate) fn exits(&self) -> String {
+        format!("{} exits at start", self.component)
+    }
+
+    pub(crate) fn is_at(&self, releases: &Releases) -> bool {
+        releases.contains(&self.release.minor().0)
+    }
+
+    /// Whether `text` holds a placeholder, or a `$(VAR)` that the kubelet fills in from the Pod's environment.
+    /// Quotes in a kubelet's flags are taken off by whatever starts it.
+    pub(crate) fn is_unknown(&self, text: &str) -> bool {
+        self.subject.is_unknown(text)
+            || text.contains("$(")
+            || (self.component == Component::Kubelet && text.contains('"'))
+    }
+
+    /// The component's flag at some release. Kubernetes reads `_` in a name as `-`.
+    pub(crate) fn look_up(&self, release: Release, name: &str) -> Option<Flag> {
+        let find = |name: &str| release.flag(self.component, name);
+        find(name).or_else(|| {
+            let respelt = || find(&name.replace('_', "-")).or_else(|| find(&name.replace('-', "_")));
+            (self.component != Component::Etcd).then(respelt).flatten()
+        })
+    }
+
+    /// The given flags that the component has.
+    pub(crate) fn known(self) -> impl Iterator<Item = (&'a UserFlag<'a>, Flag)> {
+        self.set.flags.iter().filter_map(move |given| Some((given, self.look_up(self.release, given.name)?)))
+    }
+
+    /// The well-formed names that the component lacks.
+    pub(crate) fn lacking(self) -> impl Iterator<Item = &'a UserFlag<'a>> {
+        self.set.flags.iter().filter(move |given| {
+            let is_plain = !given.name.is_empty() && !given.name.starts_with('-') && !given.name.contains('=');
+            let is_for_windows = self.component == Component::Kubelet && WINDOWS_ONLY.contains(&given.name);
+            is_plain && !is_for_windows && self.look_up(self.release, given.name).is_none()
+        })
+    }
+
+    /// Each time that a flag is given, if the component has it.
+    pub(crate) fn each(self, name: &str) -> impl Iterator<Item = &'a UserFlag<'a>> {
+        let spelling = |byte: u8| if byte == b'_' { b'-' } else { byte };
+        let named = self.set.flags.iter().filter(move |given| given.name.bytes().map(spelling).eq(name.bytes()));
+        named.filter(move |given| self.look_up(self.release, given.name).is_some())
+    }
+
+    /// The occurrence that comes last on the command line, and so wins.
+    pub(crate) fn get(self, name: &str) -> Option<&'a UserFlag<'a>> {
+        self.each(name).max_by_key(|given| if self.sorts_values() { given.value } else { "" })
+    }
+
+    /// Like [`Self::get`], for a flag that does nothing when it is empty.
+    pub(crate) fn filled(self, name: &str) -> Option<&'a UserFlag<'a>> {
+        self.get(name).filter(|given| !given.value.is_empty())
+    }
+
+    /// Whether kubeadm orders a repeated flag by value and not as written.
+    pub(crate) fn sorts_values(&self) -> bool {
+        self.is_at(&SORTS_VALUES)
+    }
+
+    /// The entries of a list flag, from every occurrence that counts. Placeholders are left out.
+    pub(crate) fn items(self, name: &str) -> Vec<Item<'a>> {
+        let adds_up = self.look_up(self.release, name).is_some_and(|flag| flag.value_type != FlagType::String);
+        let flags = if adds_up { Vec::from_iter(self.each(name)) } else { Vec::from_iter(self.get(name)) };
+        let split = |flag: &'a UserFlag<'a>| flag.value.split(',').map(move |text| Item { flag, text });
+        let is_plain = |text: &str| !text.is_empty() && !text.contains(['$', '{', '}', '(', ')', '<', '>', '%', '|']);
+        let is_known =
+            |item: &Item<'_>| !self.is_unknown(item.flag.value) || (is_plain(item.text) && !self.is_unknown(item.text));
+        flags.into_iter().filter(|flag| !flag.value.is_empty()).flat_map(split).filter(is_known).collect()
+    }
+
+    /// Whether a list flag has the entry; `None` if a placeholder may hold it.
+    pub(crate) fn lists(self, name: &str, entry: &str) -> Option<bool> {
+        let has = self.items(name).iter().any(|item| item.text.trim() == entry);
+        (has || !self.each(name).any(|flag| self.is_unknown(flag.value))).then_some(has)
+    }
+
+    /// Whether the component has the gate, and it is known to be off.
+    pub(crate) fn gate_is_off(self, name: &str) -> bool {
+        let written = self.subject.documents.kubelet.as_ref().filter(|_| self.component == Component::Kubelet);
+        gate_is_off(self.release, self.component, name, Some(self), written.map(|doc| &doc.written))
+    }
+}
+
+/// Like [`Process::gate_is_off`], for a component with flags, a config document or both.
+pub(super) fn gate_is_off(
+    release: Release,
+    component: Component,
+    name: &str,
+    process: Option<Process<'_>>,
+    document: Option<&Node>,
+) -> bool {
+    let Some(gate) = release.gate(component, name).filter(|gate| !gate.guessed) else { return false };
+    let items = process.map(|process| process.items("feature-gates")).unwrap_or_default();
+    let in_document = document.and_then(|document| document.get("featureGates"));
+    let is_switched_off = |name: &str| {
+        let by_flag = items.iter().filter_map(Item::as_gate).rfind(|(gate, _)| *gate == name);
+        let by_field = || Some(in_document?.get(name)?.to_json() == false);
+        by_flag.map(|(_, value)| value == Some(false)).or_else(by_field)
+    };
+    let is_hidden =
+        process.is_some_and(|process| process.each("feature-gates").any(|flag| process.is_unknown(flag.value)));
+    let group = if gate.stage == kubewright_catalog::Stage::Alpha { "AllAlpha" } else { "AllBeta" };
+    !is_hidden && is_switched_off(name).or_else(|| is_switched_off(group)).unwrap_or(!gate.default)
+}
+
+impl<'a> Item<'a> {
+    pub(crate) fn span(&self) -> Span {
+        self.flag.span_of(self.text.trim())
+    }
+
+    /// The name and value of `[kube:]Name=true`.
+    pub(crate) fn as_gate(&self) -> Option<(&'a str, Option<bool>)> {
+        let (name, value) = self.text.split_once('=')?;
+        Some((name.trim().trim_start_matches("kube:"), forms::boolean(value.trim())))
+    }
+
+    /// The edit that takes the entry out, and the flag with it if nothing else is left.
+    pub(crate) fn remove(&self) -> Option<Edit> {
+        match self.others() {
+            rest if rest.is_empty() => self.flag.remove(),
+            rest => self.flag.set_value(&rest),
+        }
+    }
+
+    /// The list without this entry.
+    pub(crate) fn others(&self) -> String {
+        Vec::from_iter(self.flag.items().filter(|other| *other != self.text.trim())).join(",")
+    }
+
+    /// The edit that takes spaces and empty entries out of the list.
+    pub(crate) fn tidy(&self) -> Option<Edit> {
+        self.flag.set_value(&Vec::from_iter(self.flag.items()).join(","))
+    }
+}
