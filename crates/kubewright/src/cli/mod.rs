@@ -60,6 +60,7 @@ fn run(row: Option<&Row>, matches: &ArgMatches, terminal: &Terminal, as_kubeadm:
             .and_then(|()| std::env::set_current_dir("/"))
             .with_context(|| format!("cannot enter --rootfs {}", root.display()))?;
     }
+    crate::commands::catalog::install_learned(terminal);
     (row.run)(&Invocation { terminal, as_kubeadm, matches: own })
 }
 

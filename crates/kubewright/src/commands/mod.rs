@@ -2,6 +2,7 @@
 
 mod addon;
 mod all_nodes;
+pub mod catalog;
 mod certs;
 mod change;
 mod check;
@@ -26,6 +27,7 @@ pub const COMMANDS: &[Row] = &[
     // Checking
     Row::verdict::<check::Check>("check", "Find the settings that will be ignored, overwritten or fatal"),
     Row::verdict::<explain::Explain>("explain", "Say what a rule means, or list the rules"),
+    Row::new::<catalog::Catalog>("catalog", "List the releases that are known, or learn one from its binaries"),
     // Making and unmaking nodes
     Row::new::<init::Init>("init", "Start a new cluster on this machine"),
     Row::new::<join::Join>("join", "Make this machine a worker or another control plane of a cluster"),
