@@ -5,6 +5,11 @@ mod setup;
 
 pub use anyhow::{Context, Result, bail, ensure};
 pub use invitation::Invitation;
+mod compare;
+mod setup;
+
+pub use anyhow::{Context, Result, bail, ensure};
+pub use compare::{differences, yaml};
 pub use kubewright_lab::*;
 pub use serde_json::{Value, json};
 pub use setup::{CONFIG, Tool, built_program, lab, on_nodes, sandbox};

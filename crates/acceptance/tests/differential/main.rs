@@ -4,3 +4,4 @@ mod check;
 mod harness;
 mod init;
 mod registry;
+mod render;
