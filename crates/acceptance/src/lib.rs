@@ -1,15 +1,12 @@
 //! What the tests against real kubeadm and on real nodes share. `docs/testing.md` shows how to write one.
 
+mod compare;
 mod invitation;
 mod setup;
 
 pub use anyhow::{Context, Result, bail, ensure};
-pub use invitation::Invitation;
-mod compare;
-mod setup;
-
-pub use anyhow::{Context, Result, bail, ensure};
 pub use compare::{differences, yaml};
+pub use invitation::Invitation;
 pub use kubewright_lab::*;
 pub use serde_json::{Value, json};
 pub use setup::{CONFIG, Tool, built_program, lab, on_nodes, sandbox};
