@@ -55,8 +55,29 @@ fn an_rbd_class_fails_as_predicted_until_the_suggested_patch_selects_an_image_wi
         wait_until("the claim to be bound", PATIENCE, || Ok(node.get("pvc data")?["status"]["phase"] == "Bound"))?;
         let calls = node.sh("cat /proc/[0-9]*/root/rbd-calls")?;
         assert!(calls.starts_with("create kubernetes-dynamic-pvc-") && calls.contains("--pool volumes"), "{calls}");
-        Ok(())
+        live_findings_follow_the_release_and_the_drivers(node)
     })
+}
+
+/// The cluster holds an RBD class and a volume made from it.
+fn live_findings_follow_the_release_and_the_drivers(node: &Node) -> Result<()> {
+    let storage_drift =
+        || -> Result<Value> { Ok(Tool::Kubewright.run(node, "drift --output json")?.json()?["storage"].take()) };
+    node.apply("---\n{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: pd}, provisioner: kubernetes.io/gce-pd}")?;
+    let problems = storage_drift()?;
+    assert_eq!((&problems[0]["objects"], &problems[1]), (&json!(["StorageClass/pd"]), &Value::Null), "{problems}");
+    let drift = Tool::Kubewright.run(node, "drift")?;
+    assert!(drift.code == 1 && drift.mentions("pd.csi.storage.gke.io, which is not installed"), "{drift}");
+    node.apply(
+        "---\n{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: pd.csi.storage.gke.io}, spec: {}}",
+    )?;
+    assert_eq!(storage_drift()?, json!([]));
+
+    node.wait_until_ready()?;
+    let plan = Tool::Kubewright.run(node, &format!("upgrade plan {}", Release::V1_31.tag()))?;
+    let parts = ["StorageClass/block, PersistentVolume/pvc-", "will stop working at 1.31", "rbd.csi.ceph.com"];
+    assert!(parts.iter().all(|part| plan.mentions(part)) && !plan.mentions("gce-pd"), "{plan}");
+    Ok(())
 }
 
 /// The real controller manager, and an `rbd` that records its arguments and succeeds.
