@@ -24,7 +24,10 @@ pub use mounts::{
     AddedMount, ETCD_MOUNTS_PATCH, Mount, Mounts, Need, PATH_NEEDS_FOLDER, PodView, Referrer, Sight, exec_command,
     folder_advice, is_added_volume, volume_name,
 };
-pub use patch::{BAD_PATCH, PatchFile, PatchName, PatchNameError, PatchType, Patches, StrategicError, strategic_merge};
+pub use patch::{
+    BAD_PATCH, PatchFile, PatchName, PatchNameError, PatchType, Patches, StrategicError, strategic_merge,
+    unknown_fields,
+};
 pub use pods::{EtcdMember, Flag, POD_COMPONENTS, Probe, args_field};
 pub use quirk::Quirk;
 pub use renderer::{File, HostFacts, NodeSettings, Renderer};

@@ -3,6 +3,7 @@
 mod canonical;
 mod name;
 mod strategic;
+mod typed;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use serde_json::Value;
 pub(crate) use self::canonical::{canonical_quantity, is_zero};
 pub use self::name::{PatchName, PatchNameError, PatchType};
 pub use self::strategic::{StrategicError, strategic_merge};
+pub use self::typed::unknown_fields;
 use crate::{Disk, Entry, Result, paths, resolve};
 
 /// The rule of a patch that cannot be read or applied. It stops stock kubeadm too.
@@ -95,20 +97,34 @@ impl Patches {
 
     /// Applies every patch of `target` to an object, which keeps its outline: a map whose `metadata` is a map.
     pub fn apply(&self, target: &str, object: &mut Value) -> Result<()> {
-        let is_workload = object.get("spec").is_some();
+        let workload = object.get("spec").and(object["kind"].as_str()).map(str::to_owned);
+        let mut last = None;
         for file in self.of(target) {
             for patch in &file.documents {
                 apply_one(file.name.patch_type, object, patch.to_json()).map_err(|why| fault(&patch.span, &why))?;
                 let has_outline = ["metadata", "spec"].iter().all(|key| object[key].is_object());
-                if !object.is_object() || is_workload && !has_outline {
+                if !object.is_object() || workload.is_some() && !has_outline {
                     return Err(fault(&patch.span, "it leaves no object with `metadata` and `spec`"));
                 }
+                last = Some(patch);
             }
         }
-        if is_workload && self.of(target).next().is_some() {
-            canonical::respell(object, "");
+        let Some((kind, last)) = workload.zip(last) else { return Ok(()) };
+        canonical::respell(object, "");
+        match typed::mistyped_field(object, &kind) {
+            Some(field) => Err(fault(
+                self.place_of(target, &field).unwrap_or(&last.span),
+                &format!("`{field}` has the wrong type"),
+            )),
+            None => Ok(()),
         }
-        Ok(())
+    }
+
+    /// The last patch of `target` that mentions the last key of a path such as `spec.containers[0].env`.
+    pub fn place_of<'a>(&'a self, target: &'a str, field: &str) -> Option<&'a Span> {
+        let key = field.rsplit('.').next()?.split('[').next()?;
+        let patches = self.of(target).flat_map(|file| &file.documents);
+        patches.map(|patch| &patch.span).filter(|span| span.text().contains(key)).last()
     }
 }
 

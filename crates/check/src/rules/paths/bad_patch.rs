@@ -1,6 +1,7 @@
 use kubewright_catalog::Minor;
 use kubewright_finding::Finding;
-use kubewright_render::{BAD_PATCH, Renderer};
+use kubewright_render::{BAD_PATCH, Renderer, unknown_fields};
+use serde_json::Value;
 
 use crate::{Evidence, OnNode, Rule, Subject};
 
@@ -9,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
     summary: "The patches folder is missing, or a patch cannot be read or applied",
     explanation: "\
 kubeadm stops if `patches.directory` does not exist, if a file's name has an unknown type after `+`, or if a patch \
-does not parse or does not fit its target. By then it has written certificates and perhaps other manifests.
+does not parse or does not fit its target. By then it has written certificates and perhaps other manifests. A field that a Pod does not have is dropped without a word.
 
 Mend the file. A list of `op` and `path` operations needs `+json` in its name; without it a patch is a strategic \
 merge, in which each container and volume needs its `name`. Patches are seen under `--root` and in Cluster API's `files`.",
@@ -38,13 +39,32 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     }
 }
 
+/// A warning, since a newer release may know the field.
+fn dropped_fields(renderer: &Renderer<'_>, target: &str, pod: &Value) -> impl Iterator<Item = Finding> {
+    let fields = if renderer.patches.of(target).next().is_some() { unknown_fields(pod) } else { Vec::new() };
+    fields.into_iter().filter_map(|field| {
+        let span = renderer.patches.place_of(target, &field)?.clone();
+        let message = format!("the patch {} sets `{field}`, which is no known field of a Pod", span.file());
+        Some(
+            Finding::warning(RULE.name, span, message)
+                .label("it is dropped")
+                .help("check its spelling and indentation"),
+        )
+    })
+}
+
 fn misfits(subject: &Subject<'_>, renderer: &Renderer<'_>) -> Vec<Finding> {
     let mut faults = Vec::new();
     // A joining node takes these settings from the cluster, where they cannot be seen.
     if subject.documents.cluster.is_some() {
         faults.extend(renderer.node_kubelet_config().err());
         if renderer.node.is_control_plane {
-            faults.extend(renderer.pod_components().into_iter().filter_map(|component| renderer.pod(component).err()));
+            for component in renderer.pod_components() {
+                match renderer.pod(component) {
+                    Ok(pod) => faults.extend(dropped_fields(renderer, component.name(), &pod).map(Box::new)),
+                    Err(fault) => faults.push(fault),
+                }
+            }
         }
     }
     if subject.serves(crate::Command::Init) {
