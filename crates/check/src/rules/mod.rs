@@ -33,3 +33,9 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
 pub fn rule(name: &str) -> Option<&'static Rule> {
     rules().find(|rule| rule.name == name)
 }
+
+/// Whether two spellings name one CRI socket. `/var/run` is a link to `/run`.
+fn is_same_socket(one: &str, other: &str) -> bool {
+    let real = |socket| kubewright_config::normalize_socket(socket).replace("/var/run/", "/run/");
+    real(one) == real(other)
+}

@@ -13,7 +13,8 @@ pub(super) const RULE: Rule = Rule {
     explanation: "\
 Cluster API's CRDs and webhooks have rules of their own. In v1beta2 a flag's name may stand only once in its list. \
 Each of `files` needs a path of its own, and takes `content` or `contentFrom` but not both. A control plane with its \
-own etcd needs an odd number of replicas. These were read from Cluster API's source, not run.",
+own etcd needs an odd number of replicas, and a worker \
+may not have `controlPlane`. These were read from Cluster API's source, not run.",
     evidence: Evidence::Line,
     on_node: OnNode::Handled,
     check: Some(check),
@@ -51,5 +52,11 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         object.role == MachineRole::ControlPlane && subject.node(Kind::Cluster, "etcd.external").is_none();
     if let Some(replicas) = object.object.at("spec.replicas").filter(is_even).filter(|_| has_own_etcd) {
         refuse(&replicas.span, "`replicas` is even, though the machines run etcd".to_owned(), "use 1, 3 or 5");
+    }
+    let section = object.spec.get("joinConfiguration").and_then(|join| join.entry("controlPlane"));
+    if let Some(entry) = section.filter(|entry| object.role == MachineRole::Worker && !entry.value.is_null()) {
+        let finding =
+            Finding::error(RULE.name, entry.key_span.clone(), "a worker's joinConfiguration has `controlPlane`");
+        findings.push(finding.label("the machine gets no bootstrap data").help("delete it"));
     }
 }

@@ -2,6 +2,7 @@
 
 mod cluster_api_refuses;
 mod document_ignored;
+mod field_too_new;
 pub(crate) mod file_form;
 pub(crate) mod foreign_document;
 pub(crate) mod kind_patch_ignored;
@@ -38,4 +39,5 @@ pub(super) const RULES: &[Rule] = &[
     setting_unused::RULE,
     patch_ignored::RULE,
     past_limit::RULE,
+    field_too_new::RULE,
 ];

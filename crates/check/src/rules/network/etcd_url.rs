@@ -45,6 +45,10 @@ impl<'a> Address<'a> {
         Some(Self { is_https: scheme == "https", host, port: port.parse().ok()? })
     }
 
+    fn is_loopback(&self) -> bool {
+        matches!(self.host, "127.0.0.1" | "::1" | "localhost")
+    }
+
     /// Whether a server that listens here answers a TLS client of `host` at etcd's client port.
     fn serves(&self, host: &str) -> bool {
         let is_same = self.host == host || self.host == "localhost" && host == "127.0.0.1";
@@ -61,6 +65,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     if findings.len() == before {
         findings.extend(flag("listen-client-urls").and_then(|flag| client_urls(subject, flag)));
         findings.extend(flag("listen-metrics-urls").and_then(metrics_urls));
+        findings.extend(flag("listen-peer-urls").and_then(|flag| peer_urls(subject, flag)));
         findings.extend(membership(subject));
     }
 }
@@ -103,10 +108,7 @@ fn client_urls(subject: &Subject<'_>, flag: &UserFlag<'_>) -> Option<Finding> {
     }
     let serves_own = match own {
         Some(address) => serves(&address.to_string()),
-        None => flag
-            .items()
-            .filter_map(Address::parse)
-            .any(|address| !matches!(address.host, "127.0.0.1" | "::1" | "localhost")),
+        None => flag.items().filter_map(Address::parse).any(|address| !address.is_loopback()),
     };
     let finding = Finding::warning(
         RULE.name,
@@ -116,6 +118,16 @@ fn client_urls(subject: &Subject<'_>, flag: &UserFlag<'_>) -> Option<Finding> {
     .label("`join` and `upgrade` cannot reach this member")
     .help("add it, or listen on https://0.0.0.0:2379");
     (!serves_own && !is_redirected(Component::Etcd, "advertise-client-urls")).then_some(finding)
+}
+
+fn peer_urls(subject: &Subject<'_>, flag: &UserFlag<'_>) -> Option<Finding> {
+    let is_reachable = |address: Address<'_>| address.is_https && address.port == 2380 && !address.is_loopback();
+    let is_redirected = subject.flag(Component::Etcd, "initial-advertise-peer-urls").is_some();
+    let message = "listen-peer-urls lacks https on the node's address and port 2380, which etcd advertises";
+    let finding = Finding::warning(RULE.name, flag.value_span.clone(), message)
+        .label("a second member cannot reach this one")
+        .help("delete it, or listen on https://0.0.0.0:2380");
+    (!is_redirected && !flag.items().filter_map(Address::parse).any(is_reachable)).then_some(finding)
 }
 
 fn metrics_urls(flag: &UserFlag<'_>) -> Option<Finding> {

@@ -1,6 +1,5 @@
 use kubewright_catalog::Minor;
-use kubewright_config::DEFAULT_IMAGE_REPOSITORY;
-use kubewright_config::Kind;
+use kubewright_config::{DEFAULT_IMAGE_REPOSITORY, Kind};
 use kubewright_finding::{Finding, Severity};
 
 use crate::{Addon, Evidence, OnNode, Rule, Subject, Written};

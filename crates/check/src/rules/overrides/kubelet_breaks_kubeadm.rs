@@ -1,11 +1,12 @@
 use kubewright_catalog::{Component, Minor};
 use kubewright_config::Kind;
-use kubewright_config::normalize_socket;
+
 use kubewright_finding::{Finding, Span};
 use kubewright_render::{Entry, paths, resolve};
 use kubewright_yaml::Node;
 
 use crate::input::text;
+use crate::rules::is_same_socket;
 use crate::{Evidence, FlagSet, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -70,13 +71,13 @@ fn health(setting: &str, place: &Span) -> Finding {
 fn runtime(subject: &Subject<'_>, set: &FlagSet<'_>) -> Option<Finding> {
     let (flag, socket) =
         set.get("container-runtime-endpoint").zip(subject.written(set.kind, "nodeRegistration.criSocket"))?;
-    let real = |socket: &str| normalize_socket(socket).replace("/var/run/", "/run/");
+
     let message = format!("container-runtime-endpoint is {}, but `criSocket` is {}", flag.value, socket.text);
     let finding = Finding::warning(RULE.name, flag.value_span.clone(), message)
         .label("kubeadm pulls into and resets another runtime than the kubelet's")
         .help("set `criSocket` and delete the flag")
         .related(socket.span(), "criSocket");
-    (real(flag.value) != real(socket.text)).then_some(finding)
+    (!is_same_socket(flag.value, socket.text)).then_some(finding)
 }
 
 fn taints(subject: &Subject<'_>, set: &FlagSet<'_>) -> Option<Finding> {

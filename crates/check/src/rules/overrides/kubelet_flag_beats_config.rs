@@ -1,11 +1,11 @@
 use std::collections::BTreeSet;
 
-use kubewright_config::Kind;
-use kubewright_config::{Duration, normalize_socket};
+use kubewright_config::{Duration, Kind};
 use kubewright_finding::{Finding, Span};
 use kubewright_yaml::Node;
 use serde_json::Value as Json;
 
+use crate::rules::is_same_socket;
 use crate::rules::refusal::kubelet_field;
 use crate::{Evidence, FlagSet, OnNode, Rule, Subject, UserFlag};
 
@@ -53,6 +53,14 @@ fn agrees(flag: &UserFlag<'_>, field: &Json) -> bool {
     let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let items = || flag.items().map(|item| item.replace('<', "=")).collect::<BTreeSet<_>>();
     match field {
+        // The kubelet merges gates one by one.
+        Json::Object(gates) if flag.name == "feature-gates" => {
+            let mut given = flag.items().filter_map(|item| item.split_once('='));
+            given.all(|(name, on)| gates.get(name).is_none_or(|other| text(other).eq_ignore_ascii_case(on)))
+        }
+        Json::Array(taints) if flag.name == "register-with-taints" => {
+            taints.iter().all(|taint| flag.value.contains(&text(&taint["key"])))
+        }
         Json::Bool(on) => flag.as_bool() == Some(*on),
         Json::Array(list) => items() == list.iter().map(text).collect(),
         Json::Object(map) => items() == map.iter().map(|(key, value)| format!("{key}={}", text(value))).collect(),
@@ -67,8 +75,7 @@ fn runtime(subject: &Subject<'_>, set: &FlagSet<'_>) -> Option<Finding> {
     const FIELD: &str = "containerRuntimeEndpoint";
     let (socket, field) =
         subject.written(set.kind, "nodeRegistration.criSocket").zip(subject.written(Kind::Kubelet, FIELD))?;
-    let real = |socket: &str| normalize_socket(socket).replace("/var/run/", "/run/");
-    (real(socket.text) != real(field.text)).then(|| beaten(socket.span(), "`criSocket`", FIELD, field.node))
+    (!is_same_socket(socket.text, field.text)).then(|| beaten(socket.span(), "`criSocket`", FIELD, field.node))
 }
 
 fn own_config_file(subject: &Subject<'_>, set: &FlagSet<'_>) -> Option<Finding> {

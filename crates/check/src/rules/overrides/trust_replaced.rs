@@ -32,6 +32,27 @@ struct Trust {
 const TRUSTS: &[Trust] = &[
     Trust {
         component: Component::ApiServer,
+        flag: "tls-cert-file",
+        file: "apiserver.crt",
+        partner: (Component::ControllerManager, "root-ca-file"),
+        effect: "clients that trust only the cluster's CA refuse the API server",
+    },
+    Trust {
+        component: Component::ApiServer,
+        flag: "etcd-cafile",
+        file: "etcd/ca.crt",
+        partner: (Component::ApiServer, "etcd-certfile"),
+        effect: "the API server does not trust etcd",
+    },
+    Trust {
+        component: Component::Etcd,
+        flag: "trusted-ca-file",
+        file: "etcd/ca.crt",
+        partner: (Component::ApiServer, "etcd-certfile"),
+        effect: "etcd refuses the API server",
+    },
+    Trust {
+        component: Component::ApiServer,
         flag: "client-ca-file",
         file: "ca.crt",
         partner: (Component::ControllerManager, "cluster-signing-cert-file"),
@@ -78,7 +99,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let Some(cluster) = subject.documents.cluster.as_ref().filter(|doc| !doc.is_unknown("certificatesDir")) else {
         return;
     };
-    for trust in TRUSTS {
+    for trust in TRUSTS.iter().filter(|trust| cluster.etcd.external.is_none() || !trust.file.starts_with("etcd/")) {
         let Some(flag) = subject.flag(trust.component, trust.flag) else { continue };
         let own = paths::join(&cluster.certificates_dir, trust.file);
         // The private key verifies as well as the public one.
@@ -97,11 +118,8 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         }
         findings.push(
             Finding::warning(RULE.name, flag.value_span.clone(), format!("{} replaces kubeadm's {own}", trust.flag))
-                .label(format!("unless the file holds that too, {}", trust.effect))
-                .help(format!(
-                    "include {} in the file, or set {} of {} to match",
-                    trust.file, trust.partner.1, trust.partner.0
-                )),
+                .label(format!("unless it stands in for that one, {}", trust.effect))
+                .help(format!("see that it does, or set {} of {} to match", trust.partner.1, trust.partner.0)),
         );
     }
 }

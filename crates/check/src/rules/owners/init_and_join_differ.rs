@@ -5,43 +5,48 @@ use kubewright_finding::{Finding, Span};
 use kubewright_yaml::Value;
 use serde_json::Value as Json;
 
-use crate::{Evidence, MachineRole, OnNode, Rule, Subject};
+use crate::{Evidence, MachineRole, OnNode, Origin, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
     name: "init-and-join-differ",
-    summary: "A Cluster API control plane sets something for its first machine only, or for all but the first",
+    summary: "A setting is made for the first machine only, or for all but the first",
     explanation: "\
-The first machine runs `initConfiguration`. Every later one, including each replacement in a rollout, runs \
+Under Cluster API the first machine runs `initConfiguration`. \
+Every later one, including each replacement in a rollout, runs \
 `joinConfiguration` and sees nothing of the other. A kubelet flag, a socket, a port or a patches folder in only one \
 of them makes control planes that differ, and a setting that vanishes at the first upgrade.
 
-Write it in both. A YAML anchor keeps them the same.",
+Write it in both. A YAML anchor keeps them the same. In a plain kubeadm file, only what no node may have of its \
+own is compared.",
     evidence: Evidence::Config,
     on_node: OnNode::Handled,
     check: Some(check),
 };
 
+/// The flags that must agree even between nodes that are each configured by hand.
+const CLUSTER_WIDE_FLAGS: [&str; 3] = ["cloud-provider", "cluster-dns", "cluster-domain"];
+const NODE_FIELDS: [&str; 3] = ["nodeRegistration.name", "nodeRegistration.criSocket", "nodeRegistration.taints"];
 /// A setting's path in each of the two sections.
-const FIELDS: [[&str; 2]; 5] = [
-    ["nodeRegistration.name"; 2],
-    ["nodeRegistration.criSocket"; 2],
-    ["nodeRegistration.taints"; 2],
-    ["patches.directory"; 2],
-    ["localAPIEndpoint.bindPort", "controlPlane.localAPIEndpoint.bindPort"],
-];
-const SIDES: [(Kind, &str); 2] = [(Kind::Init, "initConfiguration"), (Kind::Join, "joinConfiguration")];
+const CONTROL_PLANE_FIELDS: [[&str; 2]; 2] =
+    [["patches.directory"; 2], ["localAPIEndpoint.bindPort", "controlPlane.localAPIEndpoint.bindPort"]];
+const SIDES: [Kind; 2] = [Kind::Init, Kind::Join];
 
 /// One side's value for a setting.
 type Given = Option<(Json, Span)>;
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
-    let is_control_plane = subject.cluster_api().is_some_and(|object| object.role == MachineRole::ControlPlane);
-    if !is_control_plane || subject.context.hidden.is_some() {
+    let is_template = subject.cluster_api().is_some_and(|object| object.role == MachineRole::ControlPlane);
+    let has_both = subject.documents.init.is_some() && subject.documents.join.is_some();
+    let is_one_file = matches!(subject.context.origin, Origin::File) && has_both;
+    if !is_template && !is_one_file || subject.context.hidden.is_some() {
         return;
     }
-    let flags = SIDES.map(|(kind, _)| {
+    let flags = SIDES.map(|kind| {
         let flags = subject.kubelets().filter(|set| set.kind == kind).flat_map(|set| &set.flags);
-        flags.map(|flag| (flag.name, flag)).collect::<HashMap<_, _>>()
+        flags
+            .filter(|flag| is_template || CLUSTER_WIDE_FLAGS.contains(&flag.name))
+            .map(|flag| (flag.name, flag))
+            .collect::<HashMap<_, _>>()
     });
     let is_list = |kind| {
         subject.node(kind, "nodeRegistration.kubeletExtraArgs").is_none_or(|node| matches!(node.value, Value::List(_)))
@@ -55,9 +60,11 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         let given = flags.each_ref().map(|side| side.get(name).map(|flag| (flag.value.into(), flag.name_span.clone())));
         findings.extend(compare(subject, &format!("the kubelet's {name}"), given));
     }
-    for paths in FIELDS {
+    let joins_control_plane = is_template || subject.endpoints().len() > 1;
+    let of_node = NODE_FIELDS.into_iter().filter(|_| is_template).map(|path| [path; 2]);
+    for paths in of_node.chain(CONTROL_PLANE_FIELDS.into_iter().filter(|_| joins_control_plane)) {
         let given =
-            [0, 1].map(|side| subject.node(SIDES[side].0, paths[side]).map(|node| (node.to_json(), node.span.clone())));
+            [0, 1].map(|side| subject.node(SIDES[side], paths[side]).map(|node| (node.to_json(), node.span.clone())));
         findings.extend(compare(
             subject,
             &format!("`{}`", paths[0]),
@@ -73,31 +80,29 @@ fn is_default(value: &Json) -> bool {
 fn compare(subject: &Subject<'_>, setting: &str, given: [Given; 2]) -> Option<Finding> {
     let is_unknown = |value: &Json| subject.is_unknown(&value.to_string());
     let plain = |value: &Json| value.to_string().replace("unix://", "").replace("/var/run/", "/run/");
+    let (init, join) = match subject.cluster_api() {
+        Some(_) => ("initConfiguration", "joinConfiguration"),
+        None => (Kind::Init.name(), Kind::Join.name()),
+    };
     let finding = match given {
         [Some((first, _)), Some((later, _))]
             if plain(&first) == plain(&later) || is_unknown(&first) || is_unknown(&later) =>
         {
             return None;
         }
-        [Some((_, first)), Some((_, later))] => Finding::warning(
-            RULE.name,
-            later,
-            format!("{setting} differs between initConfiguration and joinConfiguration"),
-        )
-        .label("the first machine differs from the rest")
-        .related(first, "the first machine's"),
-        [Some((_, place)), None] => Finding::warning(
-            RULE.name,
-            place,
-            format!("{setting} is in initConfiguration but not in joinConfiguration"),
-        )
-        .label("only the first machine gets it, until it is replaced"),
-        [None, Some((_, place))] => Finding::warning(
-            RULE.name,
-            place,
-            format!("{setting} is in joinConfiguration but not in initConfiguration"),
-        )
-        .label("the first machine lacks it"),
+        [Some((_, first)), Some((_, later))] => {
+            Finding::warning(RULE.name, later, format!("{setting} differs between {init} and {join}"))
+                .label("the first machine differs from the rest")
+                .related(first, "the first machine's")
+        }
+        [Some((_, place)), None] => {
+            Finding::warning(RULE.name, place, format!("{setting} is in {init} but not in {join}"))
+                .label("only the first machine gets it, until it is replaced")
+        }
+        [None, Some((_, place))] => {
+            Finding::warning(RULE.name, place, format!("{setting} is in {join} but not in {init}"))
+                .label("the first machine lacks it")
+        }
         [None, None] => return None,
     };
     Some(finding.help("give both sections the same value"))

@@ -4,7 +4,7 @@ use kubewright_finding::Finding;
 use kubewright_yaml::Node;
 
 use crate::input::text;
-use crate::{Evidence, OnNode, Origin, Rule, Subject};
+use crate::{Command, Evidence, OnNode, Origin, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
     name: "join-cannot-follow-init",
@@ -23,14 +23,14 @@ to silence this.",
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let documents = subject.documents;
-    let (Origin::File, Some(_), Some(join)) = (&subject.context.origin, &documents.init, &documents.join) else {
+    let (Origin::File, Some(join)) = (&subject.context.origin, &documents.join) else {
         return;
     };
     let lacks_endpoint = documents
         .cluster
         .as_ref()
         .is_some_and(|doc| doc.control_plane_endpoint.is_empty() && !doc.is_unknown("controlPlaneEndpoint"));
-    if join.control_plane.is_some() && lacks_endpoint {
+    if join.control_plane.is_some() && lacks_endpoint && subject.serves(Command::Init) {
         let message = "a control plane cannot join a cluster that has no controlPlaneEndpoint";
         let finding = Finding::error(RULE.name, join.key_span("controlPlane"), message).label("`kubeadm join` refuses");
         findings.push(finding.help("set `controlPlaneEndpoint` in ClusterConfiguration before `init`"));

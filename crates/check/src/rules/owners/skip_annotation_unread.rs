@@ -1,6 +1,5 @@
 use kubewright_finding::{Edit, Finding};
-use kubewright_yaml::Entry;
-use kubewright_yaml::{Node, Value, edit};
+use kubewright_yaml::{Entry, Node, Value, edit};
 
 use super::skip_annotation;
 use crate::input::text;
