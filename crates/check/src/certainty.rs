@@ -28,6 +28,8 @@ pub(crate) fn judge<'r>(
         let evidence = crate::rule(finding.rule).map_or(Evidence::Line, |rule| rule.evidence);
         if let Some(doubt) = doubt(subject, evidence, patches_unseen) {
             soften(finding, &doubt);
+        } else if is_quoted_for_a_shell(subject, finding) {
+            soften(finding, "unless the shell that fills in this template takes off the inner quotes");
         }
     }
     findings
@@ -57,6 +59,12 @@ pub(crate) fn as_tried(subject: &Subject<'_>, mut finding: Finding) -> Finding {
 fn is_about_placeholder(subject: &Subject<'_>, finding: &Finding) -> bool {
     let text = finding.span.text();
     !text.contains('\n') && subject.is_unknown(text)
+}
+
+/// A template that goes through `eval` needs `'"30"'` to come out as `'30'`.
+fn is_quoted_for_a_shell(subject: &Subject<'_>, finding: &Finding) -> bool {
+    let is_template = || finding.span.source().text().contains(": $");
+    subject.context.placeholders && finding.span.text().starts_with("'\"") && is_template()
 }
 
 fn doubt(subject: &Subject<'_>, evidence: Evidence, patches_unseen: bool) -> Option<String> {

@@ -7,6 +7,7 @@ pub(crate) mod file_form;
 pub(crate) mod foreign_document;
 pub(crate) mod kind_patch_ignored;
 pub(crate) mod lookalike_character;
+mod node_cannot_register;
 pub(crate) mod past_limit;
 mod patch_ignored;
 mod preflight_name;
@@ -40,4 +41,5 @@ pub(super) const RULES: &[Rule] = &[
     patch_ignored::RULE,
     past_limit::RULE,
     field_too_new::RULE,
+    node_cannot_register::RULE,
 ];

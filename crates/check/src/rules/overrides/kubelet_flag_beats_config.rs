@@ -28,7 +28,12 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         findings.extend(own_config_file(subject, set));
         let Some(config) = &subject.documents.kubelet else { continue };
         for flag in &set.flags {
-            let Some((field, _)) = kubelet_field(subject.release, flag.name) else { continue };
+            let field = match flag.name {
+                "feature-gates" => Some("featureGates"),
+                "register-with-taints" => Some("registerWithTaints"),
+                name => kubelet_field(subject.release, name).map(|(field, _)| field),
+            };
+            let Some(field) = field else { continue };
             let Some(node) = config.written.at(field).filter(|node| !node.is_null()) else { continue };
             if !config.is_unknown(field) && !agrees(flag, &node.to_json()) {
                 findings.push(beaten(flag.name_span.clone(), flag.name, field, node));

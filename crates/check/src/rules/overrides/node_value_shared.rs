@@ -16,8 +16,8 @@ ClusterConfiguration, KubeletConfiguration and KubeProxyConfiguration are stored
 node that joins or is upgraded, and a Cluster API template configures all of its machines alike. An address of the \
 first node is wrong on the second, whose component then cannot bind it or claims to be the first.
 
-Let kubeadm fill the value in, listen on `0.0.0.0`, or put each node's own value in a patch. A cluster with no \
-`controlPlaneEndpoint` can have only one control plane, so its control plane's flags are not reported.",
+Let kubeadm fill the value in, listen on `0.0.0.0`, or put each node's own value in a patch. With one control plane \
+it works until another joins or the node is replaced.",
     evidence: Evidence::Line,
     on_node: OnNode::Stops,
     check: Some(check),
@@ -61,18 +61,14 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
             .help("leave it out, use 0.0.0.0 to listen, or give each node its own value with a patch"),
         );
     };
-    let can_grow =
-        subject.node(Kind::Cluster, "controlPlaneEndpoint").is_some_and(|endpoint| endpoint.as_str() != Some(""));
-    for flag in
-        CONTROL_PLANE_FLAGS.iter().filter(|_| can_grow).filter_map(|(component, name)| subject.flag(*component, name))
-    {
+    for flag in CONTROL_PLANE_FLAGS.iter().filter_map(|(component, name)| subject.flag(*component, name)) {
         let is_shared_on_purpose =
             |address: &IpAddr| flag.name == "advertise-address" && is_endpoint(subject, *address);
         if let Some(address) = node_address(flag.value).filter(|address| !is_shared_on_purpose(address)) {
             report(flag.value_span.clone(), flag.name, &address.to_string(), "every control plane");
         }
     }
-    if let Some(flag) = subject.flag(Component::Etcd, "name").filter(|_| can_grow) {
+    if let Some(flag) = subject.flag(Component::Etcd, "name") {
         report(flag.value_span.clone(), "etcd's name", flag.value, "every control plane");
     }
     for (kind, field) in SHARED_FIELDS {
