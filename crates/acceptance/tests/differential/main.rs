@@ -1,7 +1,9 @@
 //! kubewright against real binaries, in sandboxes. These need root but no node.
 
 mod check;
+mod commands;
 mod harness;
+mod help_tree;
 mod init;
 mod registry;
 mod render;

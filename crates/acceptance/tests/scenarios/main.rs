@@ -1,5 +1,6 @@
 //! Other releases and long stories, on real nodes.
 
+mod callers;
 mod harness;
 mod init;
 mod labeller;
