@@ -10,6 +10,7 @@ pub enum Step {
     Certificates,
     Kubeconfigs,
     StaticPods,
+    CheckEtcd,
     StartKubelet,
     /// kubeadm has two phases for it. Which one works depends on whether the kubelet needs this node's API server.
     JoinEtcd {
@@ -37,6 +38,7 @@ pub const PHASES: &[Phase<Step>] = &[
     Phase::new("control-plane-prepare/certs", "This node's certificates", Step::Certificates),
     Phase::new("control-plane-prepare/kubeconfig", "Its kubeconfigs", Step::Kubeconfigs),
     Phase::new("control-plane-prepare/control-plane", "Its static Pods, other than etcd", Step::StaticPods),
+    Phase::new("check-etcd", "Check that etcd is healthy and would take this node", Step::CheckEtcd),
     Phase::new("kubelet-start", "Write the kubelet's files, and start it", Step::StartKubelet),
     Phase::new("etcd-join", "Join etcd, where the kubelet uses this node's API server", Step::JoinEtcd { before_bootstrap: true }),
     Phase::new("kubelet-wait-bootstrap", "Wait for the kubelet to get its certificate and register", Step::AwaitBootstrap),

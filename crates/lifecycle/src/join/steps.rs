@@ -111,10 +111,10 @@ impl Join<'_> {
             Step::Certificates => self.issue_certificates(issuer),
             Step::Kubeconfigs => self.issue_kubeconfigs(issuer),
             Step::StaticPods => self.write_static_pods(),
+            Step::CheckEtcd if !has_local_etcd || self.files.is_dry_run() => Ok(()),
+            Step::CheckEtcd if self.is_whole && !self.joins_etcd() => Ok(()),
+            Step::CheckEtcd => self.survey_etcd().map(drop),
             Step::StartKubelet => {
-                if has_local_etcd && self.is_whole && self.joins_etcd() && !self.files.is_dry_run() {
-                    self.survey_etcd()?;
-                }
                 watch.restart();
                 self.start_kubelet()?;
                 if self.kubelet_is_local() { Ok(()) } else { self.await_bootstrap(watch) }
