@@ -186,20 +186,18 @@ impl Report {
         let recorded = seen.record(node).overlay(&shared)?;
         let expected = as_installed(&recorded, &recorded, if is_here { &seen.manifests } else { mirrors }, false);
         for component in expected.pod_components() {
-            let place = format!("the running {component}");
+            let (place, file) = (format!("the running {component}"), paths::manifest(component.name()));
             let container = seen.container(component).filter(|_| is_here);
-            // Here the runtime shows that a mirror Pod is only late, and the manifest stands in for it.
-            let is_late = |mirror: Option<&Value>| {
-                container
-                    .as_ref()
-                    .is_some_and(|own| mirror.is_none_or(|mirror| !observed::is_mirror_current(mirror, own)))
+            // Here the runtime can show that the manifest is what runs, or that its mirror Pod is only late.
+            let is_as_written = |mirror: Option<&Value>| {
+                let is_late = |own| mirror.is_none_or(|mirror| !observed::is_mirror_current(mirror, own));
+                container.as_ref().is_some_and(|own| !observed::is_newer(&file, own) || is_late(own))
             };
             match mirrors.get(&component) {
-                mirror if is_late(mirror) => {}
+                mirror if is_as_written(mirror) => {}
                 None => self.add(node, &place, [differs("Pod", "present", "missing")]),
                 Some(mirror) => {
                     let mut changes = observed::mirror_differences(&expected.pod(component)?, mirror);
-                    let file = paths::manifest(component.name());
                     let is_told = |change: &Difference| {
                         let is_same = |told: &Drift| {
                             told.setting == change.setting.to_string()

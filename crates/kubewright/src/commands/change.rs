@@ -141,6 +141,7 @@ impl Run for Apply {
 
 impl Run for Rollback {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
+        invocation.terminal.catch_interrupts()?;
         apply::rollback(self.yes, invocation.terminal)?;
         Ok(ExitCode::SUCCESS)
     }

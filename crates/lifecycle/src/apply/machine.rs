@@ -50,10 +50,10 @@ impl<'a> ThisNode<'a> {
         Ok((name, runtime))
     }
 
-    /// Notices what fails from now on.
-    pub fn watch(&self) -> Result<Watch<'_>> {
+    /// Notices from now on if the kubelet or one of `pods` fails.
+    pub fn watch(&self, pods: Vec<Component>) -> Result<Watch<'_>> {
         let (name, runtime) = self.identity()?;
-        Ok(Watch::new(runtime, name, self.documents, self.reporter))
+        Ok(Watch::new(runtime, name, self.documents, self.reporter).only(pods))
     }
 
     fn api(&self) -> Result<Api> {
@@ -90,7 +90,7 @@ impl Machine for ThisNode<'_> {
     }
 
     fn restart_kubelet(&self) -> Result<()> {
-        let mut watch = self.watch()?;
+        let mut watch = self.watch(Vec::new())?;
         kubelet::start(self.reporter)?;
         if !kubelet::is_managed() {
             return Ok(());
@@ -143,7 +143,6 @@ impl Machine for ThisNode<'_> {
         if !after.unreadable_by(before).is_empty() && is_up() {
             return true;
         }
-        // With etcd down for good, an API server that never started cannot have written either, but nothing shows that.
         encryption::scan(&pod, &Root::machine()).map_or(true, |in_use| !before.lost(Some(after), &in_use).is_empty())
     }
 

@@ -2,6 +2,7 @@
 
 mod leader;
 mod machine;
+mod mirrors;
 mod objects;
 mod pods;
 mod rollback;
@@ -11,7 +12,7 @@ use kubewright_config::Documents;
 use kubewright_host::disk::Lock;
 use kubewright_host::{poll, system};
 
-pub use pods::await_mirrors;
+pub use mirrors::await_mirrors;
 pub use rollback::rollback;
 
 use self::machine::ThisNode;

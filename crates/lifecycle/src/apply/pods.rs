@@ -10,7 +10,6 @@ use std::time::{Duration, SystemTime};
 use kubewright_catalog::{Component, PathRole};
 use kubewright_host::cri::{self, Container, Runtime};
 use kubewright_host::disk::{self, Root};
-use kubewright_host::kube::Kind;
 use kubewright_host::{poll, systemd};
 use kubewright_render::{PodView, paths};
 use serde_json::Value;
@@ -22,15 +21,14 @@ use crate::json::{items, text};
 use crate::node::images::Pull;
 use crate::node::kubelet;
 use crate::node::watch::{Probe, Watch};
-use crate::observed::{is_mirror_current, is_newer, reachable_api, running_container, startup_timeout};
-use crate::stored::{self, LocalNode, NAMESPACE};
-use crate::{Context, Error, Reporter, Result};
+use crate::observed::{is_newer, running_container, startup_timeout};
+use crate::stored::{self, NAMESPACE};
+use crate::{Context, Error, Result};
 
 const DEFAULT_GRACE_SECONDS: u64 = 30;
 const DEFAULT_STARTUP: Duration = Duration::from_secs(240);
 /// How much longer than it should the kubelet may take, before it counts as stuck.
 const SLACK: Duration = Duration::from_secs(20);
-const MIRROR_LIMIT: Duration = Duration::from_secs(45);
 
 /// Makes sure, before anything stops, that the new Pods have a kubelet and their images.
 pub(super) fn prepare(change: &Change, node: &ThisNode<'_>) -> Result<()> {
@@ -125,7 +123,7 @@ fn stop(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
 }
 
 fn start(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
-    let (mut watch, since) = (node.watch()?, SystemTime::now());
+    let (mut watch, since) = (node.watch(pods.iter().map(|pod| component(pod)).collect())?, SystemTime::now());
     let elects = pods.iter().any(|pod| component(pod) == Component::ControllerManager);
     if elects {
         leader::release(node.identity()?.0);
@@ -163,10 +161,9 @@ fn await_health(node: &ThisNode<'_>, watch: &mut Watch<'_>, pod: &PodChange, sin
 
 /// Whether the Pod's `after` manifest is in place, and its container is or gets to be healthy.
 pub(super) fn comes_to_run(node: &ThisNode<'_>, pod: &PodChange) -> bool {
-    // A kill may have left the manifest waiting, after the Pod had already run once.
     let is_wanted = |path: &str| node.read(path).is_ok_and(|content| content == pod.manifest.after);
     let is_healthy = |mut watch: Watch<'_>| await_health(node, &mut watch, pod, SystemTime::UNIX_EPOCH).is_ok();
-    is_wanted(&pod.manifest.path) && node.watch().is_ok_and(is_healthy)
+    is_wanted(&pod.manifest.path) && node.watch(vec![component(pod)]).is_ok_and(is_healthy)
 }
 
 /// Whether the Pod is healthy, and started after its `after` manifest and every file that it reads were written.
@@ -189,27 +186,6 @@ pub(super) fn is_current(node: &ThisNode<'_>, pod: &PodChange) -> bool {
         && !is_newer(&pod.manifest.path, &container)
         && !files.any(|path| is_newer(&path, &container))
         && Probe::of_pod(component, &wanted).is_ok_and(|probe| probe.is_none_or(|probe| probe.ask().is_ok()))
-}
-
-/// Waits a while for the cluster to show the restarted Pods, so that `kubectl` and `drift` agree with the node.
-pub fn await_mirrors(change: &Change, reporter: &dyn Reporter) {
-    let wait = || -> Result<_> {
-        let (api, name) = (reachable_api(Duration::ZERO)?.with_patience(Duration::ZERO), LocalNode::name()?);
-        let runtime = Runtime::new(&LocalNode::cri_socket()?).context("cannot use the container runtime")?;
-        let is_shown = |pod: &PodChange| {
-            let mirror = api.get(Kind::POD, NAMESPACE, &format!("{}-{name}", pod.name)).ok().flatten();
-            mirror
-                .zip(running_container(&runtime, &name, component(pod)))
-                .is_none_or(|(mirror, container)| is_mirror_current(&mirror, &container))
-        };
-        poll::every(Duration::from_millis(250), MIRROR_LIMIT, || {
-            reporter.progress("waiting for the cluster to show the new Pods");
-            Ok(change.pods().all(is_shown).then_some(()))
-        })
-    };
-    if change.pods().next().is_some() && !matches!(wait(), Ok(Some(()))) {
-        reporter.detail("the cluster does not show the new Pods yet");
-    }
 }
 
 /// A manifest, or the one that a killed restart left waiting.

@@ -29,7 +29,12 @@ pub fn mirror_differences(manifest: &Value, mirror: &Value) -> Vec<Difference> {
     let mut found = differences(&manifest_settings(manifest), &manifest_settings(mirror));
     found.retain(|Difference { setting, from, to }| match from {
         None => has_no_default(setting),
-        Some(_) if setting.is_under("metadata.name") => false,
+        // The kubelet adds the node's name. Admission may rewrite the rest, which never reaches the real Pod.
+        Some(_)
+            if ["metadata.name", "imagePullPolicy", "spec.nodeSelector"].iter().any(|name| setting.is_under(name)) =>
+        {
+            false
+        }
         Some(_) if setting.0.first().is_some_and(|key| key.starts_with('-')) => true,
         Some(wanted) => !holds(to.as_ref().unwrap_or(&Value::Null), wanted),
     });
@@ -71,7 +76,7 @@ mod tests {
     #[test]
     fn a_mirror_differs_by_its_flags_and_not_by_its_defaults() {
         let manifest = json!({"metadata": {"name": "a"}, "spec": {"hostPID": false,
-            "containers": [{"command": ["a", "--gone="], "ports": [{"containerPort": 1}]}],
+            "containers": [{"command": ["a", "--gone="], "imagePullPolicy": "Never", "ports": [{"containerPort": 1}]}],
             "volumes": [{"name": "etc-pki", "hostPath": {"path": "/etc/pki"}}]}});
         let mirror = json!({"metadata": {"name": "a-node1", "uid": "1"}, "spec": {"dnsPolicy": "ClusterFirst",
             "containers": [{"command": ["a", "--v=4"], "ports": [{"containerPort": 1, "hostPort": 1}]}]}});

@@ -1,6 +1,7 @@
 //! What changes in the cluster: the stored config, the addons and this node's record.
 
 use kubewright_catalog::Component;
+use kubewright_config::Kind;
 use kubewright_render::objects::HASH_ANNOTATION;
 use serde_json::{Value, json};
 
@@ -73,6 +74,9 @@ impl Planner<'_> {
             }
             if addon.objects(stored)? != addon.objects(shared)? {
                 let outcome = addons::plan(&self.seen.api, addon, stored, shared)?;
+                if addon == Addon::KubeProxy && !outcome.is_ours {
+                    self.plan.settings.retain(|setting| setting.document != Kind::KubeProxy.name());
+                }
                 if outcome.is_ours { &mut self.plan.notes } else { &mut self.plan.warnings }.extend(outcome.notes);
                 self.plan.warnings.extend(outcome.warnings);
                 self.plan.change.steps.extend(outcome.changes.into_iter().map(Step::Object));

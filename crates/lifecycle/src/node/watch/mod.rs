@@ -35,6 +35,7 @@ pub struct Watch<'a> {
     node_name: &'a str,
     documents: &'a Documents,
     reporter: &'a dyn Reporter,
+    pods: Vec<Component>,
     since: SystemTime,
     last_look: Instant,
     seen_containers: BTreeSet<String>,
@@ -57,7 +58,22 @@ impl<'a> Watch<'a> {
     pub fn new(runtime: &'a Runtime, node_name: &'a str, documents: &'a Documents, reporter: &'a dyn Reporter) -> Self {
         let (seen_containers, setbacks) = Default::default();
         let (since, last_look) = (SystemTime::now(), Instant::now());
-        Self { runtime, node_name, documents, reporter, since, last_look, seen_containers, setbacks }
+        Self {
+            runtime,
+            node_name,
+            documents,
+            reporter,
+            pods: POD_COMPONENTS.to_vec(),
+            since,
+            last_look,
+            seen_containers,
+            setbacks,
+        }
+    }
+
+    /// Watches only the kubelet and these Pods. On a running node another may be broken, and be mended next.
+    pub fn only(self, pods: Vec<Component>) -> Self {
+        Self { pods, ..self }
     }
 
     /// Polls `ready`, whose error says what is still missing. It fails at once on a failure that no retry can cure,
@@ -104,6 +120,7 @@ impl<'a> Watch<'a> {
             let is_down = systemd::unit(kubelet::UNIT).is_ok_and(|unit| !unit.active);
             failures.extend(kubelet_log::failures(&journal, is_down, self.node_name));
         }
+        failures.retain(|failure| failure.component == Component::Kubelet || self.pods.contains(&failure.component));
         failures.sort_by_key(|failure| !failure.incurable);
         failures.into_iter().try_for_each(|failure| self.weigh(failure))
     }
