@@ -1,11 +1,13 @@
 //! What the tests against real kubeadm and on real nodes share. `docs/testing.md` shows how to write one.
 
 mod compare;
+mod day2;
 mod invitation;
 mod setup;
 
 pub use anyhow::{Context, Result, bail, ensure};
 pub use compare::{differences, yaml};
+pub use day2::{WANTED, process_ids, require_no_drift, with_config};
 pub use invitation::Invitation;
 pub use kubewright_lab::*;
 pub use serde_json::{Value, json};

@@ -2,6 +2,7 @@
 
 mod check;
 mod commands;
+mod day2;
 mod harness;
 mod help_tree;
 mod init;

@@ -1,0 +1,36 @@
+//! `plan`, `apply` and `drift` on a node, and what they leave running.
+
+use anyhow::{Result, ensure};
+use kubewright_lab::{Config, Machine, Output};
+
+/// Where [`with_config`] puts the config.
+pub const WANTED: &str = "/root/wanted.yaml";
+
+/// Writes `config` to [`WANTED`], and runs a command such as `apply --yes` on it. Its failure is not an error.
+pub fn with_config(machine: &Machine, command: &str, config: &Config) -> Result<Output> {
+    machine.write(WANTED, config.to_yaml()?)?;
+    let output = machine.try_sh(&format!("kubewright {command} --config {WANTED}"))?;
+    show(&output);
+    Ok(output)
+}
+
+/// Fails unless `drift` finds nothing.
+pub fn require_no_drift(machine: &Machine) -> Result<()> {
+    let drift = machine.try_sh("kubewright drift")?;
+    ensure!(drift.succeeded() && drift.mentions("No drift"), "{drift}");
+    Ok(())
+}
+
+/// The process ids of etcd, the API server, the controller manager, the scheduler and the kubelet. One that is not
+/// running is empty.
+pub fn process_ids(machine: &Machine) -> Result<[String; 5]> {
+    let names = "etcd kube-apiserver kube-controller kube-scheduler kubelet";
+    let ids = machine.sh(&format!("for name in {names}; do echo $(pgrep -x $name); done"))?;
+    let mut lines = ids.lines().map(str::to_owned);
+    Ok(std::array::from_fn(|_| lines.next().unwrap_or_default()))
+}
+
+#[expect(clippy::print_stderr, reason = "the test runner shows this beside a failure")]
+fn show(output: &Output) {
+    eprintln!("{output}");
+}

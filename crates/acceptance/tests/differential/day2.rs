@@ -1,0 +1,115 @@
+//! `plan` and `drift` on stock kubeadm's files, against a real etcd and API server. There is no kubelet, so other
+//! nodes are objects that the test makes.
+
+use kubewright_acceptance::*;
+
+const KEYS: &str = "/etc/kubernetes/encryption/config.yaml";
+const MANIFESTS: &str = "/etc/kubernetes/manifests";
+
+#[test]
+#[ignore = "needs root"]
+fn plans_guard_keys_and_nodes_keep_their_own_settings() -> Result<()> {
+    let machine = sandbox(Release::NEWEST)?;
+    let plain = Config::new(Release::NEWEST);
+    let volume =
+        json!([{"name": "keys", "hostPath": "/etc/kubernetes/encryption", "mountPath": "/etc/kubernetes/encryption"}]);
+    let config =
+        plain.clone().set("cluster.apiServer.extraVolumes", volume).api_server_arg("encryption-provider-config", KEYS);
+    let config = config.api_server_arg("encryption-provider-config-automatic-reload", "true");
+    write_keys(&machine, &["key1"])?;
+    start_stock_control_plane(&machine, &config)?;
+    machine.sh("kubectl -n kube-system create secret generic sealed --from-literal a=b")?;
+    let refuses = |config: &Config, reason: &str| -> Result<()> {
+        let plan = with_config(&machine, "plan", config)?;
+        ensure!(plan.code == 1 && plan.mentions(reason) && !plan.mentions("key1key1"), "{plan}");
+        Ok(())
+    };
+
+    refuses(&plain, "secrets in etcd are stored with the aescbc key `key1`")?;
+    assert!(with_config(&machine, "apply", &config)?.ok()?.starts_with("No changes"));
+    write_keys(&machine, &["key2"])?;
+    refuses(&config, "secrets in etcd are stored with the aescbc key `key1`")?;
+
+    add_control_plane(&machine, "node2", "192.0.2.12")?;
+    write_keys(&machine, &["key2", "key1"])?;
+    refuses(&config, "node2 cannot read the aescbc key `key2` yet")?;
+    write_keys(&machine, &["key1", "key2"])?;
+    let staged = with_config(&machine, "apply --yes", &config)?.ok()?;
+    assert!(staged.contains("reloads by itself") && staged.contains("Restarts: nothing"), "{staged}");
+    machine.sh("kubewright rollback --yes")?;
+    assert!(!machine.read(KEYS)?.contains("key2"));
+
+    let place = |drift: &Value| json!([drift["node"], drift["setting"], drift["expected"], drift["actual"]]);
+    let drift = machine.try_sh("kubewright drift -o json")?.json()?;
+    let elsewhere = drift["drift"].as_array().into_iter().flatten().filter(|drift| drift["node"] == "node2");
+    assert_eq!(
+        elsewhere.map(place).collect::<Vec<_>>(),
+        [json!(["node2", "--leader-elect", "true", "false"])],
+        "{drift}"
+    );
+
+    // Without its manifests the node is a worker, with only its kubelet's rights.
+    let own = plain.without("init").without("cluster").without("proxy").set("kubelet.maxPods", 33);
+    machine.sh(&format!(
+        "mv {MANIFESTS} /root/manifests; kubectl label node node1 node-role.kubernetes.io/control-plane-"
+    ))?;
+    assert!(with_config(&machine, "apply --yes", &own)?.ok()?.contains("on node1 only"));
+    assert!(with_config(&machine, "plan", &own)?.ok()?.starts_with("No changes"));
+    assert!(machine.sh("kubewright drift")?.contains("KubeletConfiguration.maxPods: 33"));
+    assert!(!machine.get("-n kube-system configmap kubelet-config")?.to_string().contains("maxPods"));
+    with_config(&machine, "apply --yes --drop-own-settings", &own.without("kubelet.maxPods"))?.ok()?;
+    assert!(!machine.read("/var/lib/kubelet/config.yaml")?.contains("maxPods"));
+    require_no_drift(&machine)
+}
+
+/// The first key writes.
+fn write_keys(machine: &Machine, names: &[&str]) -> Result<()> {
+    let keys: Vec<_> = names.iter().map(|name| json!({"name": name, "secret": name.repeat(8)})).collect();
+    let resources = json!([{"resources": ["secrets"], "providers": [{"aescbc": {"keys": keys}}, {"identity": {}}]}]);
+    let config =
+        json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": resources});
+    machine.write(KEYS, config.to_string())
+}
+
+fn start_stock_control_plane(machine: &Machine, config: &Config) -> Result<()> {
+    machine.write(CONFIG, config.to_yaml()?)?;
+    let phase = |phase| Tool::Stock.run(machine, &format!("init phase {phase} --config {CONFIG}"))?.ok().map(drop);
+    ["certs all", "kubeconfig all", "etcd local", "control-plane all", "kubelet-start"]
+        .into_iter()
+        .try_for_each(phase)?;
+    for name in ["etcd", "kube-apiserver"] {
+        let command =
+            yaml(&machine.read(&format!("{MANIFESTS}/{name}.yaml"))?)?["spec"]["containers"][0]["command"].take();
+        let words: Vec<_> = command.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+        let program = if name == "etcd" { name.to_owned() } else { Release::NEWEST.program(name) };
+        machine.spawn(&format!("{program} {}", words[1..].join(" ")), &format!("/root/{name}.log"))?;
+    }
+    machine.wait_for_sh("kubectl --kubeconfig /etc/kubernetes/super-admin.conf get --raw /readyz")?;
+    phase("upload-config kubeadm")?;
+    add_node(machine, "node1")?;
+    phase("upload-config kubelet")
+}
+
+fn add_node(machine: &Machine, name: &str) -> Result<()> {
+    let labels = json!({"kubernetes.io/hostname": name, "node-role.kubernetes.io/control-plane": ""});
+    machine
+        .apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}}).to_string())
+}
+
+/// Its mirror Pods are this node's manifests, with a hand edit of the scheduler.
+fn add_control_plane(machine: &Machine, name: &str, address: &str) -> Result<()> {
+    add_node(machine, name)?;
+    for component in ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"] {
+        let text = machine
+            .read(&format!("{MANIFESTS}/{component}.yaml"))?
+            .replace("192.0.2.11", address)
+            .replace("node1", name);
+        let mut pod =
+            yaml(&if component == "kube-scheduler" { text.replace("elect=true", "elect=false") } else { text })?;
+        pod["metadata"]["name"] = json!(format!("{component}-{name}"));
+        pod["metadata"]["annotations"]["kubernetes.io/config.mirror"] = json!("0");
+        pod["spec"]["nodeName"] = json!(name);
+        machine.apply(&pod.to_string())?;
+    }
+    Ok(())
+}
