@@ -13,7 +13,7 @@ pub(super) const RULE: Rule = Rule {
     explanation: "\
 kubeadm does not validate taints. It hands them to the kubelet, which exits on a bad one, or for a control plane to \
 the API server, which refuses the Node's update at the end of the command. It also takes any socket, but from 1.24 \
-nothing serves `dockershim.sock`.
+the kubelet no longer serves `dockershim.sock`.
 
 A taint needs a `key` and one of the three effects, spelt exactly. For Docker, install cri-dockerd and name its \
 socket.",
