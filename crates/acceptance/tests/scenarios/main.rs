@@ -4,4 +4,5 @@ mod callers;
 mod harness;
 mod init;
 mod labeller;
+mod objects;
 mod storage;

@@ -1,6 +1,7 @@
 //! What `init` writes is what stock kubeadm writes, at every release.
 
 mod configs;
+mod mounts;
 mod strategic;
 
 use kubewright_acceptance::*;

@@ -10,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
     summary: "A log or data folder is on no volume, so it is lost with the container",
     explanation: "\
 What a component writes outside its volumes stays in its container. An audit log there never appears on the node, \
-and is gone at the next restart. For etcd's `data-dir` or `wal-dir` that loses the member's data.
+and is gone at the next restart. For etcd's `data-dir` or `wal-dir` that loses the member's data, and is an error.
 
 Mount the folder writable through `extraVolumes`; `--fix` does. Move etcd's data with `etcd.local.dataDir`, which \
 kubeadm mounts. kubewright's own commands add the mount.",
@@ -28,6 +28,8 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         let message = format!("{} writes {path} inside its container, not on the node", need.component);
         let (severity, effect) = if pod.view.read_only_root {
             (Severity::Error, "on no volume, and the container's own files are read-only")
+        } else if matches!(need.flag.as_str(), "data-dir" | "wal-dir") {
+            (Severity::Error, "on no volume, so the member's data is gone when the container restarts")
         } else {
             (Severity::Warning, "on no volume, so it is lost when the container restarts")
         };
