@@ -74,7 +74,7 @@ impl Manifests {
             let (path, folder) = (&patch.path, paths::parent(&patch.path));
             reporter.step(
                 phase,
-                &format!("Writing {path}: stock kubeadm keeps these mounts only with `--patches {folder}`"),
+                &format!("Writing {path}: stock kubeadm keeps these mounts only if {folder} is its patches folder"),
             );
         }
         files.create_folder(paths::MANIFESTS_DIR, 0o700)?;

@@ -177,7 +177,7 @@ impl Renderer<'_> {
     /// An image that a patch brings may hold an input itself. Mounting nothing over it would break the Pod.
     fn may_be_in_image(&self, need: &Need, view: &PodView) -> bool {
         let Sight::Unmounted { path } = &need.sight else { return false };
-        let is_absent = || resolve(self.disk, path).1 == Entry::Missing;
+        let is_absent = || resolve(self.disk, path).1 == Entry::Missing && !self.will_be_made(path);
         need.role == PathRole::InputFile && view.image != self.image(need.component) && is_absent()
     }
 

@@ -73,7 +73,8 @@ pub(super) fn advise_mount(
     let Some(field) = volumes_field(pod.component) else {
         return finding.help(format!("etcd has no extraVolumes: mount {source} with a patch file, {by_init}"));
     };
-    if !volume.path_type.ends_with("OrCreate") && resolve(subject.disk(), source).1 == Entry::Missing {
+    let is_absent = resolve(subject.disk(), source).1 == Entry::Missing && !subject.renderer().will_be_made(source);
+    if is_absent && !volume.path_type.ends_with("OrCreate") {
         return finding.help(format!("once it is on the node, add {source} to {field}, {by_init}"));
     }
     let name = volume_name("", source, |name| pod.view.mounts.iter().any(|mount| mount.name == name));
