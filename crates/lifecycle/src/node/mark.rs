@@ -40,7 +40,10 @@ pub fn control_plane(api: &Api, registration: &NodeRegistration, reporter: &dyn 
 
 /// Records the CRI socket on the Node, where kubeadm looks for it unless the node has an instance config.
 pub fn cri_socket(api: &Api, registration: &NodeRegistration) -> Result<()> {
-    edit(api, &registration.name, |node| node["metadata"]["annotations"][CRI_SOCKET] = json!(registration.cri_socket))
+    // A patch, since the kubelet's user is refused a whole Node whose taints a controller has changed meanwhile.
+    let (name, patch) =
+        (&registration.name, json!({"metadata": {"annotations": {CRI_SOCKET: registration.cri_socket}}}));
+    api.merge_patch(Kind::NODE, "", name, &patch).map(drop).context(format!("cannot annotate the Node {name}"))
 }
 
 fn edit(api: &Api, name: &str, change: impl Fn(&mut Value)) -> Result<()> {
