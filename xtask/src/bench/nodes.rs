@@ -103,9 +103,7 @@ fn ensure_serving(node: &Node) -> Result<()> {
     node.sh(&format!(
         "kubectl --server https://{address}:6443 create configmap written-on-{name}
          kubectl get nodes -l node-role.kubernetes.io/control-plane -o name | grep -x node/{name}
-         for port in 10257 10259; do
-           kubectl --server https://127.0.0.1:$port --insecure-skip-tls-verify get --raw /healthz
-         done"
+         for port in 10257 10259; do curl -fsSk https://127.0.0.1:$port/healthz; done"
     ))
     .map(drop)
 }
