@@ -1,4 +1,4 @@
-//! After the phases of `init`, a real API server holds what it holds after stock kubeadm's.
+//! After `init`, the cluster holds what it holds after stock kubeadm's.
 
 use kubewright_acceptance::*;
 
@@ -72,6 +72,25 @@ fn compare(mut ours: Value, stock: &Value) -> Result<()> {
     let faults = differences("", &ours, stock);
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
+}
+
+#[test]
+#[ignore = "needs root"]
+fn after_a_whole_init_on_a_node() -> Result<()> {
+    on_nodes(1, Release::NEWEST, |cluster| {
+        let node = cluster.node(1);
+        let after = |tool: Tool| {
+            tool.init(node, &config(Release::NEWEST), "--upload-certs")?;
+            node.wait_for_sh("kubectl -n kube-public get configmap cluster-info -o yaml | grep jws-kubeconfig-abcdef")?;
+            objects(node)
+        };
+        let stock = after(Tool::Stock)?;
+        // With one CA, what the objects say of it can be compared too.
+        node.sh(
+            "cp -a /etc/kubernetes/pki /root/pki; kubewright reset --force; cp -a /root/pki/. /etc/kubernetes/pki",
+        )?;
+        compare(after(Tool::Kubewright)?, &stock)
+    })
 }
 
 /// Runs the phases that make objects against a new, empty API server with no kubelet behind it.
