@@ -3,6 +3,7 @@
 mod callers;
 mod harness;
 mod init;
+mod join_mixed;
 mod labeller;
 mod objects;
 mod storage;

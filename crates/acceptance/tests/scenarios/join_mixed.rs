@@ -1,0 +1,53 @@
+//! Each tool joins a control plane and a worker to the other's cluster.
+
+use kubewright_acceptance::*;
+
+const POLICY: &str = "/etc/kubernetes/audit-policy.yaml";
+const AUDIT_LOG: &str = "/var/log/kubernetes/audit.log";
+
+fn join_both(tool: Tool, cluster: &Cluster, invitation: &Invitation) -> Result<()> {
+    let [first, second, worker] = [1, 2, 3].map(|number| cluster.node(number));
+    tool.run(second, &invitation.control_plane(second))?.ok()?;
+    tool.run(worker, &invitation.worker())?.ok()?;
+    first.wait_for_ready("nodes node1 node2 node3")?;
+    second.wait_for_control_plane()?;
+    assert_eq!(first.etcdctl("member list")?.lines().filter(|line| line.ends_with("false")).count(), 2);
+    Ok(())
+}
+
+/// At 1.32 the kubelet bootstraps before etcd is joined, and its socket is recorded on the Node.
+#[test]
+#[ignore = "needs root"]
+fn kubewright_joins_a_stock_cluster() -> Result<()> {
+    let release = Release::V1_32;
+    on_nodes(3, release, |cluster| {
+        let output = Tool::Stock.init(cluster.node(1), &Config::new(release), "--upload-certs")?;
+        join_both(Tool::Kubewright, cluster, &Invitation::from_init(&output)?)?;
+        let worker = cluster.node(1).get("node node3")?;
+        assert!(worker["metadata"]["annotations"]["kubeadm.alpha.kubernetes.io/cri-socket"].is_string(), "{worker}");
+        // Stock kubeadm finds the member that kubewright added, and takes it out.
+        Tool::Stock.run(cluster.node(2), "reset --force")?.ok()?;
+        assert_eq!(cluster.node(1).etcdctl("member list")?.lines().count(), 1);
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs root"]
+fn stock_joins_a_kubewright_cluster_and_gets_its_mounts() -> Result<()> {
+    let release = Release::NEWEST;
+    on_nodes(3, release, |cluster| {
+        for number in [1, 2] {
+            cluster
+                .node(number)
+                .write(POLICY, "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]\n")?;
+        }
+        let config = Config::new(release)
+            .api_server_arg("audit-policy-file", POLICY)
+            .api_server_arg("audit-log-path", AUDIT_LOG);
+        let output = Tool::Kubewright.init(cluster.node(1), &config, "--upload-certs")?;
+        join_both(Tool::Stock, cluster, &Invitation::from_init(&output)?)?;
+        assert!(cluster.node(2).read(AUDIT_LOG)?.contains("audit.k8s.io/v1"));
+        Ok(())
+    })
+}
