@@ -1,9 +1,11 @@
 //! Other releases and long stories, on real nodes.
 
 mod callers;
+mod all_nodes;
 mod harness;
 mod init;
 mod join_mixed;
 mod labeller;
 mod objects;
 mod storage;
+mod upgrade;
