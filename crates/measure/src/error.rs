@@ -9,7 +9,7 @@ use kubewright_catalog::{Component, Version};
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A binary is missing or unreadable.
-    #[error("cannot read {}: {source}", path.display())]
+    #[error("cannot read {}", path.display())]
     Read { path: PathBuf, source: io::Error },
     /// The sandbox could not be set up.
     #[error("cannot run {component} without a network: {reason}; this needs `unshare`, and root or user namespaces")]

@@ -83,6 +83,10 @@ fn exclusive(process: Process<'_>) -> Vec<Finding> {
 fn excludes_default(process: Process<'_>, row: &(&str, &str, Releases, &str)) -> Option<Finding> {
     let (name, default, releases, help) = row;
     let flag = process.filled(name).filter(|_| process.is_at(releases) && process.get(default).is_none())?;
+    // A patch may have taken it out.
+    if process.in_pod(default) == Some("") {
+        return None;
+    }
     let message = format!("{name} excludes {default}, which kubeadm {} sets", process.release.minor());
     Some(Finding::error(RULE.name, flag.name_span.clone(), message).help(*help))
 }
@@ -144,7 +148,7 @@ fn no_requests(process: Process<'_>) -> Option<Finding> {
     let flag = zero("max-mutating-requests-inflight").and(zero("max-requests-inflight"))?;
     let is_fair = process.get("enable-priority-and-fairness").is_none_or(|flag| flag.as_bool() == Some(true));
     let message = "max-requests-inflight and max-mutating-requests-inflight are both 0, which leaves no seats to share";
-    (is_fair && process.is_at(&since(20))).then(|| conflict(flag, message.into(), "raise one of them"))
+    (is_fair && process.is_at(&since(23))).then(|| conflict(flag, message.into(), "raise one of them"))
 }
 
 fn verbosity(process: Process<'_>) -> Option<Finding> {
@@ -156,8 +160,9 @@ fn verbosity(process: Process<'_>) -> Option<Finding> {
 fn http2_suites(process: Process<'_>) -> Option<Finding> {
     let flag = process.filled("tls-cipher-suites").filter(|_| process.component != Component::Kubelet)?;
     let is = |name, value| process.get(name).is_some_and(|flag| flag.value == value || process.is_unknown(flag.value));
-    let is_needless =
-        is("tls-min-version", "VersionTLS13") || is("disable-http2-serving", "true") || is("secure-port", "0");
+    let is_needless = (is("tls-min-version", "VersionTLS13") && process.is_at(&since(22)))
+        || is("disable-http2-serving", "true")
+        || is("secure-port", "0");
     let lacks_both = HTTP2_SUITES.iter().all(|suite| process.lists(flag.name, suite) == Some(false));
     let message = "tls-cipher-suites lacks the suite that HTTP/2 requires".into();
     (lacks_both && !is_needless).then(|| conflict(flag, message, &format!("add {}", HTTP2_SUITES.join(" or "))))

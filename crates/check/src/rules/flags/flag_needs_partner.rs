@@ -30,6 +30,7 @@ const PARTNERS: &[(&str, &str, Releases)] = &[
     ("encryption-provider-config-automatic-reload=true", "encryption-provider-config", ALWAYS),
     ("oidc-issuer-url", "oidc-client-id", ALWAYS),
     ("oidc-client-id", "oidc-issuer-url", ALWAYS),
+    ("service-account-issuer", "service-account-signing-key-file", 0..=18),
     ("exit-on-lock-contention=true", "lock-file", ALWAYS),
 ];
 
@@ -70,8 +71,10 @@ fn place(process: Process<'_>, setting: &str) -> Option<Span> {
 fn lacks(process: Process<'_>, given: &str, needed: &str) -> Option<Finding> {
     let span = place(process, given)?;
     let is_missing = match needed.split_once('=') {
-        Some((name, entry)) => !process.lists(name, entry)?,
-        None => process.filled(needed).is_none(),
+        Some((name, entry)) => {
+            !process.lists(name, entry)? && !process.in_pod(name).is_some_and(|list| list.contains(entry))
+        }
+        None => !process.has(needed),
     };
     // With a config file these flags are in conflict, and adding more would not help.
     let by_file = [("oidc-", "authentication-config"), ("authorization-", "authorization-config")];
@@ -90,8 +93,7 @@ fn gated(process: Process<'_>, name: &str, gate: &str) -> Option<Finding> {
 
 fn stray_oidc_flag(process: Process<'_>) -> Option<Finding> {
     let (flag, _) = process.known().find(|(_, flag)| flag.name.starts_with("oidc-"))?;
-    let has_none =
-        ["oidc-issuer-url", "oidc-client-id", "authentication-config"].iter().all(|n| process.filled(n).is_none());
+    let has_none = ["oidc-issuer-url", "oidc-client-id", "authentication-config"].iter().all(|n| !process.has(n));
     (has_none && process.is_at(&OIDC_IS_STRICT)).then(|| {
         let message = format!("{} needs values for oidc-issuer-url and oidc-client-id", flag.name);
         Finding::error(RULE.name, flag.name_span.clone(), message).help("give both, or remove every oidc- flag")

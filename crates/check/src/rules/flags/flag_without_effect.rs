@@ -58,8 +58,9 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     }
     if let Some(process) = Process::of(subject, Component::Scheduler).filter(|it| it.filled("config").is_some()) {
         found.extend(IN_SCHEDULER_FILE.iter().filter_map(|(name, field)| {
+            // Only a warning, since the file may well say the same.
             let message = format!("kube-scheduler ignores {name} when it has a config file");
-            let finding = Finding::error(RULE.name, process.get(name)?.name_span.clone(), message);
+            let finding = Finding::warning(RULE.name, process.get(name)?.name_span.clone(), message);
             Some(finding.label("the file's value or default counts").help(format!("set `{field}` in that file")))
         }));
     }
@@ -72,7 +73,7 @@ fn idle(process: Process<'_>, (name, partners, effect): &(&str, &[&str], &str)) 
     // Later releases refuse these outright. Earlier ones could take audit sinks from the API.
     let is_moot =
         if *name == "oidc-" { process.is_at(&since(29)) } else { process.get("audit-dynamic-configuration").is_some() };
-    (!is_moot && partners.iter().all(|partner| process.filled(partner).is_none())).then(|| {
+    (!is_moot && partners.iter().all(|partner| !process.has(partner))).then(|| {
         let needed = partners.first().copied().unwrap_or_default();
         Finding::error(RULE.name, flag.name_span.clone(), format!("{} does nothing without {needed}", flag.name))
             .label(*effect)

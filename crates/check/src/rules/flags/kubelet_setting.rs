@@ -1,7 +1,7 @@
 use kubewright_catalog::Component;
 use kubewright_config::Kind;
 use kubewright_config::shape::is_quantity;
-use kubewright_finding::{Finding, Span};
+use kubewright_finding::{Finding, Severity, Span};
 use kubewright_yaml::{Node, Value};
 
 use crate::rules::refusal::{Field, Inspection, Process, advice, forms, overlay_kubelet_flags, since};
@@ -24,7 +24,6 @@ Use the value or add the field that the finding gives. `--fix` mends case.",
 
 const CHOICES: &[(&str, &[&str])] = &[
     ("authorization.mode", &["AlwaysAllow", "Webhook"]),
-    ("cgroupDriver", &["cgroupfs", "systemd"]),
     ("configMapAndSecretChangeDetectionStrategy", &["Get", "Cache", "Watch"]),
     ("cpuManagerPolicy", &["none", "static"]),
     ("hairpinMode", &["none", "hairpin-veth", "promiscuous-bridge"]),
@@ -52,7 +51,7 @@ const RANGES: &[(&str, u16, f64, f64, &str)] = &[
     ("containerLogMaxFiles", 33, 2.0, f64::MAX, "two or more"),
     ("containerLogMonitorInterval", 0, 3.0, f64::MAX, "3s or more"),
     ("memoryThrottlingFactor", 0, f64::MIN_POSITIVE, 1.0, "above 0 and at most 1"),
-    ("tracing.samplingRatePerMillion", 29, 0.0, 1e6, "from 0 to 1000000"),
+    ("tracing.samplingRatePerMillion", 25, 0.0, 1e6, "from 0 to 1000000"),
 ];
 
 /// A field, and the gate without which it cannot be used.
@@ -96,7 +95,9 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         let root = inspection.root(&config);
         single_fields(&root);
         thresholds(&root);
-        if !joins {
+        let has_own_file = process.is_some_and(|it| it.filled("config").or(it.filled("config-dir")).is_some());
+        // Otherwise a field that is not written here may be set elsewhere.
+        if !joins && !has_own_file && subject.patches_folder().is_none() {
             gated_fields(&root);
             enforcement(&root);
             dependent_fields(&root);
@@ -109,6 +110,11 @@ fn single_fields(root: &Field<'_>) {
     CHOICES.iter().for_each(|(path, choices)| root.get(path).one_of(choices));
     for (paths, _, least, most, wanted) in RANGES.iter().filter(|(_, first, ..)| root.is_at(since(*first))) {
         paths.split(' ').for_each(|path| root.get(path).within(*least..=*most, wanted));
+    }
+    let driver = root.get("cgroupDriver");
+    if !["", "cgroupfs", "systemd"].contains(&driver.text()) {
+        let problem = format!("is `{}`, which works only while the runtime reports a driver of its own", driver.text());
+        driver.object(Severity::Warning, problem, advice(driver.text(), ["cgroupfs", "systemd"]));
     }
     let swap = if root.is_at(since(30)) { ["NoSwap", "LimitedSwap"] } else { ["UnlimitedSwap", "LimitedSwap"] };
     root.get("memorySwap.swapBehavior").one_of(&swap);
@@ -130,7 +136,7 @@ fn single_fields(root: &Field<'_>) {
             item.refuse("is `none`, beside other entries", "keep `none` alone, or remove it");
         }
     }
-    Field::distinct(enforced.into_iter().filter(|item| item.is_at(since(32))));
+    Field::distinct(enforced.into_iter().filter(|item| item.is_at(since(31))));
     if root.get("runOnce").is(true) && root.is_at(since(32)) {
         root.get("runOnce").refuse("can no longer be true", "remove it");
     }

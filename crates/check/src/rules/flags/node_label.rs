@@ -54,7 +54,7 @@ fn judge(process: Process<'_>, item: Item<'_>) -> Option<Finding> {
     // Quotes may be meant for systemd, and a space is reported as such.
     let is_plain = !key.is_empty() && !item.flag.value.contains(['"', '\'']) && !value.contains(' ');
     let is_valid = forms::is_label_key(key) && forms::is_label_value(value);
-    (is_plain && !is_valid && process.is_at(&since(29))).then(|| {
+    (is_plain && !is_valid && process.is_at(&since(25))).then(|| {
         Finding::error(RULE.name, item.span(), format!("`{}` is not a label", item.text.trim())).help(
             "write [PREFIX/]NAME=VALUE, with at most 63 letters, digits, `-`, `_` and `.` in the name and the value",
         )

@@ -84,8 +84,9 @@ fn nothing_served(process: Process<'_>, items: &[Item<'_>]) -> Option<Finding> {
     let is_fair = process.is_at(&since(20))
         && process.get("enable-priority-and-fairness").is_none_or(|flag| flag.as_bool() == Some(true))
         && !process.gate_is_off("APIPriorityAndFairness");
-    let is_alone = items.len() == 1 && off.text.contains("api/all");
-    (is_alone || (is_fair && !items.iter().any(restores))).then(|| {
+    let lacks_aggregator = process.is_at(&(0..=17)) && !items.iter().any(|item| item.text.contains("apiregistration."));
+    let is_too_bare = off.text.contains("api/all") && (items.len() == 1 || lacks_aggregator);
+    (is_too_bare || (is_fair && !items.iter().any(restores))).then(|| {
         let message = format!("{} switches off APIs that the server needs", off.text.trim());
         as_tried(
             process.subject,

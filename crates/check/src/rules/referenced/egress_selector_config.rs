@@ -26,9 +26,13 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         if root.is_at(FORMAT.strict) {
             FORMAT.decode(file, validate);
         } else if root.is_at(since(18)) {
-            // These releases read any apiVersion, and keys in any case. The one before had other fields.
+            // These releases read any apiVersion, and keys in any case.
             let is_as_declared = |selection: &Field<'_>| selection.get("connection.proxyProtocol").is_set();
             root.get("egressSelections").items().iter().all(is_as_declared).then(|| validate(&root));
+        } else {
+            for selection in root.get("egressSelections").items() {
+                selection.get("connection.type").required().one_of(&["direct", "http-connect"]);
+            }
         }
     });
 }

@@ -56,11 +56,15 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     });
 }
 
-fn validate(root: &Field<'_>) {
-    let groups = root.get("resources").required().items();
+fn validate<'a>(root: &Field<'a>) {
+    let list = |holder: &Field<'a>, key| match holder.get(key) {
+        list if list.is_at(since(18)) => list.required().items(),
+        list => list.items(),
+    };
+    let groups = list(root, "resources");
     let mut earlier = Vec::new();
     for group in &groups {
-        let (names, providers) = (group.get("resources").required().items(), group.get("providers").required().items());
+        let (names, providers) = (list(group, "resources"), list(group, "providers"));
         names.iter().for_each(|name| resource(name, &names, &earlier));
         Field::distinct(names.iter().filter(|name| name.is_at(since(NAMES_CHECKED))).cloned());
         providers.iter().for_each(provider);
@@ -78,7 +82,7 @@ fn validate(root: &Field<'_>) {
     }
     let plugins = groups.iter().flat_map(|group| group.get("providers").items()).map(|provider| provider.get("kms"));
     Field::distinct(
-        plugins.filter(|kms| kms.get("apiVersion").text() == "v2" && kms.is_at(since(29))).map(|kms| kms.get("name")),
+        plugins.filter(|kms| kms.get("apiVersion").text() == "v2" && kms.is_at(since(25))).map(|kms| kms.get("name")),
     );
 }
 
@@ -154,7 +158,7 @@ fn kms(kms: &Field<'_>) {
         version.one_of(&["v1", "v2"]);
     }
     let is_v2 = version.text() == "v2" && kms.is_at(since(25));
-    if is_v2 && kms.is_at(since(29)) {
+    if is_v2 {
         kms.get("cachesize").forbidden("for KMS v2");
         name.form(|text| !text.contains(':'), "a name with no colon");
     }

@@ -32,7 +32,7 @@ const PLUGINS: [(&str, Releases); 7] = [
     ),
     ("DynamicResources SchedulingGates", since(26)),
     ("NodeDeclaredFeatures GangScheduling", since(35)),
-    ("AzureDiskLimits CinderLimits EBSLimits GCEPDLimits", 0..=31),
+    ("AzureDiskLimits CinderLimits EBSLimits GCEPDLimits", 0..=30),
     ("SelectorSpread", 0..=28),
     (
         "NodeLabel NodePreferAvoidPods NodeResourcesLeastAllocated NodeResourcesMostAllocated \

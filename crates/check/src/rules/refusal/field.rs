@@ -36,7 +36,7 @@ impl Outcome {
         match self {
             Self::Exits => format!("{component} exits at start"),
             Self::Ignores => format!("{component} starts, and makes no use of it"),
-            Self::Obeys => format!("{component} starts, and does as it is told"),
+            Self::Obeys => format!("{component} may start all the same"),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Which field of KubeletConfiguration a kubelet flag stands for.
 
+use std::collections::BTreeSet;
+
 use kubewright_catalog::{Release, Schema, Shape};
 use kubewright_config::{ApiVersion, Kind};
 use kubewright_yaml::{Entry, Node, Value};
@@ -41,8 +43,8 @@ pub(crate) fn kubelet_field(release: Release, flag: &str) -> Option<(&'static st
 
 /// Lays a kubelet's flags over its config, each placed where the flag is written.
 pub(crate) fn overlay_kubelet_flags(config: &mut Node, process: Process<'_>) {
-    for (_, flag) in process.known() {
-        if let Some((given, (path, schema))) = process.get(flag.name).zip(kubelet_field(process.release, flag.name)) {
+    for name in BTreeSet::from_iter(process.known().map(|(_, flag)| flag.name)) {
+        if let Some((given, (path, schema))) = process.get(name).zip(kubelet_field(process.release, name)) {
             let value = value_of(given, schema.shape()).filter(|_| !process.is_unknown(given.value));
             config.set(path, Node { value: value.unwrap_or(Value::Unknown), span: given.value_span.clone() });
         }

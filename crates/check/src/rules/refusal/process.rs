@@ -1,6 +1,6 @@
 //! The flags that one process is given, as it will read them.
 
-use kubewright_catalog::{Component, Flag, FlagType, Release};
+use kubewright_catalog::{Component, Flag, FlagType, Release, Stage};
 use kubewright_finding::{Edit, Span};
 use kubewright_yaml::Node;
 
@@ -9,6 +9,9 @@ use crate::{FlagSet, Subject, UserFlag};
 
 /// The kubeadm releases that sort the values of a repeated flag.
 const SORTS_VALUES: Releases = 31..=35;
+
+/// More than any real list. Each finding may hold a mended copy of the whole, which would take quadratic memory.
+const MOST_ITEMS: usize = 512;
 
 /// The catalogue is measured on Linux, and a config does not say which system its node runs.
 const WINDOWS_ONLY: [&str; 2] = ["windows-priorityclass", "windows-service"];
@@ -76,10 +79,8 @@ impl<'a> Process<'a> {
     /// The component's flag at some release. Kubernetes reads `_` in a name as `-`.
     pub(crate) fn look_up(&self, release: Release, name: &str) -> Option<Flag> {
         let find = |name: &str| release.flag(self.component, name);
-        find(name).or_else(|| {
-            let respelt = || find(&name.replace('_', "-")).or_else(|| find(&name.replace('-', "_")));
-            (self.component != Component::Etcd).then(respelt).flatten()
-        })
+        let is_respelt = self.component != Component::Etcd && name.contains('_');
+        find(name).or_else(|| is_respelt.then(|| find(&name.replace('_', "-"))).flatten())
     }
 
     /// The given flags that the component has.
@@ -113,6 +114,18 @@ impl<'a> Process<'a> {
         self.get(name).filter(|given| !given.value.is_empty())
     }
 
+    /// A flag's value in the static Pod, with kubeadm's own flags and the patches that can be seen. Empty if the Pod
+    /// lacks the flag, and `None` if there is no Pod to ask.
+    pub(crate) fn in_pod(self, name: &str) -> Option<&'a str> {
+        let pod = self.subject.static_pods().iter().find(|pod| pod.component == self.component)?;
+        Some(pod.view.flag(name).unwrap_or_default())
+    }
+
+    /// Whether the process gets a value for the flag, from the config or from a patch.
+    pub(crate) fn has(self, name: &str) -> bool {
+        self.filled(name).is_some() || self.in_pod(name).is_some_and(|value| !value.is_empty())
+    }
+
     /// Whether kubeadm orders a repeated flag by value and not as written.
     pub(crate) fn sorts_values(&self) -> bool {
         self.is_at(&SORTS_VALUES)
@@ -126,7 +139,13 @@ impl<'a> Process<'a> {
         let is_plain = |text: &str| !text.is_empty() && !text.contains(['$', '{', '}', '(', ')', '<', '>', '%', '|']);
         let is_known =
             |item: &Item<'_>| !self.is_unknown(item.flag.value) || (is_plain(item.text) && !self.is_unknown(item.text));
-        flags.into_iter().filter(|flag| !flag.value.is_empty()).flat_map(split).filter(is_known).collect()
+        flags
+            .into_iter()
+            .filter(|flag| !flag.value.is_empty())
+            .flat_map(split)
+            .take(MOST_ITEMS)
+            .filter(is_known)
+            .collect()
     }
 
     /// Whether a list flag has the entry; `None` if a placeholder may hold it.
@@ -138,7 +157,9 @@ impl<'a> Process<'a> {
     /// Whether the component has the gate, and it is known to be off.
     pub(crate) fn gate_is_off(self, name: &str) -> bool {
         let written = self.subject.documents.kubelet.as_ref().filter(|_| self.component == Component::Kubelet);
-        gate_is_off(self.release, self.component, name, Some(self), written.map(|doc| &doc.written))
+        let is_patched_on =
+            || self.in_pod("feature-gates").is_some_and(|gates| gates.contains(&format!("{name}=true")));
+        gate_is_off(self.release, self.component, name, Some(self), written.map(|doc| &doc.written)) && !is_patched_on()
     }
 }
 
@@ -160,8 +181,12 @@ pub(super) fn gate_is_off(
     };
     let is_hidden =
         process.is_some_and(|process| process.each("feature-gates").any(|flag| process.is_unknown(flag.value)));
-    let group = if gate.stage == kubewright_catalog::Stage::Alpha { "AllAlpha" } else { "AllBeta" };
-    !is_hidden && is_switched_off(name).or_else(|| is_switched_off(group)).unwrap_or(!gate.default)
+    let by_stage = || match gate.stage {
+        Stage::Alpha => is_switched_off("AllAlpha"),
+        Stage::Beta => is_switched_off("AllBeta"),
+        Stage::Stable | Stage::Deprecated => None,
+    };
+    !is_hidden && is_switched_off(name).or_else(by_stage).unwrap_or(!gate.default)
 }
 
 impl<'a> Item<'a> {
