@@ -1,5 +1,6 @@
 //! What the tests against real kubeadm and on real nodes share. `docs/testing.md` shows how to write one.
 
+pub mod agreement;
 mod compare;
 mod day2;
 mod invitation;

@@ -1,5 +1,6 @@
 //! kubewright against real binaries, in sandboxes. These need root but no node.
 
+mod agreement;
 mod check;
 mod commands;
 mod day2;

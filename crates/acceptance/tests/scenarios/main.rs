@@ -2,6 +2,7 @@
 
 mod callers;
 mod all_nodes;
+mod agreement;
 mod harness;
 mod init;
 mod join_mixed;
