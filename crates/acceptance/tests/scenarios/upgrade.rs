@@ -4,6 +4,47 @@ use kubewright_acceptance::*;
 
 const OLD: Release = Release::V1_33;
 const NEW: Release = Release::V1_34;
+const MANUAL: &str = include_str!("../../../../docs/upgrade.md");
+
+#[test]
+#[ignore = "needs root"]
+fn a_failed_upgrade_is_undone_and_a_finished_one_is_restored_as_the_manual_says() -> Result<()> {
+    on_nodes(1, OLD, |cluster| {
+        let node = cluster.node(1);
+        Tool::Stock.init(node, &Config::new(OLD), "")?;
+        node.load(NEW)?;
+        node.wait_until_ready()?;
+        node.sh("kubectl create configmap before && kubectl -n kube-system scale deployment coredns --replicas 0")?;
+        node.sh(
+            "kubectl -n kube-system get configmap coredns -o yaml | sed 's/ttl 30/ttl 31/' | kubectl replace -f -",
+        )?;
+        let files =
+            || node.sh("cat /etc/kubernetes/{manifests/*,pki/*.crt,*.conf} /var/lib/kubelet/config.yaml | sha256sum");
+        let images = || node.sh("kubectl -n kube-system get deployment/coredns daemonset/kube-proxy -o wide");
+        let old_files = files()?;
+
+        let bad = "[{op: add, path: /spec/containers/0/command/-, value: --kubeconfig=/etc/kubernetes/missing}]";
+        node.write("/root/bad/kube-scheduler+json.yaml", bad)?;
+        let args = "upgrade apply v1.34.3 --yes --patches /root/bad --ignore-preflight-errors all";
+        let failed = Tool::Kubewright.run(node, args)?;
+        assert!(failed.code == 1 && failed.mentions("/etc/kubernetes/missing"), "{failed}");
+        assert_eq!(files()?, old_files, "{failed}");
+        assert!(node.sh("kubectl get --raw /version")?.contains("v1.33.4"));
+
+        node.wait_for_sh("kubewright upgrade plan v1.34.3")?;
+        Tool::Kubewright.run(node, "upgrade apply v1.34.3 --yes")?.ok()?;
+        assert!(images()?.contains("coredns:v1.12.1") && images()?.contains("kube-proxy:v1.34.3"));
+        node.sh("kubectl -n kube-system get configmap coredns -o yaml | grep 'ttl 31'")?;
+        node.sh("kubectl delete configmap before && kubectl create configmap after")?;
+
+        let script = MANUAL.split("```bash").nth(1).and_then(|rest| rest.split("```").next());
+        node.sh(script.context("the manual has no restore script")?)?;
+        node.wait_for_control_plane()?;
+        node.wait_for_sh("kubectl get configmap before && ! kubectl get configmap after")?;
+        assert!(node.sh("kubectl get --raw /version")?.contains("v1.33.4") && images()?.contains("kube-proxy:v1.33.4"));
+        Ok(())
+    })
+}
 
 #[test]
 #[ignore = "needs root"]
