@@ -88,10 +88,9 @@ impl Join<'_> {
         let node =
             LocalNode { name, cri_socket, endpoint: Some(settings.endpoint.clone()), object: Default::default() };
         for (other, record) in State::read(&api, &node, &[])?.records {
-            let keys: Vec<&str> =
-                record.keys.unreadable_by(&ours).into_iter().chain(ours.unreadable_by(&record.keys)).collect();
+            let keys = &record.keys.unreadable_by(&ours) | &ours.unreadable_by(&record.keys);
             if !keys.is_empty() && other != node.name && self.node_object(&other)?.is_some() {
-                let keys = keys.join(", ");
+                let keys = Vec::from_iter(keys).join(", ");
                 return Err(Error::with_help(
                     format!(
                         "this node and {other} could not read each other's data: their encryption keys differ ({keys})"

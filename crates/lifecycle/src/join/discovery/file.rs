@@ -4,15 +4,17 @@ use std::path::Path;
 
 use kubewright_host::disk;
 use kubewright_host::http::{Client, Trust};
-use kubewright_pki::Kubeconfig;
+use kubewright_pki::{Credentials, Kubeconfig};
 
-use super::{PHASE, REPLY_LIMIT, Search, api_of, authority_of, not_found, published};
+use super::{PHASE, REPLY_LIMIT, Search, api_of, authority_of, not_found, published, with_credentials};
 use crate::{Context, Error, Result};
 
 pub(super) fn find(place: &str, search: &Search<'_>) -> Result<Kubeconfig> {
     let mut kubeconfig = load(place)?;
-    authority_of(&kubeconfig)?;
-    match search.cluster_info(&api_of(&kubeconfig)?, |_| false) {
+    // A copy of cluster-info has neither a user nor the context that a client needs.
+    let anonymous = with_credentials(kubeconfig.server(), authority_of(&kubeconfig)?, Credentials::None);
+    let api = api_of(if kubeconfig.user_name().is_some() { &kubeconfig } else { &anonymous })?;
+    match search.cluster_info(&api, |_| false) {
         // The file may be old. The cluster that it vouches for knows its present address and CAs.
         Ok(data) => {
             let current = published(&data)?;
