@@ -3,6 +3,7 @@
 mod callers;
 mod all_nodes;
 mod agreement;
+mod day2;
 mod harness;
 mod init;
 mod join_mixed;
