@@ -3,3 +3,4 @@
 mod apply;
 mod init;
 mod join;
+mod upgrade;
