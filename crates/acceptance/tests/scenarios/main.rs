@@ -9,5 +9,6 @@ mod init;
 mod join_mixed;
 mod labeller;
 mod objects;
+mod packages;
 mod storage;
 mod upgrade;

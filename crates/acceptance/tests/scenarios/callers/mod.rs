@@ -5,6 +5,8 @@
 mod cluster_api;
 mod kind;
 mod kubeone;
+mod kubespray;
+mod minikube;
 
 use kubewright_acceptance::*;
 
