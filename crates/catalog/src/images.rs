@@ -20,7 +20,11 @@ pub struct Images {
 impl Release {
     /// The defaults of the kubeadm that was measured, or else of the newest known patch release.
     pub fn images(&self) -> Images {
-        self.each_image(|image| self.measured_tag(image).or_else(|| self.published_tag(image, u16::MAX)))
+        self.each_image(|image| self.default_tag(image))
+    }
+
+    pub(crate) fn default_tag(&self, image: &str) -> Option<&'static str> {
+        self.measured_tag(image).or_else(|| self.published_tag(image, u16::MAX))
     }
 
     /// The defaults of the kubeadm of exactly this version: patch releases move them.

@@ -66,7 +66,7 @@ impl Release {
 
     /// The etcd whose flags and gates are given: 5 for etcd 3.5.
     pub fn etcd_line(&self) -> u16 {
-        self.etcd_line.or_else(|| etcd_line_of(self.images().etcd)).unwrap_or_default()
+        self.etcd_line.or_else(|| etcd_line_of(self.default_tag("etcd")?)).unwrap_or_default()
     }
 
     /// This release with the etcd of an image tag such as `3.5.16-0`, if the catalogue has that etcd.

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use kubewright_config::{DEFAULT_API_PORT, Doc, Kind, net};
 use kubewright_finding::Span;
+use kubewright_render::objects::Addon;
 use kubewright_yaml::Node;
 
 use super::{Command, FlagSet, Subject};
@@ -37,31 +38,6 @@ pub struct Endpoint {
     /// The written port or the default, unless it cannot be known.
     pub port: Option<u16>,
     pub port_span: Option<Span>,
-}
-
-/// An addon that kubeadm installs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Addon {
-    CoreDns,
-    KubeProxy,
-}
-
-impl Addon {
-    /// Both of them.
-    pub const ALL: [Self; 2] = [Self::CoreDns, Self::KubeProxy];
-
-    /// The phase that installs it.
-    pub fn phase(self) -> &'static str {
-        match self {
-            Self::CoreDns => "addon/coredns",
-            Self::KubeProxy => "addon/kube-proxy",
-        }
-    }
-
-    /// Its name in the cluster.
-    pub fn name(self) -> &'static str {
-        self.phase().trim_start_matches("addon/")
-    }
 }
 
 impl<'a> Subject<'a> {
@@ -141,7 +117,7 @@ impl<'a> Subject<'a> {
     pub fn skips(&self, addon: Addon) -> Option<Span> {
         let mut phases = self.written_items(Kind::Init, "skipPhases");
         let by_phase = phases.find(|phase| phase.text == "addon" || phase.text == addon.phase());
-        let switch = if addon == Addon::CoreDns { "dns.disabled" } else { "proxy.disabled" };
+        let switch = addon.switch();
         let by_switch = || self.node(Kind::Cluster, switch).filter(|node| node.to_json() == true);
         by_phase.map(|phase| phase.node).or_else(by_switch).map(|node| node.span.clone())
     }

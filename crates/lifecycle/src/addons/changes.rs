@@ -118,7 +118,7 @@ impl Survey {
     }
 
     fn is_workload(&self, object: &Value) -> bool {
-        object["kind"] == self.addon.workload_kind().name
+        object["kind"] == super::workload_kind(self.addon).name
     }
 }
 

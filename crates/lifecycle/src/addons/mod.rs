@@ -8,73 +8,20 @@ mod survey;
 mod tests;
 pub mod transfer;
 
-use std::fmt;
-
-use kubewright_config::ClusterConfiguration;
 use kubewright_host::kube::{Api, Kind};
 use kubewright_render::Renderer;
-use serde_json::Value;
 
 pub use changes::Outcome;
+pub use kubewright_render::objects::Addon;
 pub use marks::Mark;
 pub use survey::{Owner, Survey};
 
 use crate::{Context, Reporter, Result};
 
-/// An addon that kubeadm installs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Addon {
-    CoreDns,
-    KubeProxy,
-}
-
-impl Addon {
-    /// Both, in the order of kubeadm's phases.
-    pub const ALL: [Self; 2] = [Self::CoreDns, Self::KubeProxy];
-
-    /// The name of its phase, its workload, its container and its ConfigMap.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::CoreDns => "coredns",
-            Self::KubeProxy => "kube-proxy",
-        }
-    }
-
-    /// The ClusterConfiguration's field that switches it off.
-    pub const fn switch(self) -> &'static str {
-        match self {
-            Self::CoreDns => "dns.disabled",
-            Self::KubeProxy => "proxy.disabled",
-        }
-    }
-
-    /// Whether the config switches it off.
-    pub fn is_disabled(self, cluster: &ClusterConfiguration) -> bool {
-        match self {
-            Self::CoreDns => cluster.dns.disabled,
-            Self::KubeProxy => cluster.proxy.disabled,
-        }
-    }
-
-    /// Its objects, as kubeadm would make them.
-    pub fn objects(self, renderer: &Renderer) -> Result<Vec<Value>> {
-        Ok(match self {
-            Self::CoreDns => renderer.coredns_objects()?,
-            Self::KubeProxy => renderer.kube_proxy_objects()?,
-        })
-    }
-
-    const fn workload_kind(self) -> Kind<'static> {
-        match self {
-            Self::CoreDns => Kind::DEPLOYMENT,
-            Self::KubeProxy => Kind::DAEMON_SET,
-        }
-    }
-}
-
-impl fmt::Display for Addon {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::CoreDns { "CoreDNS" } else { self.name() })
+const fn workload_kind(addon: Addon) -> Kind<'static> {
+    match addon {
+        Addon::CoreDns => Kind::DEPLOYMENT,
+        Addon::KubeProxy => Kind::DAEMON_SET,
     }
 }
 

@@ -112,7 +112,7 @@ impl Survey {
     }
 
     pub(super) fn workload(&self) -> Option<&Value> {
-        self.part(self.addon.workload_kind())
+        self.part(super::workload_kind(self.addon))
     }
 
     fn part(&self, kind: Kind) -> Option<&Value> {

@@ -20,6 +20,7 @@ use kubewright_render::{NodeSettings, Renderer};
 
 pub use phases::{PHASES, Step};
 
+use crate::addons::Addon;
 use crate::input::{Input, supported_release};
 use crate::node::certs::Issuer;
 use crate::node::manifests::Manifests;
@@ -199,8 +200,8 @@ fn record_skipped_addons(
     let in_whole_run = Selection { only: None, ..selection.clone() }.of(PHASES, &config.skip_phases)?;
     let is_skipped =
         |phase| !in_whole_run.has(phase) && !selection.only.as_ref().is_some_and(|only| only.starts_with("addon"));
-    renderer.cluster.value.dns.disabled |= is_skipped("addon/coredns");
-    renderer.cluster.value.proxy.disabled |= is_skipped("addon/kube-proxy");
+    renderer.cluster.value.dns.disabled |= is_skipped(Addon::CoreDns.phase());
+    renderer.cluster.value.proxy.disabled |= is_skipped(Addon::KubeProxy.phase());
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! The objects that `init` puts into a cluster, grouped by phase. Each list is in the order of creation.
 
+mod addon;
 mod coredns;
 mod kube_proxy;
 pub mod rbac;
@@ -8,6 +9,7 @@ use kubewright_config::{Kind, stored_api, to_versioned};
 use kubewright_pki::{Kubeconfig, Material};
 use serde_json::{Value, json};
 
+pub use self::addon::Addon;
 pub use self::coredns::corefile;
 use crate::renderer::{to_yaml, unwritable};
 use crate::{Renderer, Result};
