@@ -1,11 +1,12 @@
 //! Other releases and long stories, on real nodes.
 
-mod callers;
-mod all_nodes;
 mod agreement;
 mod day2;
+mod all_nodes;
+mod callers;
 mod harness;
 mod init;
+mod join_failures;
 mod join_mixed;
 mod labeller;
 mod objects;
