@@ -37,6 +37,19 @@ fn a_failed_join_leaves_nothing_and_can_be_run_again() -> Result<()> {
     })
 }
 
+#[test]
+#[ignore = "needs root"]
+fn discovery_takes_a_file_but_no_expired_token_or_forged_signature() -> Result<()> {
+    on_nodes(2, RELEASE, |cluster| {
+        let (first, node) = (cluster.node(1), cluster.node(2));
+        let invitation =
+            Invitation::from_init(&Tool::Kubewright.init(first, &Config::new(RELEASE), "--upload-certs")?)?;
+        let story = Story { first, node, invitation };
+        story.join_by_file()?;
+        story.wrong_signatures()
+    })
+}
+
 impl Story<'_> {
     fn config(&self) -> Config {
         self.invitation.control_plane_config(RELEASE, self.node)
@@ -135,5 +148,39 @@ impl Story<'_> {
         assert!(again.code == 1 && again.mentions("FileAvailable--etc-kubernetes-kubelet.conf"), "{again}");
         assert_eq!(self.members()?, members);
         Ok(())
+    }
+
+    fn join_by_file(&self) -> Result<()> {
+        let published = self.first.get("-n kube-public configmap cluster-info")?;
+        self.node.write("/root/found.conf", published["data"]["kubeconfig"].as_str().context("no kubeconfig")?)?;
+        let flags =
+            "--discovery-file /root/found.conf --node-name by-file --ignore-preflight-errors SystemVerification";
+        Tool::Kubewright
+            .run(self.node, &format!("join {flags} --tls-bootstrap-token {}", self.invitation.token))?
+            .ok()?;
+        self.first.wait_for_ready("node by-file")?;
+        Tool::Kubewright.run(self.node, "reset --force")?.ok().map(drop)
+    }
+
+    /// With no controller manager, signatures stay as they are left.
+    fn wrong_signatures(&self) -> Result<()> {
+        self.first.sh("rm /etc/kubernetes/manifests/kube-controller-manager.yaml")?;
+        self.first.wait_for_sh("! grep -qs ^kube-controller /proc/[0-9]*/comm")?;
+        let id = self.invitation.token.split('.').next().unwrap_or_default();
+        let expire = json!({"stringData": {"expiration": "2001-01-01T00:00:00Z"}});
+        self.first.sh(&format!("kubectl -n kube-system patch secret bootstrap-token-{id} -p '{expire}'"))?;
+        let ask = format!(
+            "kubectl --kubeconfig /dev/null --server https://{} --insecure-skip-tls-verify",
+            self.invitation.endpoint
+        );
+        self.first.wait_for_sh(&format!("! {ask} --token {} get --raw /version", self.invitation.token))?;
+        self.refused(&self.config(), "", "has expired")?;
+
+        let published = self.first.get("-n kube-public configmap cluster-info")?;
+        let forged =
+            published["data"]["kubeconfig"].as_str().context("no kubeconfig")?.replace("192.0.2.11", "192.0.2.12");
+        self.first.write("/root/forged.json", json!({"data": {"kubeconfig": forged}}).to_string())?;
+        self.first.sh("kubectl -n kube-public patch configmap cluster-info --patch-file /root/forged.json")?;
+        self.refused(&self.config(), "", "forged").map(drop)
     }
 }
