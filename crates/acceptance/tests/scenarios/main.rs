@@ -1,6 +1,8 @@
 //! Other releases and long stories, on real nodes.
 
 mod agreement;
+mod all_nodes;
+mod callers;
 mod day2;
 mod all_nodes;
 mod callers;

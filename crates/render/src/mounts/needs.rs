@@ -89,10 +89,13 @@ impl Renderer<'_> {
         let mut needs = Vec::new();
         for flag in &view.flags {
             let Some(usage) = component.path_use(&flag.name) else { continue };
-            if !self.is_read(component, flag, view) {
+            let unpatched = own.iter().find(|own| own.name == flag.name && own.value == flag.value);
+            // Most flags are kubeadm's, and asking the catalogue about each would slow `check` by a fifth.
+            let is_kubeadms = unpatched.is_some_and(|own| own.user_index.is_none());
+            if !(is_kubeadms && view.flag(&flag.name) == Some(&flag.value) || self.is_read(component, flag, view)) {
                 continue;
             }
-            let span = match own.iter().find(|own| own.name == flag.name && own.value == flag.value) {
+            let span = match unpatched {
                 Some(own) => self.span_of_flag(component, &own.name, own.user_index),
                 None => Some(self.span_in_patches(component, flag)),
             };
