@@ -70,7 +70,8 @@ fn list(reporter: &dyn Reporter) -> Result<()> {
     let seen = observe()?;
     let mut rows = vec![columns::row(&["ADDON", "IMAGE", "STATE"])];
     for addon in Addon::ALL {
-        let survey = Survey::read(&seen.api, addon, &addon.objects(&seen.shared())?)?;
+        let survey =
+            Survey::read(&seen.api, addon, &addon.objects(&seen.shared()).map_err(kubewright_lifecycle::Error::from)?)?;
         let state = survey.owner(&seen.stored.cluster).describe(addon);
         rows.push(columns::row(&[addon.name(), survey.image().unwrap_or("-"), &state]));
     }
