@@ -1,10 +1,12 @@
 //! What another node is asked to do, and how it does that.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use kubewright_check::Policy;
 use kubewright_config::Documents;
 use kubewright_finding::Source;
+use kubewright_host::poll;
 use serde::{Deserialize, Serialize};
 
 use super::shared::shared_documents;
@@ -13,6 +15,8 @@ use crate::journal::Step;
 use crate::observed::Observed;
 use crate::plan::{self, Plan, Request, Scope, checked_documents};
 use crate::{Error, Reporter, Result, Silent, apply, upgrade};
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(20);
 
 /// A change that is rolled through the cluster. It holds nothing that belongs to one node.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -77,6 +81,8 @@ impl Task {
         if name != node {
             return Err(Error::new(format!("its InternalIP leads to the node {name}")));
         }
+        // A second operator holds the lock for a moment, until the Lease turns them away.
+        poll::retry(LOCK_PATIENCE, |_| true, || apply::lock().map(drop))?;
         let _lock = apply::begin(reporter)?;
         let seen = Observed::read()?;
         // What the checks have to say was said at the first stage.
