@@ -1,8 +1,21 @@
 //! `--all-nodes`, on clusters that stock kubeadm made.
 
+use std::collections::BTreeSet;
+
 use kubewright_acceptance::*;
 
 const IGNORED: &str = "--ignore-preflight-errors SystemVerification";
+
+/// Creates ConfigMaps through whichever API server answers, and prints the name of each that was acknowledged.
+const WRITER: &str = r#"
+cd /root
+for ((n = 0; ; n++)); do
+  [ ! -e stop ] || break
+  curl -fsk --max-time 10 --cert client.crt --key client.key -o /dev/null --json "{\"metadata\": {\"name\": \"w$n\"}}" \
+    "https://192.0.2.1$((n % 3 + 1)):6443/api/v1/namespaces/default/configmaps" && echo "w$n" || true
+  sleep 0.3
+done
+touch stopped"#;
 
 /// Makes the first `control_planes` nodes control planes, and the rest workers.
 fn stock_cluster(cluster: &Cluster, config: &Config, control_planes: usize) -> Result<()> {
@@ -27,6 +40,62 @@ fn stock_cluster(cluster: &Cluster, config: &Config, control_planes: usize) -> R
 
 fn has_row(output: &Output, node: &str, state: &str) -> bool {
     output.stdout.lines().any(|line| line.starts_with(node) && line.ends_with(&format!("  {state}")))
+}
+
+#[test]
+#[ignore = "needs root"]
+fn apply_rolls_through_three_control_planes_and_loses_no_write() -> Result<()> {
+    on_nodes(3, Release::NEWEST, |cluster| {
+        let (first, third) = (cluster.node(1), cluster.node(3));
+        let config = Config::new(Release::NEWEST);
+        stock_cluster(cluster, &config, 3)?;
+        let policy = "/etc/kubernetes/audit.yaml";
+        let config = config
+            .api_server_arg("audit-policy-file", policy)
+            .api_server_arg("audit-log-path", "/var/log/audit/api.log");
+        first.write(CONFIG, config.to_yaml()?)?;
+        first
+            .write(policy, "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, verbs: [create]}]")?;
+        first.copy_to(cluster.node(2), &[policy, CONFIG])?;
+        let apply = format!("kubewright apply --config {CONFIG} --all-nodes --ssh-user {SSH_USER}");
+
+        let refused = first.try_sh(&apply)?;
+        assert!(refused.code == 1 && refused.stderr.contains("node3") && refused.mentions(policy), "{refused}");
+        assert!(!first.read("/etc/kubernetes/manifests/kube-apiserver.yaml")?.contains("audit"));
+
+        first.copy_to(third, &[policy])?;
+        first.sh(
+            "for part in crt key; do cp /etc/kubernetes/pki/apiserver-kubelet-client.$part /root/client.$part; done",
+        )?;
+        first.spawn(WRITER, "/root/acknowledged")?;
+        // It waits at its question, with the Lease held, while a second operator tries.
+        let answer = "(until [ -e /root/go ]; do sleep 0.2; done; echo y)";
+        first.spawn(&format!("{answer} | {apply} && echo exit 0 || echo exit 1"), "/root/apply.log")?;
+        first.wait_for_sh("grep -q 'Make these changes' /root/apply.log")?;
+        let second = cluster.node(2).try_sh(&format!("kubewright apply --config {CONFIG} --yes"))?;
+        assert!(second.code == 1 && second.mentions("another operator"), "{second}");
+        first.sh("touch /root/go")?;
+        wait_until("the rollout to end", 2 * PATIENCE, || Ok(first.read("/root/apply.log")?.contains("\nexit ")))?;
+        let log = first.read("/root/apply.log")?;
+        assert!(log.ends_with("exit 0\n"), "{log}");
+
+        for node in cluster.nodes() {
+            node.wait_for_sh("grep -q configmaps /var/log/audit/api.log")?;
+            assert!(
+                node.read("/etc/kubernetes/manifests/kube-apiserver.yaml")?
+                    .contains(&format!("address={}", node.address()))
+            );
+        }
+        first.wait_for_sh("touch /root/stop; test -e /root/stopped")?;
+        let (acknowledged, stored) = (first.read("/root/acknowledged")?, third.sh("kubectl get configmaps -o name")?);
+        let stored: BTreeSet<&str> = stored.lines().filter_map(|line| line.strip_prefix("configmap/")).collect();
+        let lost: Vec<&str> = acknowledged.lines().filter(|name| !stored.contains(name)).collect();
+        assert!(acknowledged.lines().count() > 20 && lost.is_empty(), "lost {lost:?} of {acknowledged}");
+
+        let again = first.try_sh(&apply)?;
+        assert!(["node1", "node2", "node3"].iter().all(|node| has_row(&again, node, "up to date")), "{again}");
+        Ok(())
+    })
 }
 
 #[test]
