@@ -4,8 +4,6 @@ mod agreement;
 mod all_nodes;
 mod callers;
 mod day2;
-mod all_nodes;
-mod callers;
 mod harness;
 mod init;
 mod join_failures;

@@ -1,6 +1,7 @@
+use kubewright_config::ClusterConfiguration;
 use kubewright_config::Documents;
 use kubewright_render::{HostFacts, NodeSettings, UnknownDisk};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::json::text;
