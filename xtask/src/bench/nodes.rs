@@ -72,7 +72,9 @@ fn upgrade(cluster: &Cluster, tool: Tool) -> Result<Output> {
 fn dead_api_server(cluster: &Cluster, tool: Tool) -> Result<Output> {
     const FLAG: &str = "service-node-port-range";
     let node = cluster.node(1);
-    node.write(CONFIG, Config::new(Release::NEWEST).api_server_arg(FLAG, "40000-30000").to_yaml()?)?;
+    // kubeadm refuses a check's name beside `all`.
+    let config = Config::new(Release::NEWEST).without("init.nodeRegistration.ignorePreflightErrors");
+    node.write(CONFIG, config.api_server_arg(FLAG, "40000-30000").to_yaml()?)?;
     let line = format!("{} init --config {CONFIG} --ignore-preflight-errors=all", tool.program());
     let output = node.try_sh(&line)?;
     ensure!(!output.succeeded() && output.mentions("[control-plane]"), "the API server did not die: {output}");

@@ -60,7 +60,7 @@ fn kubespray_builds_a_cluster_and_keeps_its_certificates() -> Result<()> {
         let (first, second) = (cluster.node(1), cluster.node(2));
         let printed = init(first)?;
         let keys = printed.lines().filter_map(|line| line.split_once("--certificate-key ")?.1.split(' ').next());
-        let key = keys.last().with_context(|| format!("no key in {printed}"))?;
+        let key = keys.next_back().with_context(|| format!("no key in {printed}"))?;
         kubeadm(first, &format!("{ADMIN} token delete {TOKEN} || :"))?;
         kubeadm(first, &format!("{ADMIN} token create {TOKEN}"))?;
         let as_control_plane = |key: &str| {
