@@ -59,7 +59,7 @@ fn kubespray_builds_a_cluster_and_keeps_its_certificates() -> Result<()> {
     on_nodes(2, OLD, |cluster| {
         let (first, second) = (cluster.node(1), cluster.node(2));
         let printed = init(first)?;
-        let keys = printed.lines().filter_map(|line| line.split_once("--certificate-key ")?.1.split(' ').next());
+        let mut keys = printed.lines().filter_map(|line| line.split_once("--certificate-key ")?.1.split(' ').next());
         let key = keys.next_back().with_context(|| format!("no key in {printed}"))?;
         kubeadm(first, &format!("{ADMIN} token delete {TOKEN} || :"))?;
         kubeadm(first, &format!("{ADMIN} token create {TOKEN}"))?;
