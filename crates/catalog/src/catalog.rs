@@ -116,7 +116,7 @@ impl Learned {
         let minor = version.ok_or(LearnedError::Damaged("version"))?.minor();
         let mut tables = Tables::default();
         for (table, topic) in tables.iter_mut().zip(Topic::ALL) {
-            let part = parts.next().and_then(|part| part.strip_prefix(topic.name())?.strip_prefix('\n'));
+            let part = parts.next().and_then(|part| part.strip_prefix(topic.name())).map(str::trim_start);
             *table = Table(part.ok_or(LearnedError::Damaged(topic.name()))?);
         }
         if parts.next() != Some("end\n") {
