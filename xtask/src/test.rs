@@ -1,12 +1,19 @@
 //! `cargo xtask test`: everything that CI runs.
 
-use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use kubewright_lab::{Lab, Release, require_program};
 
 use crate::workspace::{self, cargo, step};
+
+const SHELL_SCRIPTS: [&str; 5] = [
+    ".ci/run",
+    "crates/acceptance/tests/differential/fill-mirror.sh",
+    "crates/lab/scripts/machines.sh",
+    "crates/lab/scripts/rootfs.sh",
+    "fuzz/run",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,12 +37,7 @@ fn lint() -> Result<()> {
     cargo_step("check", "check --locked --workspace")?;
     step("shellcheck");
     require_program("shellcheck", "shellcheck")?;
-    let root = workspace::root()?;
-    let mut shellcheck = Command::new("shellcheck");
-    for script in fs::read_dir(root.join("crates/lab/scripts"))? {
-        shellcheck.arg(script?.path());
-    }
-    workspace::run(shellcheck.arg(root.join(".ci/run")))
+    workspace::run(Command::new("shellcheck").current_dir(workspace::root()?).args(SHELL_SCRIPTS))
 }
 
 fn acceptance(node_releases: &[Release], suites: &[&str]) -> Result<()> {
