@@ -61,7 +61,8 @@ fn upgrade(cluster: &Cluster, tool: Tool) -> Result<Output> {
     settled_cluster(node, UPGRADE.release)?;
     node.load(Release::NEWEST)?;
     node.install("kubeadm", Release::NEWEST)?;
-    let output = succeed(node, tool, &format!("upgrade apply --yes {version} {IGNORED}"))?;
+    // kubeadm's trial Job runs `pause -v`, which never ends in the lab's stand-in for that image.
+    let output = succeed(node, tool, &format!("upgrade apply --yes {version} {IGNORED},CreateJob"))?;
     ensure_serving(node)?;
     node.sh(&format!("kubectl get --raw /version | grep -F {version}"))?;
     node.sh(&format!("kubectl -n kube-system get daemonset/kube-proxy -o wide | grep -F {version}"))?;
