@@ -36,6 +36,8 @@ fn bad_input_is_reported_at_once_and_changes_nothing() -> Result<()> {
     for flags in ["--skip-phases=cert", "--pod-network-cidr=x", "--token=short", "--kubernetes-version=1.12.0"] {
         assert_eq!(Tool::Kubewright.run(&machine, &format!("init {flags}"))?.code, 1, "{flags}");
     }
+    let printing = Tool::Kubewright.run(&machine, "init --print-manifest --ignore-preflight-errors=all")?;
+    assert!(printing.code == 1 && printing.mentions("only for `init phase addon`"), "{printing}");
     assert_eq!(digest(&machine)?, before);
     Ok(())
 }

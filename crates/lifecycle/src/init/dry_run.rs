@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Init, Step};
 use crate::node::dry_run;
-use crate::{Context, Error, Result};
+use crate::{Context, Result};
 
 /// kubeadm's variable for a folder that gets the files of a dry run.
 const FOLDER_VARIABLE: &str = "KUBEADM_INIT_DRYRUN_DIR";
@@ -14,9 +14,6 @@ impl Init<'_> {
     pub(super) fn preview(&self, path: &str, step: Step) -> Result<()> {
         let objects = match step {
             Step::Addon(addon) if self.options.print_manifest => return self.print(&addon.objects(self.renderer)?),
-            _ if self.options.print_manifest => {
-                return Err(Error::new("--print-manifest is only for `init phase addon`"));
-            }
             Step::Addon(addon) => addon.objects(self.renderer)?,
             Step::UploadClusterConfig => self.renderer.kubeadm_config_objects()?,
             Step::UploadKubeletConfig => self.renderer.kubelet_config_objects()?,

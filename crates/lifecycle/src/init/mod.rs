@@ -73,6 +73,9 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
     let documents = Documents { join: None, reset: None, upgrade: None, ..reading.documents };
     let config = documents.init.clone().unwrap_or_default();
     let chosen = selection.of(PHASES, &config.skip_phases)?;
+    if options.print_manifest && !chosen.iter().all(|(_, step)| matches!(step, Step::Addon(_))) {
+        return Err(Error::new("--print-manifest is only for `init phase addon`"));
+    }
     options.ignored.extend_from_slice(&config.node_registration.ignore_preflight_errors);
     let everything = ["all".to_owned()];
     let ignored = if JUDGED_PHASES.iter().any(|phase| chosen.has(phase)) { &options.ignored[..] } else { &everything };
