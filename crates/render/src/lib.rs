@@ -3,6 +3,7 @@
 //! Everything starts at a [`Renderer`]. It writes nothing, and sees the node only through [`Disk`] and [`HostFacts`].
 
 mod certificates;
+mod command_line;
 mod component_config;
 mod disk;
 mod images;
@@ -17,6 +18,7 @@ mod quirk;
 mod renderer;
 
 pub use certificates::{Ca, Leaf};
+pub use command_line::flags_in;
 pub use disk::{Disk, Entry, UnknownDisk, resolve};
 pub use kubeconfigs::KubeconfigSpec;
 pub use kubelet::{kubelet_flags_file, parse_kubelet_flags_file};

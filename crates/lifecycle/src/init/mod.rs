@@ -83,7 +83,8 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
     rules::enforce(&documents, reading.findings, Command::Init, &version, policy, reporter)?;
 
     let disk = Root::machine();
-    let mut renderer = Renderer::new(&documents, settle_node(&config)?, &version, identity::host_facts(), &disk);
+    let node = identity::settle(NodeSettings::of_init(&config))?;
+    let mut renderer = Renderer::new(&documents, node, &version, identity::host_facts(), &disk);
     record_skipped_addons(&mut renderer, selection, &config)?;
     let patches = config.patches.as_ref().map_or("", |patches| &patches.directory);
     renderer.patches = identity::read_patches(patches, &config.span("patches.directory"), renderer.release)?;
@@ -185,13 +186,6 @@ impl Init<'_> {
             Step::Addon(addon) => crate::addons::install(self.api()?, addon, self.renderer, self.reporter),
         }
     }
-}
-
-fn settle_node(config: &InitConfiguration) -> Result<NodeSettings> {
-    let mut node = NodeSettings::of_init(config);
-    identity::settle_registration(&mut node.registration)?;
-    identity::settle_endpoint(&mut node.endpoint)?;
-    Ok(node)
 }
 
 /// A skipped addon is stored as disabled, so that no upgrade brings it back.

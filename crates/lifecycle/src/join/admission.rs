@@ -43,8 +43,7 @@ impl Join<'_> {
             preflight.control_plane(&renderer.cluster, &renderer.node.endpoint, !self.shared_files.is_empty());
         } else if self.is_foreign_ca(&self.config.ca_cert_path)? {
             let path = &self.config.ca_cert_path;
-            preflight
-                .error(&format!("FileAvailable-{}", path.replace('/', "-")), format!("{path} is another cluster's CA"));
+            preflight.file_in_the_way(path, "is another cluster's CA");
         }
         preflight.runtime_agrees(self.runtime, renderer);
         preflight.finish()?;

@@ -74,7 +74,7 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
     })?;
     let chosen = selection.of(PHASES, &config.skip_phases)?;
     options.ignored.extend_from_slice(&config.node_registration.ignore_preflight_errors);
-    let node = settle_node(&config)?;
+    let node = identity::settle(NodeSettings::of_join(&config))?;
     if !node.is_control_plane && !chosen.iter().any(|(_, step)| step.is_for_workers()) {
         reporter.warn("there is nothing to do: these phases need --control-plane, or `controlPlane` in the config");
         return Ok(());
@@ -130,15 +130,6 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
         reporter,
     };
     join.carry_out(unfinished)
-}
-
-fn settle_node(config: &JoinConfiguration) -> Result<NodeSettings> {
-    let mut node = NodeSettings::of_join(config);
-    identity::settle_registration(&mut node.registration)?;
-    if node.is_control_plane {
-        identity::settle_endpoint(&mut node.endpoint)?;
-    }
-    Ok(node)
 }
 
 /// The kubeadm of the next release may join a cluster too, so a file that only it can read is accepted.

@@ -8,9 +8,18 @@ use kubewright_config::{ApiEndpoint, NodeRegistration};
 use kubewright_finding::Span;
 use kubewright_host::disk::Root;
 use kubewright_host::{cri, system, systemd};
-use kubewright_render::{HostFacts, Patches};
+use kubewright_render::{HostFacts, NodeSettings, Patches};
 
 use crate::{Context, Error, Result};
+
+/// Fills in all that `node` leaves open.
+pub fn settle(mut node: NodeSettings) -> Result<NodeSettings> {
+    settle_registration(&mut node.registration)?;
+    if node.is_control_plane {
+        settle_endpoint(&mut node.endpoint)?;
+    }
+    Ok(node)
+}
 
 /// Fills in the name and the CRI socket.
 pub fn settle_registration(node: &mut NodeRegistration) -> Result<()> {

@@ -2,7 +2,6 @@
 
 use kubewright_catalog::Component;
 use kubewright_config::DEFAULT_ETCD_DATA_DIR;
-use kubewright_finding::Source;
 use kubewright_host::disk::{self, Root};
 use kubewright_host::system;
 use kubewright_render::paths;
@@ -12,6 +11,7 @@ use super::{PHASE, Reset};
 use crate::Result;
 use crate::etcd::{Cluster, Departure, local_peer_url};
 use crate::node::preflight::Preflight;
+use crate::stored::read_yaml;
 
 const CLIENT_PORT: u16 = 2379;
 
@@ -76,10 +76,7 @@ impl Reset<'_> {
 }
 
 fn data_dir_in_manifest() -> Option<String> {
-    let path = paths::manifest(Component::Etcd.name());
-    let parsed = kubewright_yaml::parse(&Source::decode(&path, disk::read(&path).ok()?));
-    let volumes = parsed.documents.first()?.root.at("spec.volumes")?.items();
-    let volume =
-        volumes.iter().find(|volume| volume.get("name").and_then(|name| name.as_str()) == Some("etcd-data"))?;
-    Some(volume.at("hostPath.path")?.as_str()?.to_owned())
+    let pod = read_yaml(&paths::manifest(Component::Etcd.name()));
+    let volume = pod["spec"]["volumes"].as_array()?.iter().find(|volume| volume["name"] == "etcd-data")?;
+    Some(volume["hostPath"]["path"].as_str()?.to_owned())
 }

@@ -1,5 +1,6 @@
 //! A Pod as settings, under the names that a person would use: `--audit-log-path`, `image`, `volumes.logs`.
 
+use kubewright_render::flags_in;
 use serde_json::Value;
 
 use super::{Setting, Settings, add_flag, collect, name_of, without_name};
@@ -65,14 +66,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 /// The flags of a Pod's first container, without their dashes. One that stands alone is `true`.
 pub fn pod_flags(pod: &Value) -> impl Iterator<Item = (&str, &str)> {
     let container = &pod["spec"]["containers"][0];
-    let mut words = items(&container["command"]).chain(items(&container["args"])).filter_map(Value::as_str).peekable();
-    std::iter::from_fn(move || {
-        let flag = words.find_map(|word| word.strip_prefix("--"))?;
-        Some(
-            flag.split_once('=')
-                .unwrap_or_else(|| (flag, words.next_if(|next| !next.starts_with('-')).unwrap_or("true"))),
-        )
-    })
+    flags_in(items(&container["command"]).chain(items(&container["args"])).filter_map(Value::as_str))
 }
 
 /// The value that a Pod's first container gives last to the flag `name`.

@@ -2,7 +2,7 @@
 
 use kubewright_config::Arg;
 
-use crate::mounts::parse_flags;
+use crate::command_line::parse_flags;
 
 const VARIABLE: &str = "KUBELET_KUBEADM_ARGS=";
 

@@ -16,7 +16,6 @@ use self::choice::same_path;
 pub use self::choice::{folder_advice, volume_name};
 pub use self::needs::{Need, Referrer};
 pub use self::references::exec_command;
-pub(crate) use self::view::parse_flags;
 pub use self::view::{Mount, PodView, Sight};
 use crate::patch::file_name;
 use crate::pods::volume_json;

@@ -4,6 +4,7 @@ use kubewright_catalog::Component;
 use kubewright_config::Arg;
 use serde_json::Value;
 
+use crate::command_line::parse_flags;
 use crate::disk::{Descent, MAX_LINKS, descend};
 use crate::{Disk, paths, resolve};
 
@@ -115,19 +116,6 @@ impl Sight {
             Self::Unmounted { path } => Some(path),
         }
     }
-}
-
-/// Reads `--name=value`, `--name value` and a bare `--name`.
-pub(crate) fn parse_flags<'a>(words: impl Iterator<Item = &'a str>) -> Vec<Arg> {
-    let mut words = words.peekable();
-    let mut flags = Vec::new();
-    while let Some(word) = words.next() {
-        let Some(flag) = word.strip_prefix("--") else { continue };
-        let next = || (flag, words.next_if(|next| !next.starts_with('-')).unwrap_or("true"));
-        let (name, value) = flag.split_once('=').unwrap_or_else(next);
-        flags.push(Arg::new(name, value));
-    }
-    flags
 }
 
 fn items(list: &Value) -> &[Value] {

@@ -60,9 +60,14 @@ impl<'a> Preflight<'a> {
 
     pub fn file_absent(&mut self, path: &str) -> &mut Self {
         if !self.resuming && disk::exists(path) {
-            self.error(&name_for_path("FileAvailable", path), format!("{path} already exists"));
+            self.file_in_the_way(path, "already exists");
         }
         self
+    }
+
+    /// `fault` follows the path in the message.
+    pub fn file_in_the_way(&mut self, path: &str, fault: &str) {
+        self.error(&name_for_path("FileAvailable", path), format!("{path} {fault}"));
     }
 
     pub fn folder_empty(&mut self, path: &str) -> &mut Self {
