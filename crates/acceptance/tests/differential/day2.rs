@@ -27,6 +27,10 @@ fn plans_guard_keys_and_nodes_keep_their_own_settings() -> Result<()> {
 
     refuses(&plain, "secrets in etcd are stored with the aescbc key `key1`")?;
     assert!(with_config(&machine, "apply", &config)?.ok()?.starts_with("No changes"));
+    let own_issuer = config.clone().api_server_arg("service-account-issuer", "https://node1.example");
+    let refused = with_config(&machine, "apply --yes --this-node", &own_issuer)?;
+    assert!(refused.code == 1 && refused.mentions("its own apiServer.extraArgs.service-account-issuer"), "{refused}");
+    with_config(&machine, "plan", &own_issuer)?.ok()?;
     write_keys(&machine, &["key2"])?;
     refuses(&config, "secrets in etcd are stored with the aescbc key `key1`")?;
 
@@ -53,6 +57,7 @@ fn plans_guard_keys_and_nodes_keep_their_own_settings() -> Result<()> {
     machine.sh(&format!(
         "mv {MANIFESTS} /root/manifests; kubectl label node node1 node-role.kubernetes.io/control-plane-"
     ))?;
+    refuses(&own.clone().set("kubelet.clusterDomain", "own.example"), "no node can have its own clusterDomain")?;
     assert!(with_config(&machine, "apply --yes", &own)?.ok()?.contains("on node1 only"));
     assert!(with_config(&machine, "plan", &own)?.ok()?.starts_with("No changes"));
     assert!(machine.sh("kubewright drift")?.contains("KubeletConfiguration.maxPods: 33"));

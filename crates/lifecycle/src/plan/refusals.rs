@@ -1,16 +1,17 @@
 //! Changes that a running cluster cannot take, each with its reason.
 
 use kubewright_catalog::Component;
+use kubewright_config::Kind;
 use kubewright_config::net::{parse_cidr, parse_cidrs};
 use kubewright_host::disk;
 use kubewright_pki::Certificate;
-use kubewright_render::PodView;
+use kubewright_render::{PodView, Renderer};
 use serde_json::{Value, json};
 
 use super::Planner;
 use super::checks::asks_for_another_version;
 use crate::observed::minor_step;
-use crate::settings::{self, Difference, UNSET, pod_image};
+use crate::settings::{self, Difference, Reach, UNSET, pod_image};
 
 const NEW_CA: &str = "that needs a new CA, which no node or client trusts";
 const SERVICES: &str = "Services keep their addresses, and every kubelet holds that of the cluster's DNS";
@@ -77,6 +78,9 @@ impl Planner<'_> {
             found.retain(|refusal| !self.plan.refusals.contains(refusal));
             self.plan.refusals.extend(found);
         }
+        if self.plan.refusals.is_empty() {
+            self.plan.refusals = newly_unshared(&target.shared, &target.expected, &target.node);
+        }
     }
 
     /// `changes` lead from the kubelet's file to the wanted one.
@@ -136,6 +140,21 @@ fn listed(changes: &[Difference], fixed: &[(&str, &str)]) -> Vec<String> {
         Some(format!("{name} cannot change from {from} to {to}: {reason}"))
     };
     changes.iter().filter_map(refusal).collect()
+}
+
+/// Settings that all nodes must share, in which `node` would part from the cluster. One that it has already stops nothing.
+fn newly_unshared(shared: &Renderer<'_>, before: &Renderer<'_>, node: &Renderer<'_>) -> Vec<String> {
+    let of_kind = |kind, document: fn(&Renderer<'_>) -> Value| {
+        let changes = settings::compare(&document(before), &document(node));
+        let own = settings::compare(&document(shared), &document(node)).into_iter();
+        own.filter(move |own| changes.iter().any(|change| change.setting == own.setting)).map(move |own| (kind, own))
+    };
+    let own = of_kind(Kind::Cluster, |it| json!(it.cluster.value)).chain(of_kind(Kind::Kubelet, |it| it.kubelet_config()));
+    let refusal = |(kind, own): (Kind, Difference)| match Reach::of(kind, &own.setting, &shared.cluster, node.node.is_control_plane) {
+        Reach::Shared(reason) => Some(format!("no node can have its own {}: {reason}", own.setting)),
+        Reach::Own | Reach::Elsewhere => None,
+    };
+    own.filter_map(refusal).collect()
 }
 
 /// A node whose range the new pod subnet leaves out. The controller manager exits when it meets one.

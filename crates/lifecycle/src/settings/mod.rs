@@ -5,6 +5,7 @@
 
 mod mask;
 mod pod;
+mod reach;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 pub use pod::{pod_flag, pod_flags, pod_image, pod_settings};
+pub(crate) use reach::Reach;
 
 /// What output shows for a setting with no value.
 pub const UNSET: &str = "(not set)";

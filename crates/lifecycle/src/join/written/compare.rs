@@ -10,8 +10,7 @@ use kubewright_render::{POD_COMPONENTS, Renderer, args_field};
 use kubewright_yaml::{Node, Path};
 use serde_json::{Value, json};
 
-use super::reach::Reach;
-use crate::settings::{self, Setting, Settings};
+use crate::settings::{self, Reach, Setting, Settings};
 
 /// One setting of the file.
 #[derive(Debug, Clone)]

@@ -2,7 +2,6 @@
 //! cluster, takes effect, or is reported.
 
 mod compare;
-mod reach;
 #[cfg(test)]
 mod tests;
 
@@ -16,8 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use self::compare::{Written, compare, places};
-use self::reach::Reach;
-use crate::settings::{self, UNSET};
+use crate::settings::{self, Reach, UNSET};
 use crate::{Context, Error, Result};
 
 const RULE: &str = "differs-from-cluster";

@@ -2,9 +2,9 @@
 
 use kubewright_config::{ClusterConfiguration, Kind};
 
-use crate::settings::Setting;
+use super::Setting;
 
-/// What it would mean for the joining node to have its own value of a setting.
+/// What it would mean for one node to have its own value of a setting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     /// Nothing: the setting is not this node's.
@@ -64,7 +64,7 @@ impl Reach {
             Kind::Cluster if !is_control_plane => row(ON_ANY_NODE).unwrap_or(Self::Elsewhere),
             Kind::Cluster if setting.is_under(other_etcd) => STORAGE,
             Kind::Cluster => row(ON_ANY_NODE).or(row(ON_A_CONTROL_PLANE)).unwrap_or(Self::Own),
-            // kube-proxy is one DaemonSet with one config, and no join writes either.
+            // kube-proxy is one DaemonSet with one config, and neither belongs to a node.
             _ => Self::Elsewhere,
         }
     }
