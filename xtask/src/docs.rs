@@ -24,8 +24,11 @@ The commands that change a node run these rules first. The column \"On a node\" 
 
 pub fn run() -> Result<()> {
     let path = workspace::root()?.join("docs/rules.md");
-    let text = FAMILIES.iter().map(chapter).fold(INTRODUCTION.to_owned(), |text, chapter| text + &chapter);
-    std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))
+    std::fs::write(&path, reference()).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn reference() -> String {
+    FAMILIES.iter().map(chapter).fold(INTRODUCTION.to_owned(), |text, chapter| text + &chapter)
 }
 
 fn chapter(family: &Family) -> String {
@@ -43,4 +46,9 @@ fn row(Rule { name, summary, on_node, .. }: &Rule) -> String {
         OnNode::Handled => "nothing",
     };
     format!("| [{name}](#{name}) | {} | {effect} |\n", summary.replace('|', "\\|"))
+}
+
+#[test]
+fn the_rule_reference_is_current() {
+    assert!(include_str!("../../docs/rules.md") == reference(), "run `cargo xtask docs`");
 }

@@ -18,7 +18,7 @@ pub struct Rule {
     pub explanation: &'static str,
     pub evidence: Evidence,
     pub on_node: OnNode,
-    /// Adds the rule's findings. `None` for a fault that is met while the input is read.
+    /// Adds the rule's findings. `None` for a fault that is met while the input is read, or by a node command.
     pub check: Option<fn(&Subject<'_>, &mut Vec<Finding>)>,
 }
 

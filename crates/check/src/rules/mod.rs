@@ -4,11 +4,14 @@ mod cloud;
 pub(crate) mod dropped;
 mod flags;
 mod network;
+mod on_node;
 mod overrides;
 mod owners;
 mod paths;
 mod referenced;
 mod refusal;
+
+pub use on_node::{COMPONENT_FAILED, DIFFERS_FROM_CLUSTER};
 
 use crate::{Family, Rule};
 
@@ -22,6 +25,7 @@ pub const FAMILIES: &[Family] = &[
     Family { title: "Networks, etcd and images", rules: network::RULES },
     Family { title: "Two owners", rules: owners::RULES },
     Family { title: "Cloud and storage", rules: cloud::RULES },
+    Family { title: "Met on a node", rules: on_node::RULES },
 ];
 
 /// Every rule.

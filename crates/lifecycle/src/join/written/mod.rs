@@ -18,7 +18,7 @@ use self::compare::{Written, compare, places};
 use crate::settings::{self, Reach, UNSET};
 use crate::{Context, Error, Result};
 
-const RULE: &str = "differs-from-cluster";
+const RULE: &str = kubewright_check::DIFFERS_FROM_CLUSTER.name;
 const APPLY: &str = "`kubewright apply --config FILE` on a control plane changes the cluster";
 
 /// `--cluster-config`: whose settings count where the file and the cluster differ.

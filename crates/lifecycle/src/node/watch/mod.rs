@@ -27,7 +27,7 @@ use crate::{Error, Reporter, Result};
 /// Looking for failures starts programs, which a booting control plane should not have to compete with.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const LOG_LINES: usize = 400;
-const RULE: &str = "component-failed";
+const RULE: &str = kubewright_check::COMPONENT_FAILED.name;
 
 /// Notices what has failed since it was made, so make it just before the change.
 pub struct Watch<'a> {
