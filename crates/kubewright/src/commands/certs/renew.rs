@@ -4,8 +4,8 @@ use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use jiff::Timestamp;
 use kubewright_config::ClusterConfiguration;
-use kubewright_host::disk;
-use kubewright_lifecycle::Reporter;
+use kubewright_host::{disk, system};
+use kubewright_lifecycle::{Reporter, apply};
 use kubewright_lifecycle::renewal::{self, MANAGED, Managed, Outcome};
 use kubewright_render::Ca;
 
@@ -34,6 +34,8 @@ fn names() -> PossibleValuesParser {
 impl Renew {
     pub fn run(self, invocation: &Invocation<'_>) -> Result<()> {
         let (cluster, terminal) = (self.settings.cluster(invocation)?, invocation.terminal);
+        // An undo of a change that runs meanwhile would put old files back. Other users renew in folders of their own.
+        let _lock = (system::uid() == 0).then(apply::lock).transpose()?;
         let chosen = MANAGED.iter().find(|managed| managed.name == self.certificate);
         let outcomes = match chosen {
             Some(managed) => vec![(managed, renewal::renew(&cluster, managed)?)],
