@@ -11,6 +11,8 @@ mod layer;
 mod limits;
 #[path = "../../crates/images/src/tree.rs"]
 mod tree;
+#[path = "../../crates/images/src/zstd.rs"]
+mod zstd;
 
 use error::Error;
 use tar::{Builder, EntryType, Header};

@@ -1,4 +1,4 @@
-//! Walks a tar stream, plain or gzipped, within the limits.
+//! Walks a tar stream, plain or compressed, within the limits.
 
 use std::cell::Cell;
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
@@ -6,11 +6,11 @@ use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 use flate2::bufread::MultiGzDecoder;
 use tar::{Entries, Entry};
 
-use crate::{Error, limits};
+use crate::{Error, limits, zstd};
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
-const UNSUPPORTED: [(&str, &[u8]); 3] =
-    [("zstd", &[0x28, 0xb5, 0x2f, 0xfd]), ("xz", b"\xfd7zXZ\0"), ("bzip2", b"BZh91AY")];
+const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
+const UNSUPPORTED: [(&str, &[u8]); 2] = [("xz", b"\xfd7zXZ\0"), ("bzip2", b"BZh91AY")];
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// The stream without its compression, and whether it had any. Media types are often wrong, so this goes by content.
@@ -18,11 +18,15 @@ pub(crate) fn decompress<'a>(mut stream: impl Read + 'a, what: &str) -> Result<(
     let mut start = Vec::new();
     stream.by_ref().take(8).read_to_end(&mut start).map_err(|error| Error::unreadable(what, &error))?;
     if let Some((format, _)) = UNSUPPORTED.iter().find(|(_, magic)| start.starts_with(magic)) {
-        return Err(Error::Unreadable(format!("{what} is compressed with {format}, and only gzip is read")));
+        return Err(Error::Unreadable(format!("{what} is compressed with {format}, and only gzip and zstd are read")));
     }
-    let is_gzip = start.starts_with(GZIP);
+    let (is_gzip, is_zstd) = (start.starts_with(GZIP), start.starts_with(ZSTD));
     let whole = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(start).chain(stream));
-    Ok((if is_gzip { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) }, is_gzip))
+    Ok(match (is_gzip, is_zstd) {
+        (true, _) => (Box::new(MultiGzDecoder::new(whole)), true),
+        (_, true) => (Box::new(zstd::Decoder::new(whole)), true),
+        _ => (Box::new(whole), false),
+    })
 }
 
 /// How far into a stream the tar reader may go. That reader holds an entry's headers in memory whatever their size,

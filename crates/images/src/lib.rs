@@ -12,6 +12,7 @@ mod platform;
 mod reference;
 mod registry;
 mod tree;
+mod zstd;
 
 pub use error::Error;
 pub use inspector::Inspector;

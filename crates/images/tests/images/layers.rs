@@ -72,10 +72,30 @@ fn limits_are_met_before_the_data_is_read() {
 #[test]
 fn a_layer_that_cannot_be_read_is_an_error_and_not_an_empty_layer() {
     let whole = gzip(&layer("a b c"));
-    let cases: [(&[u8], &str); 3] =
-        [(&whole[..30], "a layer"), (&[b'x'; 1024], "not a tar file"), (&[0x28, 0xb5, 0x2f, 0xfd, 0], "zstd")];
+    let huge_window = [0x28, 0xb5, 0x2f, 0xfd, 0, 0xb0, 1, 0, 0];
+    let cases: [(&[u8], &str); 5] = [
+        (&whole[..30], "a layer"),
+        (&[b'x'; 1024], "not a tar file"),
+        (&zstd(&layer("a b c"))[..30], "zstd"),
+        (&huge_window, "window"),
+        (b"BZh91AY&SY", "bzip2"),
+    ];
     for (bytes, says) in cases {
         let outcome = Tree::default().apply(bytes);
         assert!(matches!(&outcome, Err(Error::Unreadable(why)) if why.contains(says)), "{outcome:?}");
     }
+}
+
+fn zstd(bytes: &[u8]) -> Vec<u8> {
+    ruzstd::encoding::compress_to_vec(bytes, ruzstd::encoding::CompressionLevel::Fastest)
+}
+
+#[test]
+fn a_zstd_layer_is_read_through_all_its_frames() {
+    let skippable = [0x50, 0x2a, 0x4d, 0x18, 2, 0, 0, 0, b'h', b'i'];
+    let frames =
+        layer("a b usr/bin/rbd*").chunks(700).flat_map(|part| [zstd(part), skippable.to_vec()]).collect::<Vec<_>>();
+    let mut tree = Tree::default();
+    tree.apply(frames.concat().as_slice()).unwrap();
+    assert!(tree.is_program("/usr/bin/rbd"));
 }
