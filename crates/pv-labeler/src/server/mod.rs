@@ -33,6 +33,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(50);
 /// The work is waiting, not computing, and a thread for each core of a large node would only cost memory.
 const THREADS: usize = 2;
+/// Just under the usual limit of open files.
+const RESERVED_DESCRIPTORS: i32 = 1023;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -55,7 +57,14 @@ pub struct Options {
 
 /// Serves until SIGTERM or SIGINT.
 pub fn run(options: &Options) -> Result<()> {
+    reserve_descriptors();
     tokio::runtime::Builder::new_multi_thread().worker_threads(THREADS).enable_all().build()?.block_on(serve(options))
+}
+
+/// Linux doubles a process's table of descriptors as it fills, and once there are threads each doubling stalls them
+/// for tens of milliseconds. It never shrinks, so growing it now spares the first burst of reviews. Failing costs only that.
+fn reserve_descriptors() {
+    let _ = rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), RESERVED_DESCRIPTORS);
 }
 
 async fn serve(options: &Options) -> Result<()> {
