@@ -8,7 +8,7 @@ mod setup;
 
 pub use anyhow::{Context, Result, bail, ensure};
 pub use compare::{differences, yaml};
-pub use day2::{WANTED, process_ids, require_no_drift, with_config};
+pub use day2::{WANTED, encryption_config, process_ids, quick_restarts, require_no_drift, with_config};
 pub use invitation::Invitation;
 pub use kubewright_lab::*;
 pub use serde_json::{Value, json};

@@ -70,10 +70,7 @@ fn plans_guard_keys_and_nodes_keep_their_own_settings() -> Result<()> {
 /// The first key writes.
 fn write_keys(machine: &Machine, names: &[&str]) -> Result<()> {
     let keys: Vec<_> = names.iter().map(|name| json!({"name": name, "secret": name.repeat(8)})).collect();
-    let resources = json!([{"resources": ["secrets"], "providers": [{"aescbc": {"keys": keys}}, {"identity": {}}]}]);
-    let config =
-        json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": resources});
-    machine.write(KEYS, config.to_string())
+    machine.write(KEYS, encryption_config(json!([{"aescbc": {"keys": keys}}, {"identity": {}}])))
 }
 
 fn start_stock_control_plane(machine: &Machine, config: &Config) -> Result<()> {

@@ -130,3 +130,30 @@ fn an_upgrade_stops_at_a_failed_node_and_resumes() -> Result<()> {
         first.wait_for_ready("nodes")
     })
 }
+
+#[test]
+#[ignore = "needs root"]
+fn apply_reaches_workers_in_batches_and_starts_none_after_a_failure() -> Result<()> {
+    on_nodes(4, Release::NEWEST, |cluster| {
+        let (first, config) = (cluster.node(1), Config::new(Release::NEWEST));
+        stock_cluster(cluster, &config, 1)?;
+        let config = config.set("kubelet.maxPods", 77);
+        let apply = || with_config(first, "apply --yes --all-nodes --batch-size 2", &config);
+
+        // A full disk passes the checks, and fails the run.
+        let journal = "/var/lib/kubewright/journal";
+        cluster.node(2).sh(&format!("mkdir -p {journal}; mount -t tmpfs -o size=4k none {journal}"))?;
+        cluster.node(2).sh(&format!("head -c 4096 /dev/zero >{journal}/filler"))?;
+        let stopped = apply()?;
+        for (node, state) in [("node2", "failed"), ("node3", "changed"), ("node4", "not started")] {
+            assert!(stopped.code == 1 && has_row(&stopped, node, state), "{stopped}");
+        }
+
+        cluster.node(2).sh(&format!("umount {journal}"))?;
+        let resumed = apply()?;
+        for (node, state) in [("node2", "changed"), ("node3", "up to date"), ("node4", "changed")] {
+            assert!(resumed.succeeded() && has_row(&resumed, node, state), "{resumed}");
+        }
+        first.wait_for_sh("kubectl get nodes -o 'jsonpath={..capacity.pods}' | grep -x '77 77 77 77'").map(drop)
+    })
+}

@@ -1,4 +1,4 @@
-//! `apply` and `rollback` when they are killed, when the disk is full and when the API server is down.
+//! `apply` of the rarer changes, and `apply` and `rollback` under a kill, a full disk and a dead API server.
 
 use kubewright_acceptance::*;
 
@@ -6,10 +6,9 @@ const API_SERVER: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 const JOURNAL: &str = "/var/lib/kubewright/journal/pending.json";
 const SCHEDULER_CONFIG: &str = "/etc/kubernetes/scheduler/config.yaml";
 
-/// A cluster from stock kubeadm, with a patch that spares the test most of each wait for the API server's end.
+/// A cluster from stock kubeadm.
 fn stock_cluster(node: &Node, release: Release) -> Result<Config> {
-    node.write("/root/patches/kube-apiserver.yaml", "spec: {terminationGracePeriodSeconds: 2}")?;
-    let config = Config::new(release).set("init.patches.directory", "/root/patches");
+    let config = Config::new(release).set("init.patches.directory", quick_restarts(node)?);
     Tool::Stock.init(node, &config, "--skip-phases preflight")?;
     node.sh("kubectl create secret generic kept --from-literal a=b")?;
     assert!(with_config(node, "apply", &config)?.ok()?.starts_with("No changes"));
@@ -100,4 +99,40 @@ fn a_referenced_file_is_followed(node: &Node, config: &Config) -> Result<()> {
     let after = process_ids(node)?;
     assert!(after[1] == before[1] && after[3] != before[3] && !after[3].is_empty(), "{before:?} {after:?}");
     require_no_drift(node)
+}
+
+#[test]
+#[ignore = "needs root"]
+fn apply_changes_etcd_and_coredns_and_turns_encryption_on() -> Result<()> {
+    const KEYS: &str = "/etc/kubernetes/encryption/config.yaml";
+    on_nodes(1, Release::NEWEST, |cluster| {
+        let node = cluster.node(1);
+        let old = stock_cluster(node, Release::NEWEST)?;
+        node.make_coredns_ready()?;
+        let coredns = "kubectl -n kube-system get deployment coredns -o 'jsonpath={..image}'";
+        node.sh(&format!("image=$({coredns}); ctr -n k8s.io images tag $image lab.test/coredns:${{image##*:}}"))?;
+        let providers = json!([{"aescbc": {"keys": [{"name": "first", "secret": "A".repeat(32)}]}}, {"identity": {}}]);
+        node.write(KEYS, encryption_config(providers))?;
+        let new = old
+            .clone()
+            .api_server_arg("encryption-provider-config", KEYS)
+            .arg("cluster.etcd.local.extraArgs", "log-outputs", "/var/log/etcd/etcd.log")
+            .set("cluster.dns.imageRepository", "lab.test");
+        with_config(node, "apply --yes", &new)?.ok()?;
+
+        assert!(node.sh(coredns)?.starts_with("lab.test/coredns:"));
+        node.sh(
+            "grep -q 'elected leader' /var/log/etcd/etcd.log; kubectl create secret generic new --from-literal a=b",
+        )?;
+        assert!(node.etcdctl("get /registry/secrets/default/new")?.contains("k8s:enc:aescbc:v1:first"));
+        assert_eq!(node.get("secret kept")?["data"]["a"], "Yg==");
+        assert!(with_config(node, "apply", &new)?.ok()?.starts_with("No changes"));
+        require_no_drift(node)?;
+
+        for refused in [with_config(node, "apply --yes", &old)?, node.try_sh("kubewright rollback --yes")?] {
+            assert!(refused.code == 1 && refused.mentions("`first`"), "{refused}");
+        }
+        assert_eq!(node.get("secret new")?["data"]["a"], "Yg==");
+        Ok(())
+    })
 }

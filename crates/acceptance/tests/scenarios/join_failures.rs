@@ -12,10 +12,7 @@ struct Story<'a> {
 }
 
 fn encryption(secret: &str) -> String {
-    let providers = json!([{"aescbc": {"keys": [{"name": "first", "secret": secret.repeat(32)}]}}]);
-    let resources = json!([{"resources": ["secrets"], "providers": providers}]);
-    json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": resources})
-        .to_string()
+    encryption_config(json!([{"aescbc": {"keys": [{"name": "first", "secret": secret.repeat(32)}]}}]))
 }
 
 #[test]

@@ -51,3 +51,29 @@ fn stock_joins_a_kubewright_cluster_and_gets_its_mounts() -> Result<()> {
         Ok(())
     })
 }
+
+/// An upgrade by replacing nodes begins so.
+#[test]
+#[ignore = "needs root"]
+fn a_control_plane_one_release_ahead_joins_a_stock_cluster() -> Result<()> {
+    let (old, new) = (Release::V1_33, Release::V1_34);
+    on_nodes(2, old, |cluster| {
+        let (first, second) = (cluster.node(1), cluster.node(2));
+        let invitation = Invitation::from_init(&Tool::Stock.init(first, &Config::new(old), "--upload-certs")?)?;
+        second.load(new)?;
+        second.install("kubelet", new)?;
+        let config = invitation.control_plane_config(new, second).set("cluster.kubernetesVersion", new.tag());
+        let refused = with_config(second, "join", &config)?;
+        assert!(refused.code == 1 && refused.mentions("kubernetesVersion is `v1.34.3` in the file"), "{refused}");
+
+        let joined = with_config(second, "join --cluster-config file", &config)?;
+        assert!(joined.succeeded() && joined.mentions("another version than the rest"), "{joined}");
+        first.wait_for_ready("nodes node1 node2")?;
+        assert!(second.sh("kubectl --server https://192.0.2.12:6443 get --raw /version")?.contains(&new.tag()));
+        assert!(first.get("-n kube-system configmap kubeadm-config")?.to_string().contains(&old.tag()));
+        first.wait_for_ready("-n kube-system pod kube-apiserver-node2")?;
+        let drift = first.try_sh("kubewright drift")?;
+        assert!(drift.succeeded() && drift.mentions("kubernetesVersion"), "{drift}");
+        Ok(())
+    })
+}

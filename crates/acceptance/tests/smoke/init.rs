@@ -13,9 +13,7 @@ fn policy(level: &str) -> String {
 
 fn encryption() -> String {
     let key = json!({"name": "first", "secret": "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY="});
-    let resources = json!([{"resources": ["secrets"], "providers": [{"aescbc": {"keys": [key]}}]}]);
-    json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": resources})
-        .to_string()
+    encryption_config(json!([{"aescbc": {"keys": [key]}}]))
 }
 
 #[test]

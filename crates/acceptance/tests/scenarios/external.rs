@@ -1,0 +1,95 @@
+//! Clusters whose etcd or CA is not theirs.
+
+use kubewright_acceptance::*;
+
+const OLD: Release = Release::V1_30;
+const NEW: Release = Release::V1_31;
+const ETCD: &str = "https://[2001:db8::11]:2379";
+const ETCD_PKI: &str = "/etc/own-etcd";
+
+/// `document` is `init` or `join`.
+fn on_ipv6(config: Config, document: &str, node: &Node, address: &str) -> Result<Config> {
+    let endpoint = if document == "init" { "init" } else { "join.controlPlane" };
+    Ok(config
+        .set(&format!("{endpoint}.localAPIEndpoint.advertiseAddress"), address)
+        .arg(&format!("{document}.nodeRegistration.kubeletExtraArgs"), "node-ip", address)
+        .set(&format!("{document}.patches.directory"), quick_restarts(node)?))
+}
+
+/// Starts an etcd that asks for client certificates, and gives the config's `etcd.external`.
+fn start_etcd(node: &Node, config: &Config) -> Result<Value> {
+    node.write(CONFIG, config.clone().set("cluster.certificatesDir", ETCD_PKI).to_yaml()?)?;
+    for name in ["etcd-ca", "etcd-server", "apiserver-etcd-client"] {
+        Tool::Stock.run(node, &format!("init phase certs {name} --config {CONFIG}"))?.ok()?;
+    }
+    let (server, client) = (format!("{ETCD_PKI}/etcd"), format!("{ETCD_PKI}/apiserver-etcd-client"));
+    node.spawn(
+        &format!(
+            "exec etcd --data-dir /var/lib/etcd --listen-client-urls {ETCD} --advertise-client-urls {ETCD} \
+             --client-cert-auth --trusted-ca-file {server}/ca.crt \
+             --cert-file {server}/server.crt --key-file {server}/server.key"
+        ),
+        "/root/etcd.log",
+    )?;
+    node.wait_for_sh("grep -q 'serving client traffic' /root/etcd.log")?;
+    let [authority, certificate, key] = [format!("{server}/ca.crt"), format!("{client}.crt"), format!("{client}.key")];
+    Ok(json!({"endpoints": [ETCD], "caFile": authority, "certFile": certificate, "keyFile": key}))
+}
+
+#[test]
+#[ignore = "needs root"]
+fn an_ipv6_cluster_on_an_external_etcd_grows_changes_and_upgrades() -> Result<()> {
+    on_nodes(2, OLD, |cluster| {
+        let (first, second) = (cluster.node(1), cluster.node(2));
+        let config = on_ipv6(Config::new(OLD), "init", first, "2001:db8::11")?
+            .set("cluster.controlPlaneEndpoint", "[2001:db8::11]:6443")
+            .set("cluster.networking", json!({"podSubnet": "2001:db8:1::/56", "serviceSubnet": "2001:db8:2::/112"}));
+        let config = config.clone().set("cluster.etcd", json!({"external": start_etcd(first, &config)?}));
+        let invitation = Invitation::from_init(&Tool::Kubewright.init(first, &config, "--upload-certs")?)?;
+
+        let joining = on_ipv6(invitation.control_plane_config(OLD, second), "join", second, "2001:db8::12")?;
+        second.write(CONFIG, joining.to_yaml()?)?;
+        Tool::Kubewright.run(second, &format!("join --config {CONFIG}"))?.ok()?;
+        assert!(!second.exists("/etc/kubernetes/manifests/etcd.yaml")?);
+        let via_second = "kubectl --server https://[2001:db8::12]:6443";
+        second.sh(&format!("{via_second} create configmap from-second"))?;
+        first.get("configmap from-second")?;
+        first.wait_for_ready("nodes node1 node2")?;
+
+        let changed = config.arg("cluster.scheduler.extraArgs", "v", "1");
+        with_config(first, "apply --yes", &changed)?.ok()?;
+        with_config(second, "apply --yes", &changed)?.ok()?;
+        second.sh("pgrep -f '^kube-scheduler .*--v=1'")?;
+
+        cluster.nodes().iter().try_for_each(|node| node.load(NEW))?;
+        Tool::Kubewright.run(first, &format!("upgrade apply {} --yes", NEW.tag()))?.ok()?;
+        Tool::Kubewright.run(second, "upgrade node")?.ok()?;
+        assert!(second.sh(&format!("{via_second} get --raw /version"))?.contains(&NEW.tag()));
+        require_no_drift(second)?;
+
+        Tool::Kubewright.run(second, "reset --force")?.ok()?;
+        first.get("configmap from-second").map(drop)
+    })
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_cluster_with_an_external_ca_boots_and_takes_no_name_that_it_cannot_sign() -> Result<()> {
+    on_nodes(1, Release::NEWEST, |cluster| {
+        let (node, config) = (cluster.node(1), Config::new(Release::NEWEST));
+        node.write(CONFIG, config.to_yaml()?)?;
+        for phase in ["certs all", "kubeconfig all"] {
+            Tool::Stock.run(node, &format!("init phase {phase} --config {CONFIG}"))?.ok()?;
+        }
+        node.sh("rm /etc/kubernetes/pki/ca.key")?;
+        Tool::Kubewright.init(node, &config, "")?;
+        node.wait_until_ready()?;
+
+        let named = config.clone().set("cluster.apiServer.certSANs", json!(["api.lab.test"]));
+        let refused = with_config(node, "apply --yes", &named)?;
+        assert!(refused.code == 1 && refused.mentions("api.lab.test"), "{refused}");
+        with_config(node, "apply --yes", &config.arg("cluster.controllerManager.extraArgs", "v", "1"))?.ok()?;
+        node.sh("pgrep -f '^kube-controller-manager .*--v=1'; test ! -e /etc/kubernetes/pki/ca.key")?;
+        require_no_drift(node)
+    })
+}
