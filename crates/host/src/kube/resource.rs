@@ -20,6 +20,7 @@ impl<'a> Kind<'a> {
     pub const DAEMON_SET: Self = Self::new("apps/v1", "DaemonSet");
     pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment");
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease");
+    pub const NAMESPACE: Self = Self::new("v1", "Namespace");
     pub const NODE: Self = Self::new("v1", "Node");
     pub const POD: Self = Self::new("v1", "Pod");
     pub const SECRET: Self = Self::new("v1", "Secret");

@@ -13,38 +13,48 @@ use serde_json::Value;
 
 use super::Init;
 use crate::node::mark;
-use crate::node::watch::Probe;
+use crate::node::watch::{Hook, Probe};
 use crate::{Context, Result, stored, tokens};
 
 const CHECK: &str = "control-plane-check";
+const GRANTING: &str = "cannot give admin.conf its rights";
 const HEALTH_REPLY_LIMIT: Duration = Duration::from_secs(3);
 
 impl Init<'_> {
-    /// Waits for the API server alone: the other components come up while the later phases run.
-    pub(super) fn await_api_server(&mut self) -> Result<()> {
-        let (start, limit) = (Instant::now(), self.config.timeouts.control_plane_component_health_check.to_std());
+    /// Waits only until the API server takes writes. The rest of the control plane comes up while the later phases run.
+    pub(super) fn await_serving(&mut self) -> Result<()> {
+        let start = Instant::now();
         self.reporter.step("wait-control-plane", "Waiting for the kubelet to start the control plane");
         self.await_kubelet()?;
         self.reporter.step("kubelet-check", &format!("The kubelet is healthy after {:.1?}", start.elapsed()));
-        let api = self.connect(&self.admin_path())?.with_patience(Duration::ZERO).with_timeout(HEALTH_REPLY_LIMIT);
-        self.watch.api_server(&api, limit)?;
-        self.reporter.step(CHECK, &format!("kube-apiserver is healthy after {:.1?}", start.elapsed()));
+        self.await_api_server(&[Hook::PriorityClasses, Hook::DefaultRoles])?;
+        self.reporter.step(CHECK, &format!("kube-apiserver serves after {:.1?}", start.elapsed()));
         Ok(())
     }
 
+    pub(super) fn await_api_server(&mut self, pending: &[Hook]) -> Result<()> {
+        let kubeconfig = self.early_kubeconfig().unwrap_or_else(|| self.admin_path());
+        let api = self.connect(&kubeconfig)?.with_patience(Duration::ZERO).with_timeout(HEALTH_REPLY_LIMIT);
+        self.watch.api_server(&api, pending, self.config.timeouts.control_plane_component_health_check.to_std())
+    }
+
     /// The rest of `wait-control-plane`.
-    pub(super) fn await_controllers(&mut self) -> Result<()> {
+    pub(super) fn await_control_plane(&mut self) -> Result<()> {
         let limit = self.config.timeouts.control_plane_component_health_check.to_std();
+        self.await_api_server(&[])?;
+        self.reporter.step(CHECK, "kube-apiserver is healthy");
+        if self.api.get().is_some() {
+            self.admin()?;
+        }
         for component in [Component::ControllerManager, Component::Scheduler] {
-            if self.chosen.has("wait-control-plane")
-                && disk::exists(paths::manifest(component.name()))
+            if disk::exists(paths::manifest(component.name()))
                 && let Some(probe) = Probe::of_pod(component, &self.renderer.pod(component)?)?
             {
                 self.watch.healthy(&probe, limit)?;
                 self.reporter.step(CHECK, &format!("{component} is healthy"));
             }
         }
-        if self.is_whole && self.chosen.has("wait-control-plane") { self.await_kubelet() } else { Ok(()) }
+        if self.is_whole { self.await_kubelet() } else { Ok(()) }
     }
 
     pub(super) fn upload_cluster_config(&self) -> Result<()> {
@@ -106,11 +116,34 @@ impl Init<'_> {
         Ok(kubeconfig.embed(Path::new(&paths::parent(&path)), |file| disk::read(file))?)
     }
 
-    /// The administrator's client. Its rights are granted on first use.
+    /// The client with which the phases write.
     pub(super) fn api(&self) -> Result<&Api> {
         if let Some(api) = self.api.get() {
             return Ok(api);
         }
+        let api = self.early_kubeconfig().map_or_else(|| self.admin(), |path| self.early_client(&path))?;
+        Ok(self.api.get_or_init(|| api))
+    }
+
+    /// `super-admin.conf`, in a run that starts the API server. Until that has made its roles, no other has any right.
+    fn early_kubeconfig(&self) -> Option<String> {
+        let is_wanted = self.chosen.has("wait-control-plane") && self.options.kubeconfig.is_none();
+        Some(self.kubeconfig_path(paths::SUPER_ADMIN_KUBECONFIG)).filter(|path| is_wanted && disk::exists(path))
+    }
+
+    fn early_client(&self, kubeconfig: &str) -> Result<Api> {
+        let patience = self.config.timeouts.kubernetes_api_call.to_std();
+        let api = self.connect(kubeconfig)?.with_patience(patience);
+        api.create_if_missing(&rbac::cluster_admins()).context(GRANTING)?;
+        for name in ["kube-system", "kube-public"] {
+            let doing = format!("the API server has not made the namespace {name}");
+            poll::until(patience, || api.get(Kind::NAMESPACE, "", name)).context(&doing)?.context(doing)?;
+        }
+        Ok(api)
+    }
+
+    /// The administrator's client. Its rights are granted if they are missing.
+    fn admin(&self) -> Result<Api> {
         let patience = self.config.timeouts.kubernetes_api_call.to_std();
         let admin = self.connect(&self.admin_path())?.with_patience(patience);
         let super_admin = self.kubeconfig_path(paths::SUPER_ADMIN_KUBECONFIG);
@@ -119,15 +152,14 @@ impl Init<'_> {
             || admin.get(Kind::CLUSTER_ROLE_BINDING, "", binding["metadata"]["name"].as_str().unwrap_or_default());
         match try_rights() {
             Err(error) if error.is_forbidden() && disk::exists(&super_admin) => {
-                let doing = "cannot give admin.conf its rights";
-                self.connect(&super_admin)?.with_patience(patience).create_if_missing(&binding).context(doing)?;
-                poll::retry(patience, kubewright_host::kube::Error::is_forbidden, try_rights).context(doing)?;
+                self.connect(&super_admin)?.with_patience(patience).create_if_missing(&binding).context(GRANTING)?;
+                poll::retry(patience, kubewright_host::kube::Error::is_forbidden, try_rights).context(GRANTING)?;
             }
             // Another user's kubeconfig may have just the rights that its phase needs.
             Err(error) if error.is_forbidden() => {}
             result => drop(result.context("cannot reach the cluster")?),
         }
-        Ok(self.api.get_or_init(|| admin))
+        Ok(admin)
     }
 
     fn await_node(&mut self) -> Result<Api> {

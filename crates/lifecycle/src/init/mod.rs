@@ -3,6 +3,7 @@
 mod dry_run;
 mod in_cluster;
 mod on_node;
+mod order;
 mod phases;
 mod summary;
 mod unfinished;
@@ -22,7 +23,7 @@ pub use phases::{PHASES, Step};
 
 use crate::addons::Addon;
 use crate::input::{Input, supported_release};
-use crate::node::certs::Issuer;
+use crate::node::certs::{Issuer, Keys};
 use crate::node::manifests::Manifests;
 use crate::node::watch::Watch;
 use crate::node::{Files, identity, rules};
@@ -96,6 +97,7 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
     let resuming = unfinished::is_marked();
     let node = &renderer.node.registration;
     let runtime = Runtime::new(&node.cri_socket).context(format!("cannot use the CRI socket {}", node.cri_socket))?;
+    let keys = Keys::start(renderer.key_algorithm(), keys_needed(&renderer, &chosen));
     let mut init = Init {
         options: &options,
         config: &config,
@@ -105,7 +107,7 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
         renderer: &renderer,
         manifests: &manifests,
         files: &files,
-        issuer: Issuer::new(&renderer, &files, keys_needed(&renderer, &chosen), reporter).resuming(resuming),
+        issuer: Issuer::new(&renderer, &files, keys, reporter).resuming(resuming),
         runtime: &runtime,
         watch: Watch::new(&runtime, &node.name, &documents, reporter),
         tokens: tokens::specs(&config.bootstrap_tokens)?,
@@ -138,18 +140,22 @@ impl Init<'_> {
         if changes_node {
             unfinished::mark()?;
         }
-        let mut steps: Vec<_> = self.chosen.iter().collect();
-        steps.sort_by_key(|(_, step)| step.stage());
-        for (path, step) in steps {
+        let head_start = changes_node && self.allows_head_start();
+        for (path, step) in order::of(self.chosen, head_start) {
             if poll::interrupted() {
                 return Err(Error::Interrupted);
+            }
+            if head_start && matches!(step, Step::StaticPod(_)) {
+                self.await_kubelet()?;
             }
             self.run_phase(path, step)?;
         }
         if self.files.is_dry_run() {
             return self.end_dry_run();
         }
-        self.await_controllers()?;
+        if self.chosen.has("wait-control-plane") {
+            self.await_control_plane()?;
+        }
         if self.chosen.has("upload-config/kubeadm") {
             state::record_node(self.api()?, self.renderer)?;
         }
@@ -176,7 +182,7 @@ impl Init<'_> {
                 Ok(())
             }
             _ if self.files.is_dry_run() || self.options.print_manifest => self.preview(path, step),
-            Step::AwaitControlPlane => self.await_api_server(),
+            Step::AwaitControlPlane => self.await_serving(),
             Step::UploadClusterConfig => self.upload_cluster_config(),
             Step::UploadKubeletConfig => self.upload_kubelet_config(),
             Step::UploadCertificates => self.upload_certificates(),

@@ -9,7 +9,7 @@ use kubewright_render::{Ca, paths};
 
 use super::Init;
 use crate::node::preflight::Preflight;
-use crate::node::watch::Probe;
+use crate::node::watch::Hook;
 use crate::node::{Files, kubelet};
 use crate::{Context, Error, Result};
 
@@ -79,6 +79,15 @@ impl Init<'_> {
         }
     }
 
+    /// Whether processes may start while keys are still being made: no file of an earlier life can then turn out unfit.
+    pub(super) fn allows_head_start(&self) -> bool {
+        let renderer = self.renderer;
+        let leaves = renderer.certificates().into_iter().map(|leaf| renderer.pki_path(&format!("{}.key", leaf.stem)));
+        let kubeconfigs = renderer.kubeconfigs().into_iter().map(|spec| self.kubeconfig_path(spec.path));
+        let is_new = !leaves.chain(kubeconfigs).chain(self.manifests.paths()).any(|path| self.files.exists(&path));
+        is_new && self.chosen.has("kubelet-start") && self.chosen.has("wait-control-plane") && kubelet::is_managed()
+    }
+
     pub(super) fn start_kubelet(&mut self) -> Result<()> {
         let is_real = !self.files.is_dry_run();
         if is_real {
@@ -112,13 +121,15 @@ impl Init<'_> {
     }
 
     pub(super) fn await_kubelet(&mut self) -> Result<()> {
-        let probe = Probe::of_kubelet(&self.renderer.node_kubelet_config()?)?;
-        let limit = self.config.timeouts.kubelet_health_check.to_std();
-        probe.map_or(Ok(()), |probe| self.watch.healthy(&probe, limit))
+        kubelet::await_health(self.renderer, &mut self.watch, self.config.timeouts.kubelet_health_check.to_std())
     }
 
     /// Points the kubelet's kubeconfig at the certificate that it rotates.
     pub(super) fn finalize_kubelet(&mut self) -> Result<()> {
+        if self.chosen.has("wait-control-plane") {
+            // The restart makes the kubelet create its mirror Pods, which it can once the priority classes exist.
+            self.await_api_server(&[Hook::DefaultRoles])?;
+        }
         let current = kubelet::client_certificate(self.renderer);
         if !self.files.exists(&current) {
             self.reporter.detail(&format!("{current} is missing, so the kubelet does not rotate its certificate"));

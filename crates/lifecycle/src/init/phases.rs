@@ -29,20 +29,6 @@ pub enum Step {
     ShowJoinCommand,
 }
 
-impl Step {
-    /// Phases run by stage, and within one in the order of [`PHASES`].
-    ///
-    /// A kubelet that found no API server backs off for seconds before it registers. Its final restart ends that, so
-    /// it comes as soon as the API server is up, and what needs the Node comes last.
-    pub(super) fn stage(self) -> u8 {
-        match self {
-            Self::UploadClusterConfig | Self::UploadCertificates | Self::BootstrapTokens | Self::Addon(_) => 1,
-            Self::UploadKubeletConfig | Self::MarkControlPlane => 2,
-            _ => 0,
-        }
-    }
-}
-
 /// The phases, in kubeadm's order.
 #[rustfmt::skip]
 pub const PHASES: &[Phase<Step>] = &[

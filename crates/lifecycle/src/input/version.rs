@@ -1,5 +1,6 @@
 //! Where a Kubernetes version comes from when the config gives none, or only a label.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use kubewright_catalog::{Catalog, Minor, Release, Version};
@@ -17,10 +18,13 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Where labels are published, and the variable that names a mirror.
 const RELEASE_URL: (&str, &str) = ("https://dl.k8s.io", "KUBEWRIGHT_RELEASE_URL");
 
-/// The version of the kubelet on the `PATH`.
+/// The version of the kubelet on the `PATH`. It is asked once, since so large a program is slow to start.
 pub fn installed_kubelet() -> Option<Version> {
-    let output = system::run("kubelet", &["--version"], PATIENCE).ok()?;
-    output.stdout.split_whitespace().nth(1)?.parse().ok()
+    static VERSION: LazyLock<Option<Version>> = LazyLock::new(|| {
+        let output = system::run("kubelet", &["--version"], PATIENCE).ok()?;
+        output.stdout.split_whitespace().nth(1)?.parse().ok()
+    });
+    VERSION.clone()
 }
 
 /// The version that a label such as `stable-1.34` stands for.

@@ -7,7 +7,7 @@ use kubewright_pki::Material;
 use kubewright_render::paths;
 
 use super::Join;
-use crate::node::watch::{Probe, Watch};
+use crate::node::watch::{Hook, Probe, Watch};
 use crate::node::{Files, kubelet, mark};
 use crate::{Context, Result};
 
@@ -54,15 +54,17 @@ impl Join<'_> {
         }
         let timeouts = &self.config.timeouts;
         if self.kubelet_is_local() {
-            self.await_pod(Component::ApiServer, watch)?;
+            // The cluster has the default roles, so the kubelet need not wait while they are compared.
+            if let Some(probe) = Probe::of_pod(Component::ApiServer, &self.renderer.pod(Component::ApiServer)?)? {
+                let limit = timeouts.control_plane_component_health_check.to_std();
+                watch.healthy(&probe.but_for(&[Hook::DefaultRoles]), limit)?;
+            }
             if kubelet::is_managed() && !disk::exists(kubelet::client_certificate(self.renderer)) {
                 // It found no API server at its start, and by now tries only every several seconds.
                 kubelet::start(self.reporter)?;
             }
         }
-        if let Some(probe) = Probe::of_kubelet(&self.renderer.node_kubelet_config()?)? {
-            watch.healthy(&probe, timeouts.kubelet_health_check.to_std())?;
-        }
+        self.await_kubelet(watch)?;
         let limit = timeouts.tls_bootstrap.to_std();
         watch.until("the kubelet's TLS bootstrap", limit, || {
             // Its kubeconfig comes first, and names a certificate that is still to be issued.
@@ -75,6 +77,10 @@ impl Join<'_> {
         }
         self.reporter.step(PHASE, &format!("The kubelet has its certificate, and has registered {}", self.name()));
         self.files.remove(paths::BOOTSTRAP_KUBELET_KUBECONFIG)
+    }
+
+    pub(super) fn await_kubelet(&self, watch: &mut Watch<'_>) -> Result<()> {
+        kubelet::await_health(self.renderer, watch, self.config.timeouts.kubelet_health_check.to_std())
     }
 
     fn as_kubelet(&self) -> Result<Api> {

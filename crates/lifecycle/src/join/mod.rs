@@ -17,6 +17,7 @@ use kubewright_config::{Doc, Documents, JoinConfiguration, Kind, Reading, Wanted
 use kubewright_finding::Severity;
 use kubewright_host::cri::Runtime;
 use kubewright_host::disk::Root;
+use kubewright_pki::Algorithm;
 use kubewright_render::{NodeSettings, Renderer};
 
 pub use phases::{PHASES, Step};
@@ -25,6 +26,7 @@ pub use written::Winner;
 use self::attempt::Attempt;
 use self::discovery::Found;
 use crate::input::{Input, supported_release};
+use crate::node::certs::Keys;
 use crate::node::manifests::Manifests;
 use crate::node::preflight::Preflight;
 use crate::node::rules::weigh;
@@ -33,6 +35,9 @@ use crate::phase::{Chosen, Selection};
 use crate::stored::Stored;
 use crate::tokens::{self, SharedFile};
 use crate::{Context, Error, Reporter, Result, apply};
+
+/// For seven certificates and three kubeconfigs.
+const KEYS_OF_A_CONTROL_PLANE: usize = 10;
 
 /// The flags that no config holds.
 pub struct Options {
@@ -79,6 +84,9 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
         reporter.warn("there is nothing to do: these phases need --control-plane, or `controlPlane` in the config");
         return Ok(());
     }
+    // They are made while the cluster is found and checked, so its algorithm is a guess.
+    let needs_keys = node.is_control_plane && chosen.has("control-plane-prepare/certs");
+    let keys = Keys::start(Algorithm::Rsa2048, if needs_keys { KEYS_OF_A_CONTROL_PLANE } else { 0 });
     if chosen.has("preflight") {
         reporter.step("preflight", "Running pre-flight checks");
         Preflight::new(&options.ignored, reporter).root().finish()?;
@@ -129,7 +137,7 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
         runtime: &Runtime::new(socket).context(format!("cannot use the CRI socket {socket}"))?,
         reporter,
     };
-    join.carry_out(unfinished)
+    join.carry_out(keys, unfinished)
 }
 
 /// The kubeadm of the next release may join a cluster too, so a file that only it can read is accepted.

@@ -7,9 +7,9 @@ use kubewright_render::paths;
 
 use super::attempt::{Attempt, NewNode};
 use super::{Join, Step};
-use crate::node::certs::Issuer;
-use crate::node::dry_run;
+use crate::node::certs::{Issuer, Keys};
 use crate::node::watch::Watch;
+use crate::node::{dry_run, kubelet};
 use crate::{Error, Result, state};
 
 /// Callers look for the first line of each.
@@ -32,10 +32,9 @@ impl Join<'_> {
         &self.renderer.node.registration.name
     }
 
-    pub(super) fn carry_out(&self, unfinished: Option<Attempt>) -> Result<()> {
+    pub(super) fn carry_out(&self, keys: Keys, unfinished: Option<Attempt>) -> Result<()> {
         let is_real = !self.files.is_dry_run();
-        // Keys are made while the checks run.
-        let issuer = Issuer::new(self.renderer, self.files, self.keys_needed(), self.reporter);
+        let issuer = Issuer::new(self.renderer, self.files, keys, self.reporter);
         if let Some(earlier) = unfinished.as_ref().filter(|_| is_real) {
             self.reporter.step("undo", "Taking back an unfinished join first");
             earlier.undo(self.reporter)?;
@@ -52,12 +51,16 @@ impl Join<'_> {
         }
 
         let mut attempt = Attempt::default();
-        if is_real && self.is_whole && !self.is_in_use() {
+        let is_new_node = is_real && self.is_whole && !self.is_in_use();
+        if is_new_node {
             let cri_socket = self.renderer.node.registration.cri_socket.clone();
             let (name, began, made) = (self.name().to_owned(), SystemTime::now(), self.files_to_make()?);
             attempt.note_node(NewNode { name, cri_socket, began, was_registered: node.is_some(), made })?;
         }
-        if let Err(error) = self.run_phases(&issuer, &mut attempt) {
+        // Such a kubelet can do nothing until this node's API server runs, so it may start while keys are made.
+        let head_start =
+            is_new_node && self.kubelet_is_local() && self.chosen.has("kubelet-start") && kubelet::is_managed();
+        if let Err(error) = self.run_phases(&issuer, head_start, &mut attempt) {
             self.take_back(&attempt);
             return Err(error);
         }
@@ -89,11 +92,18 @@ impl Join<'_> {
         }
     }
 
-    fn run_phases(&self, issuer: &Issuer<'_>, attempt: &mut Attempt) -> Result<()> {
+    fn run_phases(&self, issuer: &Issuer<'_>, head_start: bool, attempt: &mut Attempt) -> Result<()> {
         let mut watch = Watch::new(self.runtime, self.name(), self.documents, self.reporter);
-        for (_, step) in self.chosen.iter() {
+        let mut steps: Vec<Step> = self.chosen.iter().map(|(_, step)| step).collect();
+        if head_start {
+            steps.sort_by_key(|step| step.place_with_head_start());
+        }
+        for step in steps {
             if poll::interrupted() {
                 return Err(Error::Interrupted);
+            }
+            if head_start && step == Step::StaticPods {
+                self.await_kubelet(&mut watch)?;
             }
             if self.renderer.node.is_control_plane || step.is_for_workers() {
                 self.run_step(step, issuer, attempt, &mut watch)?;
@@ -133,19 +143,6 @@ impl Join<'_> {
 
     fn joins_etcd(&self) -> bool {
         self.chosen.iter().any(|(_, step)| step == Step::JoinEtcd { before_bootstrap: self.kubelet_is_local() })
-    }
-
-    fn keys_needed(&self) -> usize {
-        let renderer = self.renderer;
-        if !renderer.node.is_control_plane || disk::exists(renderer.pki_path("apiserver.key")) {
-            return 0;
-        }
-        let needs = |(_, step)| match step {
-            Step::Certificates => renderer.certificates().len(),
-            Step::Kubeconfigs => renderer.kubeconfigs().iter().filter(|spec| !spec.first_node_only).count(),
-            _ => 0,
-        };
-        self.chosen.iter().map(needs).sum()
     }
 
     /// After any phase that wrote settings, as soon as there are credentials to record them with.

@@ -1,10 +1,14 @@
 //! The kubelet's service. Without systemd it is the user's to stop and start, as it is with kubeadm.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
 use kubewright_catalog::Component;
 use kubewright_host::systemd;
 use kubewright_render::{Renderer, paths};
 
 use super::Files;
+use super::watch::{Probe, Watch};
 use crate::{Context, Reporter, Result};
 
 pub(super) const UNIT: &str = "kubelet";
@@ -16,6 +20,8 @@ pub fn is_managed() -> bool {
 
 /// Writes the kubelet's flags and configuration.
 pub fn write(renderer: &Renderer<'_>, files: &Files, reporter: &dyn Reporter) -> Result<()> {
+    // A kubelet that starts without this folder looks for it only now and then.
+    files.create_folder(paths::MANIFESTS_DIR, 0o700)?;
     for file in renderer.kubelet_files()? {
         files.put(&file)?;
         reporter.step("kubelet-start", &format!("Writing {}", file.path));
@@ -34,14 +40,27 @@ pub fn stop() -> Result<()> {
     if is_managed() { systemd::stop(UNIT).context("cannot stop the kubelet") } else { Ok(()) }
 }
 
+/// Has systemd read the unit's files, which a package may have changed. No command changes them, so once is enough.
+fn read_unit() -> Result<()> {
+    static IS_READ: AtomicBool = AtomicBool::new(false);
+    if !IS_READ.load(Ordering::Relaxed) && systemd::is_present() {
+        systemd::daemon_reload().context("cannot have systemd read the kubelet's unit")?;
+        IS_READ.store(true, Ordering::Relaxed);
+    }
+    Ok(())
+}
+
 /// Starts the kubelet, or restarts it, from its files as they now are.
 pub fn start(reporter: &dyn Reporter) -> Result<()> {
-    if systemd::is_present() {
-        systemd::daemon_reload().context("cannot have systemd read the kubelet's unit")?;
-    }
+    read_unit()?;
     if !is_managed() {
         reporter.warn("there is no systemd service named kubelet, so start or restart the kubelet yourself");
         return Ok(());
     }
     systemd::restart(UNIT).context("cannot start the kubelet")
+}
+
+/// Waits until the kubelet is healthy. Only from then on is it sure to notice a new manifest at once.
+pub fn await_health(renderer: &Renderer<'_>, watch: &mut Watch<'_>, limit: Duration) -> Result<()> {
+    Probe::of_kubelet(&renderer.node_kubelet_config()?)?.map_or(Ok(()), |probe| watch.healthy(&probe, limit))
 }

@@ -149,8 +149,14 @@ fn newly_unshared(shared: &Renderer<'_>, before: &Renderer<'_>, node: &Renderer<
         let own = settings::compare(&document(shared), &document(node)).into_iter();
         own.filter(move |own| changes.iter().any(|change| change.setting == own.setting)).map(move |own| (kind, own))
     };
-    let own = of_kind(Kind::Cluster, |it| json!(it.cluster.value)).chain(of_kind(Kind::Kubelet, |it| it.kubelet_config()));
-    let refusal = |(kind, own): (Kind, Difference)| match Reach::of(kind, &own.setting, &shared.cluster, node.node.is_control_plane) {
+    let own =
+        of_kind(Kind::Cluster, |it| json!(it.cluster.value)).chain(of_kind(Kind::Kubelet, |it| it.kubelet_config()));
+    let refusal = |(kind, own): (Kind, Difference)| match Reach::of(
+        kind,
+        &own.setting,
+        &shared.cluster,
+        node.node.is_control_plane,
+    ) {
         Reach::Shared(reason) => Some(format!("no node can have its own {}: {reason}", own.setting)),
         Reach::Own | Reach::Elsewhere => None,
     };

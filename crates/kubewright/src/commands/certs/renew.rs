@@ -5,8 +5,8 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use jiff::Timestamp;
 use kubewright_config::ClusterConfiguration;
 use kubewright_host::{disk, system};
-use kubewright_lifecycle::{Reporter, apply};
 use kubewright_lifecycle::renewal::{self, MANAGED, Managed, Outcome};
+use kubewright_lifecycle::{Reporter, apply};
 use kubewright_render::Ca;
 
 use super::Settings;

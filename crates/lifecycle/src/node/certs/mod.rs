@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use kubewright_pki::{Authority, Certificate, PrivateKey};
 use kubewright_render::{Ca, Leaf, Renderer};
 
-use self::keys::Keys;
+pub use self::keys::Keys;
 use super::Files;
 use crate::{Context, Error, Reporter, Result};
 
@@ -23,9 +23,8 @@ pub struct Issuer<'a> {
 }
 
 impl<'a> Issuer<'a> {
-    /// Starts making `keys_ahead` keys in the background. More are made as they are needed.
-    pub fn new(renderer: &'a Renderer<'a>, files: &'a Files, keys_ahead: usize, reporter: &'a dyn Reporter) -> Self {
-        Self { renderer, files, reporter, keys: Keys::start(renderer.key_algorithm(), keys_ahead), resuming: false }
+    pub fn new(renderer: &'a Renderer<'a>, files: &'a Files, keys: Keys, reporter: &'a dyn Reporter) -> Self {
+        Self { renderer, files, reporter, keys: keys.of(renderer.key_algorithm()), resuming: false }
     }
 
     /// An unfinished run made what is on disk, so a certificate that no longer fits the config is issued again.

@@ -19,13 +19,14 @@ use kubewright_render::POD_COMPONENTS;
 
 pub(super) use kubelet_log::is_refusal;
 pub(crate) use last_words::cause;
-pub use probe::Probe;
+pub use probe::{Hook, Probe};
 
 use super::kubelet;
 use crate::{Error, Reporter, Result};
 
-/// Looking for failures starts programs, which a booting control plane should not have to compete with.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Reading the kubelet's journal starts programs, which a booting control plane should not have to compete with.
+const READ_JOURNAL_EVERY: Duration = Duration::from_secs(4);
 const LOG_LINES: usize = 400;
 const RULE: &str = kubewright_check::COMPONENT_FAILED.name;
 
@@ -38,6 +39,7 @@ pub struct Watch<'a> {
     pods: Vec<Component>,
     since: SystemTime,
     last_look: Instant,
+    last_journal: Instant,
     seen_containers: BTreeSet<String>,
     /// Each component's latest failure that a retry might cure.
     setbacks: BTreeMap<&'static str, String>,
@@ -66,6 +68,7 @@ impl<'a> Watch<'a> {
             pods: POD_COMPONENTS.to_vec(),
             since,
             last_look,
+            last_journal: last_look,
             seen_containers,
             setbacks,
         }
@@ -83,8 +86,10 @@ impl<'a> Watch<'a> {
         loop {
             let Err(missing) = ready() else { return Ok(()) };
             self.reporter.progress(&format!("waiting for {what}: {missing}"));
-            if self.last_look.elapsed() >= LOOK_EVERY || deadline.has_passed() {
+            if self.last_journal.elapsed() >= READ_JOURNAL_EVERY || deadline.has_passed() {
                 self.look()?;
+            } else if self.last_look.elapsed() >= LOOK_EVERY {
+                self.look_at_containers(Vec::new())?;
             }
             if deadline.has_passed() {
                 return Err(self.timed_out(what, limit, &missing));
@@ -98,10 +103,12 @@ impl<'a> Watch<'a> {
         self.until(probe.component.name(), limit, || probe.ask())
     }
 
-    /// Waits until an API server is ready. It is asked as a user, since it may refuse anonymous requests.
-    pub fn api_server(&mut self, api: &Api, limit: Duration) -> Result<()> {
+    /// Waits until an API server is ready, but for the `pending` hooks. It is asked as a user, since it may refuse
+    /// anonymous requests.
+    pub fn api_server(&mut self, api: &Api, pending: &[Hook], limit: Duration) -> Result<()> {
+        let path = probe::excluding("/readyz", pending);
         self.until("kube-apiserver", limit, || {
-            api.get_text("/readyz").map(drop).map_err(|error| probe::in_short(&error.to_string()))
+            api.get_text(&path).map(drop).map_err(|error| probe::in_short(&error.to_string()))
         })
     }
 
@@ -113,13 +120,20 @@ impl<'a> Watch<'a> {
 
     /// Looks for failures once.
     pub fn look(&mut self) -> Result<()> {
+        self.last_journal = Instant::now();
+        if !systemd::is_present() {
+            return self.look_at_containers(Vec::new());
+        }
+        let journal = systemd::journal(kubelet::UNIT, self.since, LOG_LINES).unwrap_or_default();
+        let is_down = systemd::unit(kubelet::UNIT).is_ok_and(|unit| !unit.active);
+        self.look_at_containers(kubelet_log::failures(&journal, is_down, self.node_name))
+    }
+
+    /// Weighs the containers' exits, together with what the journal has told.
+    fn look_at_containers(&mut self, from_journal: Vec<Failure>) -> Result<()> {
         self.last_look = Instant::now();
         let mut failures: Vec<Failure> = POD_COMPONENTS.iter().filter_map(|pod| self.exit_of(*pod)).collect();
-        if systemd::is_present() {
-            let journal = systemd::journal(kubelet::UNIT, self.since, LOG_LINES).unwrap_or_default();
-            let is_down = systemd::unit(kubelet::UNIT).is_ok_and(|unit| !unit.active);
-            failures.extend(kubelet_log::failures(&journal, is_down, self.node_name));
-        }
+        failures.extend(from_journal);
         failures.retain(|failure| failure.component == Component::Kubelet || self.pods.contains(&failure.component));
         failures.sort_by_key(|failure| !failure.incurable);
         failures.into_iter().try_for_each(|failure| self.weigh(failure))

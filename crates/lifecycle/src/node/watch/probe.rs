@@ -12,6 +12,14 @@ use crate::{Context, Result};
 const REPLY_LIMIT: Duration = Duration::from_secs(2);
 const KUBELET_HEALTH_PORT: u64 = 10248;
 
+/// What a starting API server still does for a second or two after it has begun to serve.
+#[derive(Debug, Clone, Copy)]
+pub enum Hook {
+    /// Without them the kubelet cannot make mirror Pods.
+    PriorityClasses,
+    DefaultRoles,
+}
+
 /// Asks one component of this node whether it is healthy.
 pub struct Probe {
     pub component: Component,
@@ -36,6 +44,12 @@ impl Probe {
         Ok(Self { component, url, client: Client::for_health(REPLY_LIMIT).context("cannot make an HTTP client")? })
     }
 
+    /// An API server's probe, which passes while these hooks still run.
+    #[must_use]
+    pub fn but_for(self, pending: &[Hook]) -> Self {
+        Self { url: excluding(&self.url, pending), ..self }
+    }
+
     /// Asks once. The error says what is missing.
     pub fn ask(&self) -> Result<(), String> {
         let reply = self.client.get(&self.url).map_err(|_| format!("{} does not answer", self.url))?;
@@ -44,6 +58,16 @@ impl Probe {
         }
         Err(format!("{} answers {}: {}", self.url, reply.status, in_short(&reply.text())))
     }
+}
+
+pub(super) fn excluding(endpoint: &str, hooks: &[Hook]) -> String {
+    hooks.iter().fold(endpoint.to_owned(), |url, hook| {
+        let name = match hook {
+            Hook::PriorityClasses => "scheduling/bootstrap-system-priority-classes",
+            Hook::DefaultRoles => "rbac/bootstrap-roles",
+        };
+        format!("{url}{}exclude=poststarthook/{name}", if url.contains('?') { '&' } else { '?' })
+    })
 }
 
 /// The names of the failing checks in a health report, or else its first line.
