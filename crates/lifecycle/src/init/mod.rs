@@ -22,11 +22,11 @@ use kubewright_render::{NodeSettings, Renderer};
 pub use phases::{PHASES, Step};
 
 use crate::addons::Addon;
-use crate::input::{Input, supported_release};
+use crate::input::{Input, installed_kubelet, supported_release};
 use crate::node::certs::{Issuer, Keys};
 use crate::node::manifests::Manifests;
 use crate::node::watch::Watch;
-use crate::node::{Files, identity, rules};
+use crate::node::{Files, identity, kubelet, rules};
 use crate::phase::{Chosen, Selection};
 use crate::{Context, Error, Reporter, Result, apply, state, tokens};
 
@@ -69,6 +69,10 @@ struct Init<'a> {
 
 /// Runs the selected phases. All that can be checked is checked before the first change.
 pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter: &dyn Reporter) -> Result<()> {
+    if selection.is_whole() {
+        // Preflight needs the answer, and the kubelet is slow to give it.
+        std::thread::spawn(installed_kubelet);
+    }
     let version = input.version(reporter)?;
     let reading = input.read(supported_release(&version, reporter)?)?;
     let documents = Documents { join: None, reset: None, upgrade: None, ..reading.documents };
@@ -141,6 +145,9 @@ impl Init<'_> {
             unfinished::mark()?;
         }
         let head_start = changes_node && self.allows_head_start();
+        if head_start {
+            kubelet::read_unit()?;
+        }
         for (path, step) in order::of(self.chosen, head_start) {
             if poll::interrupted() {
                 return Err(Error::Interrupted);
@@ -153,11 +160,11 @@ impl Init<'_> {
         if self.files.is_dry_run() {
             return self.end_dry_run();
         }
-        if self.chosen.has("wait-control-plane") {
-            self.await_control_plane()?;
-        }
         if self.chosen.has("upload-config/kubeadm") {
             state::record_node(self.api()?, self.renderer)?;
+        }
+        if self.chosen.has("wait-control-plane") {
+            self.await_control_plane()?;
         }
         if self.is_whole || self.chosen.has("addon") {
             unfinished::clear()?;

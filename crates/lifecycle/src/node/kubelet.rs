@@ -41,7 +41,8 @@ pub fn stop() -> Result<()> {
 }
 
 /// Has systemd read the unit's files, which a package may have changed. No command changes them, so once is enough.
-fn read_unit() -> Result<()> {
+/// It is slow, so call it ahead of [`start`] while keys are being made.
+pub fn read_unit() -> Result<()> {
     static IS_READ: AtomicBool = AtomicBool::new(false);
     if !IS_READ.load(Ordering::Relaxed) && systemd::is_present() {
         systemd::daemon_reload().context("cannot have systemd read the kubelet's unit")?;
