@@ -121,7 +121,7 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
     };
     let result = init.run_phases();
     if result.is_err() && !files.is_dry_run() && init.is_whole && unfinished::is_marked() {
-        reporter.warn("init did not finish. Mend the cause and run it again: no reset is needed");
+        reporter.warn("init did not finish. It can be run again: no reset is needed");
     }
     result
 }
