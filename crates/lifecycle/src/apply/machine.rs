@@ -130,7 +130,7 @@ impl Machine for ThisNode<'_> {
     }
 
     fn needs_new_keys(&self, KeyChange { before, after }: &KeyChange) -> bool {
-        if after.is_readable_by(before) {
+        if after.lacking_in(before).is_empty() {
             return false;
         }
         let (component, manifest) = (Component::ApiServer, paths::manifest(Component::ApiServer.name()));

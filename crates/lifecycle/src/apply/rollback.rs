@@ -6,7 +6,7 @@ use kubewright_host::poll;
 use super::machine::ThisNode;
 use super::{lock, recover, staleness, still_pending, tell_remains};
 use crate::journal::{Executor, Machine};
-use crate::{Error, Reporter, Result};
+use crate::{Error, Reporter, Result, encryption};
 
 /// Undoes the unfinished change if there is one, else the last that went through. It needs no API server.
 pub fn rollback(confirmed: bool, reporter: &dyn Reporter) -> Result<()> {
@@ -22,9 +22,11 @@ pub fn rollback(confirmed: bool, reporter: &dyn Reporter) -> Result<()> {
             "rollback goes back one change; for an older state, apply its config",
         ));
     };
-    if change.keys.as_ref().is_some_and(|keys| node.needs_new_keys(keys)) {
+    if let Some(keys) = change.keys.as_ref().filter(|keys| node.needs_new_keys(keys)) {
+        let lacking: Vec<_> = keys.after.lacking_in(&keys.before).into_iter().map(encryption::describe).collect();
+        let lacking = lacking.join(" or ");
         return Err(Error::with_help(
-            "data may be encrypted with a key that the old settings lack, so nothing was rolled back",
+            format!("data may be stored with {lacking}, which the old settings lack, so nothing was rolled back"),
             "apply a config that keeps the key after the provider that you want, and rewrite the data before you drop it",
         ));
     }

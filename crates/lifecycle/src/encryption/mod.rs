@@ -43,6 +43,14 @@ pub fn prefix_of(value: &[u8]) -> String {
     }
 }
 
+/// The key with this prefix, as a message names it.
+pub(crate) fn describe(prefix: &str) -> String {
+    match prefix.split(':').collect::<Vec<_>>().as_slice() {
+        [_, _, provider, _, name, ..] => format!("the {provider} key `{}`", name.escape_debug()),
+        _ => format!("no encryption (the `{PLAIN}` provider)"),
+    }
+}
+
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
@@ -96,15 +104,17 @@ impl Keys {
 
     /// The prefixes of the keys that it writes with and that `reader` cannot read.
     pub fn unreadable_by(&self, reader: &Self) -> BTreeSet<&str> {
-        self.pairs(1)
-            .filter(|(resource, key)| !reader.reads(resource, key))
-            .map(|(_, key)| key.prefix.as_str())
-            .collect()
+        self.unknown_to(reader, 1)
     }
 
-    /// Whether `reader` has every key that this has, for the same resources.
-    pub fn is_readable_by(&self, reader: &Self) -> bool {
-        self.pairs(usize::MAX).all(|(resource, key)| reader.reads(resource, key))
+    /// The prefixes of all its keys that `reader` lacks, for the same resources.
+    pub fn lacking_in(&self, reader: &Self) -> BTreeSet<&str> {
+        self.unknown_to(reader, usize::MAX)
+    }
+
+    fn unknown_to(&self, reader: &Self, keys_each: usize) -> BTreeSet<&str> {
+        let unknown = self.pairs(keys_each).filter(|(resource, key)| !reader.reads(resource, key));
+        unknown.map(|(_, key)| key.prefix.as_str()).collect()
     }
 
     fn reads(&self, resource: &str, key: &Key) -> bool {
@@ -184,6 +194,7 @@ mod tests {
     fn a_key_must_be_readable_elsewhere_before_it_writes() {
         let (staged, promoted) = (config(&[PLAIN, "one=a"]), config(&["one=a", PLAIN]));
         assert!(staged.unreadable_by(&Keys::default()).is_empty());
+        assert_eq!(staged.lacking_in(&Keys::default()), [ONE].into());
         assert_eq!(promoted.unreadable_by(&Keys::default()), [ONE].into());
         assert!(promoted.unreadable_by(&staged).is_empty());
         assert_eq!(staged.unreadable_by(&config(&["one=a"])), [PLAIN].into());

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Planner;
 use crate::Result;
-use crate::encryption::{self, Keys, KeysInUse, PLAIN};
+use crate::encryption::{self, Keys, KeysInUse, describe};
 use crate::journal::KeyChange;
 use crate::settings::pod_flag;
 use crate::state::inputs::{self, ENCRYPTION_FLAG};
@@ -73,12 +73,5 @@ impl Planner<'_> {
                 )
             }));
         }
-    }
-}
-
-fn describe(prefix: &str) -> String {
-    match prefix.split(':').collect::<Vec<_>>().as_slice() {
-        [_, _, provider, _, name, ..] => format!("the {provider} key `{}`", name.escape_debug()),
-        _ => format!("no encryption (the `{PLAIN}` provider)"),
     }
 }
