@@ -59,9 +59,9 @@ pub fn find(seen: &Observed) -> Result<Report> {
     for (name, mirrors) in &seen.mirrors {
         report.running(seen, name, mirrors)?;
     }
-    for (name, record) in &seen.state.records {
+    for name in seen.state.records.keys() {
         if seen.nodes.iter().any(|node| node["metadata"]["name"] == name.as_str()) {
-            report.list_overrides(name, record, &seen.shared());
+            report.list_overrides(name, &seen.record(name), &seen.shared());
         }
     }
     report.notes.extend(apply::unfinished()?);
@@ -216,6 +216,13 @@ impl Report {
     fn list_overrides(&mut self, node: &str, record: &NodeRecord, shared: &Renderer<'_>) {
         let mut add =
             |setting, cluster, own| self.overrides.push(Override { node: node.to_owned(), setting, cluster, own });
+        if let Some(own) = &record.version {
+            add(
+                format!("{}.kubernetesVersion", Kind::Cluster),
+                Some(shared.version.to_string()),
+                Some(own.to_string()),
+            );
+        }
         for (kind, own, document) in [
             (Kind::Cluster, &record.cluster, json!(shared.cluster.value)),
             (Kind::Kubelet, &record.kubelet, shared.kubelet_config()),

@@ -161,6 +161,14 @@ impl<'a> Renderer<'a> {
         }
     }
 
+    /// The same config at another version.
+    pub fn at_version(&self, version: &Version) -> Self {
+        let release = Catalog::current().release(version.minor());
+        let mut renderer = Self { version: version.clone(), release, ..self.clone() };
+        renderer.cluster.value.kubernetes_version = version.to_string();
+        renderer
+    }
+
     /// Whether this release's kubeadm has the quirk.
     pub fn has(&self, quirk: Quirk) -> bool {
         quirk.holds(self.release.minor())

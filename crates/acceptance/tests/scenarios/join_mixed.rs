@@ -74,6 +74,19 @@ fn a_control_plane_one_release_ahead_joins_a_stock_cluster() -> Result<()> {
         first.wait_for_ready("-n kube-system pod kube-apiserver-node2")?;
         let drift = first.try_sh("kubewright drift")?;
         assert!(drift.succeeded() && drift.mentions("kubernetesVersion"), "{drift}");
+
+        let stored = "kubectl -n kube-system get configmap kubeadm-config -o jsonpath={.data.ClusterConfiguration}";
+        second.sh(&format!("{stored} | sed s/{}/{}/ > /root/own.yaml", old.tag(), new.tag()))?;
+        for flags in ["", "--drop-own-settings"] {
+            let applied = second.try_sh(&format!("kubewright apply --config /root/own.yaml {flags}"))?;
+            assert!(applied.mentions("No changes") && applied.mentions("its own kubernetesVersion"), "{applied}");
+        }
+        second.sh("kubewright upgrade node")?;
+        assert!(second.sh("grep image: /etc/kubernetes/manifests/kube-apiserver.yaml")?.contains(&new.tag()));
+        first.load(new)?;
+        first.sh(&format!("kubewright upgrade apply {} --yes", new.tag()))?;
+        let drift = second.try_sh("kubewright drift")?;
+        assert!(drift.succeeded() && !drift.mentions("kubernetesVersion"), "{drift}");
         Ok(())
     })
 }

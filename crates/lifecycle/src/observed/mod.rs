@@ -74,7 +74,9 @@ impl Observed {
 
     /// A node's record, which is empty if stock kubeadm made it.
     pub fn record(&self, node: &str) -> NodeRecord {
-        self.state.records.get(node).cloned().unwrap_or_default()
+        let pods = if node == self.node.name { Some(&self.manifests) } else { self.mirrors.get(node) };
+        let record = self.state.records.get(node).cloned().unwrap_or_default();
+        record.settled(&self.stored.version, pods.and_then(running_version).as_ref())
     }
 
     /// This node under the stored config alone, without its own settings and patches.

@@ -47,16 +47,18 @@ pub fn checked_documents(
     Ok(given)
 }
 
-/// A label such as `stable-1.34` that names the cluster's release asks for nothing new.
+/// This node's own version asks for nothing new, nor does a label such as `stable-1.34` that names the release.
 pub(super) fn asks_for_another_version(seen: &Observed, documents: &Documents) -> bool {
+    let own = seen.record(&seen.node.name).version;
+    let mut present = own.iter().chain([&seen.stored.version]);
     match documents
         .cluster
         .as_ref()
         .filter(|_| seen.node.endpoint.is_some())
         .and_then(|cluster| cluster.kubernetes_version.parse().ok())
     {
-        Some(WantedVersion::Exact(version)) => version != seen.stored.version,
-        Some(label) => label.minor() != Some(seen.stored.version.minor()),
+        Some(WantedVersion::Exact(version)) => present.all(|present| *present != version),
+        Some(label) => present.all(|present| label.minor() != Some(present.minor())),
         None => false,
     }
 }

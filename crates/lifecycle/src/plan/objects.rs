@@ -90,6 +90,8 @@ impl Planner<'_> {
         let (seen, target) = (self.seen, self.target);
         let (old, mut inputs) = (seen.record(&seen.node.name), inputs::of_node(&target.installed)?);
         let mut new = NodeRecord::new(&target.node, &target.shared, &inputs);
+        // A node that an upgrade takes past the stored config has not been given a version of its own.
+        new.version = new.version.filter(|version| old.version.as_ref() == Some(version));
         if !target.has_node_document {
             new.kubelet_extra_args.clone_from(&old.kubelet_extra_args);
         }

@@ -1,6 +1,5 @@
 //! What the cluster and this node are to become, and what they are said to be now.
 
-use kubewright_catalog::Catalog;
 use kubewright_check::Verdict;
 use kubewright_config::{Doc, Documents, Patches};
 use kubewright_finding::{Finding, Span};
@@ -59,11 +58,17 @@ impl<'a> Target<'a> {
         let repairs = written.node.is_control_plane && (moves_paths || !reaches_cluster);
         let mut added = if repairs { written.add_mounts()?.added } else { Vec::new() };
 
+        // Only an upgrade changes a node's version.
+        let version = record.version.clone().filter(|_| request.upgrade.is_none());
+        plan.notes.extend(version.iter().map(|own| {
+            format!("{} keeps its own kubernetesVersion: {own} (`kubewright upgrade` ends that)", plan.node)
+        }));
         let own = if request.drop_own_settings {
             NodeRecord::default()
         } else {
             kept_own_settings(record, &stored, &written, reaches_cluster, plan)
         };
+        let own = NodeRecord { version, ..own };
         let mut node = Renderer { patches: written.patches.clone(), ..own.overlay(&written)? };
         let Mounts { added: own_mounts, findings, etcd_patch } =
             if repairs { node.add_mounts()? } else { Mounts::default() };
@@ -190,9 +195,5 @@ fn origins<'a>(seen: &Observed, expected: &Renderer<'a>) -> Result<Vec<Renderer<
         origins.push(seen.record(&seen.node.name).overlay(&shared)?);
     }
     let version = running_version(&seen.manifests).unwrap_or_else(|| expected.version.clone());
-    for origin in &mut origins {
-        origin.cluster.value.kubernetes_version = format!("v{}", version.to_string().trim_start_matches('v'));
-        (origin.version, origin.release) = (version.clone(), Catalog::current().release(version.minor()));
-    }
-    Ok(origins)
+    Ok(origins.iter().map(|origin| origin.at_version(&version)).collect())
 }

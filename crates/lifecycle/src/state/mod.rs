@@ -98,7 +98,12 @@ impl State {
 /// `api` is the administrator's on a control plane and the kubelet's on a worker.
 pub fn record_node(api: &Api, renderer: &Renderer<'_>) -> Result<()> {
     let stored = Stored::read_optional(api)?;
-    let shared = stored.map(|stored| Renderer { cluster: stored.cluster, kubelet: stored.kubelet, ..renderer.clone() });
+    let shared = stored.map(|Stored { cluster, kubelet, version, .. }| Renderer {
+        cluster,
+        kubelet,
+        version,
+        ..renderer.clone()
+    });
     let inputs = inputs::of_node(renderer)?;
     let record = NodeRecord::new(renderer, shared.as_ref().unwrap_or(renderer), &inputs);
     inputs::keep_copies(&inputs)?;

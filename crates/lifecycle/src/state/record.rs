@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kubewright_catalog::Version;
 use kubewright_config::{Arg, ClusterConfiguration};
 use kubewright_pki::digest;
 use kubewright_render::{Patches, Renderer};
@@ -24,6 +25,9 @@ pub struct NodeRecord {
     pub patches_folder: String,
     /// In the order in which they apply.
     pub patches: Vec<PatchText>,
+    /// That of a control plane which joined at another version than the cluster's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<Version>,
     pub cluster: OwnSettings,
     pub kubelet: OwnSettings,
     /// As [`NodeRecord::publishable`] gives them.
@@ -51,6 +55,7 @@ impl NodeRecord {
             patches: patches
                 .map(|source| PatchText { path: source.name().into(), text: source.text().into() })
                 .collect(),
+            version: (node.node.is_control_plane && node.version != shared.version).then(|| node.version.clone()),
             cluster: own_settings(&json!(shared.cluster.value), &json!(node.cluster.value)),
             kubelet: own_settings(&shared.kubelet_config(), &node.kubelet_config()),
             kubelet_extra_args: node.node.registration.kubelet_extra_args.iter().map(Self::publishable).collect(),
@@ -68,17 +73,28 @@ impl NodeRecord {
     /// Turns a renderer of the cluster's config into one of this node, with its own settings and patches.
     pub fn overlay<'a>(&self, shared: &Renderer<'a>) -> Result<Renderer<'a>> {
         let mut node = with_own_settings(shared, &self.cluster, &self.kubelet)?;
+        if let Some(version) = &self.version {
+            node = node.at_version(version);
+        }
         node.patches = Patches { folder: self.patches_folder.clone(), ..Patches::default() };
         for patch in &self.patches {
             node.patches.add(&patch.path, &patch.text, node.release).map_err(|fault| Error::refused(vec![*fault]))?;
         }
         Ok(node)
     }
+
+    /// Forgets the node's own version once the cluster has reached it, or the node has left it.
+    /// Stock kubeadm does both without a word to the record.
+    pub fn settled(mut self, stored: &Version, running: Option<&Version>) -> Self {
+        let holds = |own: &Version| own != stored && own.minor >= stored.minor && running.is_none_or(|it| it == own);
+        self.version = self.version.filter(holds);
+        self
+    }
 }
 
 fn own_settings(shared: &Value, own: &Value) -> OwnSettings {
     let differences = settings::compare(shared, own).into_iter();
-    // A node never has a version of its own: it only lags during an upgrade.
+    // The version has a field of its own, since it also chooses the release that is rendered.
     let differences = differences.filter(|difference| !difference.setting.is_under("kubernetesVersion"));
     differences.map(|difference| (difference.setting, difference.to.unwrap_or_default())).collect()
 }
@@ -95,4 +111,28 @@ fn with_own_settings<'a>(shared: &Renderer<'a>, cluster: &OwnSettings, kubelet: 
     }
     node.kubelet = Some(lay_over(shared.kubelet_config(), kubelet));
     Ok(node)
+}
+
+#[cfg(test)]
+mod tests {
+    use kubewright_config::Documents;
+    use kubewright_render::{HostFacts, NodeSettings, UnknownDisk};
+
+    use super::*;
+
+    #[test]
+    fn a_version_is_the_nodes_own_until_the_cluster_agrees_or_the_node_moves() {
+        let [old, own, later] = [(33, 4), (34, 3), (35, 0)].map(|(minor, patch)| Version::new(1, minor, patch));
+        let documents = Documents::default();
+        let shared = Renderer::new(&documents, NodeSettings::of(&documents), &old, HostFacts::default(), &UnknownDisk);
+        let record = NodeRecord::new(&shared.at_version(&own), &shared, &[]);
+        assert_eq!((record.overlay(&shared).unwrap().version, record.cluster.len()), (own.clone(), 0));
+
+        let settled = |stored, running| record.clone().settled(stored, running).version;
+        assert_eq!([settled(&old, Some(&own)), settled(&old, None)], [Some(own.clone()), Some(own.clone())]);
+        assert_eq!(
+            [settled(&own, Some(&own)), settled(&later, Some(&own)), settled(&old, Some(&old))],
+            [None, None, None]
+        );
+    }
 }

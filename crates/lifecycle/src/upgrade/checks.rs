@@ -6,7 +6,6 @@ use kubewright_config::Documents;
 use kubewright_host::cri::Runtime;
 use kubewright_render::paths;
 
-use super::steps::at_version;
 use super::{Options, skew, versions};
 use crate::journal::{Change, PodChange, Step};
 use crate::json::{items, text};
@@ -39,7 +38,7 @@ pub(super) fn skew(seen: &Observed, target: &Version, options: &Options, reporte
 /// The rules of `check`, on this node's config as the target release would read it.
 pub(super) fn config(seen: &Observed, target: &Version, options: &Options, reporter: &dyn Reporter) -> Result<()> {
     let policy = Policy { as_kubeadm: options.as_kubeadm, ignored: &options.ignored };
-    let (node, mut documents) = (at_version(&seen.expected()?, target), seen.stored.documents());
+    let (node, mut documents) = (seen.expected()?.at_version(target), seen.stored.documents());
     documents.cluster = Some(node.cluster);
     if let Some((document, own)) = documents.kubelet.as_mut().zip(node.kubelet) {
         document.value = own;

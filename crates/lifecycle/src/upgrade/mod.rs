@@ -51,7 +51,7 @@ pub fn carry_out(seen: &Observed, plan: &Plan, reporter: &dyn Reporter) -> Resul
 /// Upgrades this node, once the user has seen the plan and, unless `confirmed`, agreed to it.
 pub fn run(seen: &Observed, options: &Options, confirmed: bool, reporter: &dyn Reporter) -> Result<()> {
     let plan = prepare(seen, options, reporter)?;
-    let (node, target) = (&seen.node.name, options.version.as_ref().unwrap_or(&seen.stored.version));
+    let (node, target) = (&seen.node.name, &wanted_version(seen, options));
     let has_effect = plan.has_effect();
     if has_effect {
         reporter.output(&plan.report().to_string());
@@ -107,8 +107,14 @@ pub fn require_control_plane(seen: &Observed, command: &str) -> Result<()> {
     }
 }
 
+/// With none given it is the cluster's, but a node that joined ahead of that is not taken back.
+fn wanted_version(seen: &Observed, options: &Options) -> Version {
+    let own = seen.record(&seen.node.name).version.filter(|own| *own > seen.stored.version);
+    options.version.clone().or(own).unwrap_or_else(|| seen.stored.version.clone())
+}
+
 fn target_of(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Result<Version> {
-    let target = options.version.clone().unwrap_or_else(|| seen.stored.version.clone());
+    let target = wanted_version(seen, options);
     supported_release(&target, reporter)?;
     Ok(target)
 }

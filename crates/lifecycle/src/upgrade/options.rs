@@ -58,7 +58,7 @@ pub const NODE_PHASES: &[Phase<Part>] =
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Options {
-    /// With none, the cluster's stored version.
+    /// With none, the cluster's stored version, or the node's own if that is newer.
     pub version: Option<Version>,
     pub parts: Vec<Part>,
     pub unstable: Unstable,

@@ -3,7 +3,6 @@
 use kubewright_catalog::{Catalog, Component, Minor, Version};
 use serde::Serialize;
 
-use super::steps::at_version;
 use super::{Options, checked_plan, target_of, versions};
 use crate::addons::{Addon, Owner, Survey};
 use crate::input::installed_kubelet;
@@ -74,7 +73,7 @@ fn known_versions(current: &Version) -> Vec<Version> {
 }
 
 fn offer(seen: &Observed, target: &Version, options: &Options) -> Result<Offer> {
-    let next = at_version(&seen.shared(), target);
+    let next = seen.shared().at_version(target);
     let (mut components, mut notes) = (Vec::new(), Vec::new());
     let mut add = |name: &dyn ToString, node: &str, current: &str, new: &str| {
         let (name, node_name) = (name.to_string(), node.to_owned());

@@ -1,7 +1,7 @@
 //! What an upgrade adds to the planner's steps: a backup, renewed certificates, new rights and the addons.
 
 use jiff::Timestamp;
-use kubewright_catalog::{Catalog, Version};
+use kubewright_catalog::Version;
 use kubewright_finding::Span;
 use kubewright_host::disk;
 use kubewright_host::kube::Kind;
@@ -125,7 +125,7 @@ fn addons(seen: &Observed, target: &Version, options: &Options, plan: &mut Plan)
         return Ok(Vec::new());
     }
     let shared = Renderer { patches: seen.expected()?.patches, ..seen.shared() };
-    let (previous, mut next) = (at_version(&shared, &versions::own(seen)), at_version(&shared, target));
+    let (previous, mut next) = (shared.at_version(&versions::own(seen)), shared.at_version(target));
     if let Some(folder) = &options.patches {
         next.patches = read_patches(folder, &Span::unwritten("--patches"), next.release)?;
     }
@@ -142,12 +142,4 @@ fn addons(seen: &Observed, target: &Version, options: &Options, plan: &mut Plan)
         );
     }
     Ok(steps)
-}
-
-/// The same config at another version.
-pub(super) fn at_version<'a>(renderer: &Renderer<'a>, version: &Version) -> Renderer<'a> {
-    let mut renderer =
-        Renderer { version: version.clone(), release: Catalog::current().release(version.minor()), ..renderer.clone() };
-    renderer.cluster.value.kubernetes_version = version.to_string();
-    renderer
 }

@@ -102,7 +102,8 @@ fn finding(written: &Written, winner: Option<Winner>) -> Finding {
         (Reach::Own, Some(Winner::File)) if setting.is_under("kubernetesVersion") => (
             Severity::Warning,
             "this node will run another version than the rest".to_owned(),
-            "replace or upgrade the other control planes next, and then store the new version".to_owned(),
+            "replace or upgrade the other control planes next; `upgrade apply VERSION` stores the new version"
+                .to_owned(),
         ),
         (Reach::Own, Some(Winner::File)) => {
             (Severity::Note, "this node's own setting, until the cluster agrees".to_owned(), APPLY.to_owned())
