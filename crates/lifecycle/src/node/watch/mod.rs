@@ -139,23 +139,25 @@ impl<'a> Watch<'a> {
         failures.into_iter().try_for_each(|failure| self.weigh(failure))
     }
 
-    /// The exit of the component's newest container, the first time that it is seen.
+    /// The component's latest exit, the first time that it is seen. The kubelet's first restart is immediate, so the
+    /// next container may already run. Whether all is lost is then left to that one.
     fn exit_of(&mut self, component: Component) -> Option<Failure> {
         let pod = format!("{component}-{}", self.node_name);
-        let containers = self.runtime.containers(&[(cri::POD_NAME, &pod), (cri::POD_NAMESPACE, "kube-system")]).ok()?;
-        let container = containers.into_iter().find(|container| container.name == component.name())?;
-        if container.state != State::Exited || container.created < self.since || container.exit_code == 0 {
+        let mut runs = self.runtime.containers(&[(cri::POD_NAME, &pod), (cri::POD_NAMESPACE, "kube-system")]).ok()?;
+        runs.retain(|container| container.name == component.name());
+        let newest = runs.first()?;
+        let container = latest_exit(&runs).filter(|exit| exit.created >= self.since && exit.exit_code != 0)?;
+        if self.seen_containers.contains(&container.id) {
             return None;
         }
-        let cause = last_words_of(&container)?;
-        if !self.seen_containers.insert(container.id) {
-            return None;
-        }
+        let cause = last_words_of(container)?;
+        self.seen_containers.insert(container.id.clone());
         let was_killed = container.exit_code > 128;
         let is_repeated = self.setbacks.get(component.name()) == Some(&cause);
         let is_hopeless = last_words::blames_input(&cause) || is_repeated;
         let incurable = !was_killed && !last_words::is_waiting(&cause) && is_hopeless;
-        Some(Failure { component, event: format!("exited with status {}", container.exit_code), cause, incurable })
+        let event = format!("exited with status {}", container.exit_code);
+        (!incurable || container.id == newest.id).then_some(Failure { component, event, cause, incurable })
     }
 
     fn weigh(&mut self, failure: Failure) -> Result<()> {
@@ -191,6 +193,12 @@ impl<'a> Watch<'a> {
     }
 }
 
+/// The last of these runs to have ended, unless it was of an earlier manifest.
+fn latest_exit(newest_first: &[Container]) -> Option<&Container> {
+    let pod = newest_first.first()?.labels.get(cri::POD_UID);
+    newest_first.iter().find(|run| run.state == State::Exited && run.labels.get(cri::POD_UID) == pod)
+}
+
 /// `None` while the runtime may still be writing the log.
 fn last_words_of(container: &Container) -> Option<String> {
     if container.reason == "OOMKilled" {
@@ -207,5 +215,38 @@ fn where_to_look(component: Component) -> String {
     match component {
         Component::Kubelet => "`journalctl -u kubelet` has its whole log".to_owned(),
         _ => format!("its whole log is in /var/log/pods/kube-system_{component}-*"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(id: &str, pod: &str, state: State) -> Container {
+        Container {
+            id: id.into(),
+            sandbox_id: String::new(),
+            name: "etcd".into(),
+            attempt: 0,
+            image: String::new(),
+            labels: [(cri::POD_UID.to_owned(), pod.to_owned())].into(),
+            state,
+            created: SystemTime::UNIX_EPOCH,
+            started: None,
+            finished: None,
+            exit_code: 1,
+            reason: String::new(),
+            message: String::new(),
+            log_path: Default::default(),
+        }
+    }
+
+    #[test]
+    fn a_restart_does_not_hide_an_exit_but_a_new_manifest_does() {
+        let exited = [run("second", "old", State::Exited), run("first", "old", State::Exited)];
+        let after = |pod| [&[run("third", pod, State::Running)], exited.as_slice()].concat();
+        assert_eq!(latest_exit(&exited).unwrap().id, "second");
+        assert_eq!(latest_exit(&after("old")).unwrap().id, "second");
+        assert!(latest_exit(&after("new")).is_none());
     }
 }
