@@ -23,6 +23,7 @@ pub use node::{Policy, Verdict, check_node};
 pub use options::{ImageFault, Images, Options, Surroundings};
 pub use releases::check;
 pub use rule::{Evidence, Family, OnNode, Rule};
+pub use rules::dropped::file_form::refused_forms;
 pub use rules::{COMPONENT_FAILED, DIFFERS_FROM_CLUSTER, FAMILIES, rule, rules};
 pub use subject::{
     Addon, ClusterApi, Command, Context, Endpoint, FlagSet, MachineRole, Origin, POD_SUBNET, SERVICE_SUBNET, StaticPod,

@@ -57,6 +57,12 @@ fn validate_gives_kubeadms_verdict() -> Result<()> {
         ("featureGates: {NoSuchGate: true}", false),
         ("---\napiVersion: v1\nkind: Pod", false),
         ("---\nclusterName: x", false),
+        ("---", true),
+        ("---\n# a comment alone", false),
+        (&format!("---\n\n{kubelet}"), false),
+        (&kubelet.replace("---", "--- # a comment"), true),
+        (&kubelet.replace("---", "----"), false),
+        (&kubelet.replace("---", "..."), true),
     ];
     for (text, is_valid) in cases {
         machine.write(CONFIG, format!("{HEADER}{text}\n"))?;

@@ -33,6 +33,14 @@ struct Piece {
     end_marker: Option<Range<usize>>,
 }
 
+/// The faults of form for which stock kubeadm refuses a file. One that it only cuts short is not among them.
+pub fn refused_forms(source: &Arc<Source>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    check(source, &mut findings);
+    findings.retain(|finding| finding.label.as_ref().is_some_and(|label| label.starts_with(REFUSED)));
+    findings
+}
+
 pub(crate) fn check(source: &Arc<Source>, findings: &mut Vec<Finding>) {
     findings.extend(encoding(source));
     let (mut piece, mut offset) = (Piece::default(), 0);
@@ -77,7 +85,7 @@ fn encoding(source: &Arc<Source>) -> Option<Finding> {
     let finding = Finding::error(RULE.name, source.span(at..at + 1), message);
     Some(
         finding
-            .label("kubeadm refuses the file, or reads only its first document")
+            .label(format!("{REFUSED}, or reads only its first document"))
             .help("save it as UTF-8 with LF or CRLF line ends"),
     )
 }

@@ -22,7 +22,9 @@ pub struct Validate {
 impl Validate {
     pub fn run(self, reporter: &dyn Reporter) -> Result<()> {
         let input = Input::load(Some(&self.config))?;
-        let reading = strictly(input.read_all(input.release()), reporter)?;
+        let mut reading = input.read_all(input.release());
+        reading.findings.extend(input.source().iter().flat_map(kubewright_check::refused_forms));
+        let reading = strictly(reading, reporter)?;
         for document in &reading.foreign {
             let text = |key| document.root.get(key).and_then(Node::as_str).unwrap_or_default();
             ensure!(
