@@ -31,6 +31,10 @@ fn plans_guard_keys_and_nodes_keep_their_own_settings() -> Result<()> {
     let refused = with_config(&machine, "apply --yes --this-node", &own_issuer)?;
     assert!(refused.code == 1 && refused.mentions("its own apiServer.extraArgs.service-account-issuer"), "{refused}");
     with_config(&machine, "plan", &own_issuer)?.ok()?;
+    let retag = |from: &str, to: &str| machine.sh(&format!("sed -i 's/:{from}$/:{to}/' {MANIFESTS}/kube-*.yaml"));
+    retag("v1.34.3", "v1.34.1")?;
+    refuses(&config, "kube-apiserver would go from v1.34.1 to v1.34.3")?;
+    retag("v1.34.1", "v1.34.3")?;
     write_keys(&machine, &["key2"])?;
     refuses(&config, "secrets in etcd are stored with the aescbc key `key1`")?;
 

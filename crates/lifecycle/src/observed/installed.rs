@@ -43,13 +43,17 @@ pub fn as_installed<'a>(node: &Renderer<'a>, origin: &Renderer<'_>, pods: &Pods,
 
 /// The version in the tag of the API server's image.
 pub fn running_version(pods: &Pods) -> Option<Version> {
-    pod_image(pods.get(&Component::ApiServer)?).1.replace('_', "+").parse().ok()
+    image_version(pods.get(&Component::ApiServer)?)
+}
+
+/// The version in the tag of a Pod's image.
+pub fn image_version(pod: &Value) -> Option<Version> {
+    pod_image(pod).1.replace('_', "+").parse().ok()
 }
 
 /// How many minor releases lie between two Pods' images. Tags that are no versions count as equal.
 pub fn minor_step(live: &Value, wanted: &Value) -> i32 {
-    let minor =
-        |pod| pod_image(pod).1.replace('_', "+").parse::<Version>().ok().map(|version| i32::from(version.minor));
+    let minor = |pod| image_version(pod).map(|version| i32::from(version.minor));
     minor(wanted).zip(minor(live)).map_or(0, |(to, from)| to - from)
 }
 

@@ -19,7 +19,7 @@ use kubewright_render::{HostFacts, POD_COMPONENTS, Renderer, paths};
 use serde_json::Value;
 
 pub(crate) use compare::{flag_settings, kubelet_settings, manifest_settings, mirror_differences};
-pub(crate) use installed::{Pods, as_installed, minor_step, running_version, startup_timeout};
+pub(crate) use installed::{Pods, as_installed, image_version, minor_step, running_version, startup_timeout};
 
 use crate::state::inputs::Input;
 use crate::state::{NodeRecord, State};

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Planner;
 use super::checks::asks_for_another_version;
-use crate::observed::minor_step;
+use crate::observed::{image_version, minor_step};
 use crate::settings::{self, Difference, Reach, UNSET, pod_image};
 
 const NEW_CA: &str = "that needs a new CA, which no node or client trusts";
@@ -125,11 +125,20 @@ impl Planner<'_> {
         }
         let (from, to) = (pod_image(live).1, pod_image(wanted).1);
         match (component, minor_step(live, wanted)) {
-            (_, 0) | (Component::Etcd, 1) => {}
+            (Component::Etcd, 0 | 1) => {}
             (Component::Etcd, _) => self.plan.refusals.push(format!("etcd cannot go from {from} to {to}: it reads only its own minor release's data, or that of the one before")),
             _ if self.request.upgrade.is_some() => {}
+            (_, 0) if !self.awaits_upgrade(component, live, wanted) => {}
             _ => self.plan.refusals.push(format!("{component} would go from {from} to {to}, which is an upgrade; run `kubewright upgrade node` first")),
         }
+    }
+
+    /// Whether the API server's patch release would change only because another node's upgrade stored a new one.
+    fn awaits_upgrade(&self, component: Component, live: &Value, wanted: &Value) -> bool {
+        let patch = |pod: &Value| image_version(pod).map(|version| version.patch);
+        component == Component::ApiServer
+            && patch(live).zip(patch(wanted)).is_some_and(|(from, to)| from != to)
+            && self.target.expected.pod(component).is_ok_and(|recorded| patch(&recorded) == patch(wanted))
     }
 }
 
