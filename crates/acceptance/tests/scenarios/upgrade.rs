@@ -4,6 +4,7 @@ use kubewright_acceptance::*;
 
 const OLD: Release = Release::V1_33;
 const NEW: Release = Release::V1_34;
+const UPGRADE: &str = "/root/upgrade.yaml";
 const MANUAL: &str = include_str!("../../../../docs/upgrade.md");
 
 #[test]
@@ -31,8 +32,20 @@ fn a_failed_upgrade_is_undone_and_a_finished_one_is_restored_as_the_manual_says(
         assert_eq!(files()?, old_files, "{failed}");
         assert!(node.sh("kubectl get --raw /version")?.contains("v1.33.4"));
 
-        node.wait_for_sh("kubewright upgrade plan v1.34.3")?;
-        Tool::Kubewright.run(node, "upgrade apply v1.34.3 --yes")?.ok()?;
+        let upgrade_with = |timeouts: &str| {
+            node.wait_for_sh("kubewright upgrade plan v1.34.3")?;
+            let head = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: UpgradeConfiguration";
+            node.write(UPGRADE, format!("{head}\ntimeouts: {{{timeouts}}}\n"))?;
+            Tool::Kubewright.run(node, &format!("upgrade apply v1.34.3 --yes --config {UPGRADE}"))
+        };
+        let late = upgrade_with("upgradeManifests: 1s, discovery: 1s")?;
+        assert!(late.code == 1 && late.mentions("after 1s") && late.mentions("does not use this timeout"), "{late}");
+        assert_eq!(files()?, old_files, "{late}");
+
+        upgrade_with("controlPlaneComponentHealthCheck: 6m")?.ok()?;
+        node.sh("grep 'failureThreshold: 36' /etc/kubernetes/manifests/kube-apiserver.yaml")?;
+        let stock = node.sh(&format!("{} upgrade diff v1.34.3 --config {UPGRADE}", NEW.program("kubeadm")))?;
+        assert!(!stock.contains("failureThreshold"), "{stock}");
         assert!(images()?.contains("coredns:v1.12.1") && images()?.contains("kube-proxy:v1.34.3"));
         node.sh("kubectl -n kube-system get configmap coredns -o yaml | grep 'ttl 31'")?;
         node.sh("kubectl delete configmap before && kubectl create configmap after")?;

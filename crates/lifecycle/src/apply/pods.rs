@@ -150,7 +150,7 @@ fn start(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
 fn await_health(node: &ThisNode<'_>, watch: &mut Watch<'_>, pod: &PodChange, since: SystemTime) -> Result<()> {
     let ((name, runtime), wanted) = (node.identity()?, pod.wanted());
     let probe = Probe::of_pod(component(pod), &wanted)?;
-    let limit = startup_timeout([&wanted]).map_or(DEFAULT_STARTUP, |limit| limit.to_std());
+    let limit = pod.limit.or_else(|| Some(startup_timeout([&wanted])?.to_std())).unwrap_or(DEFAULT_STARTUP);
     watch.until(&pod.name, limit, || {
         running_container(runtime, name, component(pod))
             .filter(|container| container.created >= since)

@@ -1,6 +1,7 @@
 //! A change as data: its steps, each with what it replaces, so that it can be run either way.
 
 use std::fmt;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -66,6 +67,9 @@ pub struct PodChange {
     pub manifest: FileChange,
     /// Once it has run it cannot go back, as etcd cannot after it has moved its data to a new minor release.
     pub one_way: bool,
+    /// How long it may take to be healthy, in place of what its startup probe allows. An undo is not held to it.
+    #[serde(skip)]
+    pub limit: Option<Duration>,
 }
 
 /// An object before and after, without the fields that the server owns.
@@ -121,7 +125,7 @@ impl PodChange {
     }
 
     pub(super) fn reversed(&self) -> Self {
-        Self { manifest: self.manifest.reversed(), ..self.clone() }
+        Self { manifest: self.manifest.reversed(), limit: None, ..self.clone() }
     }
 }
 

@@ -148,7 +148,7 @@ fn file(path: &str, after: &str) -> FileChange {
 }
 
 fn pod(name: &str, after: &str) -> PodChange {
-    PodChange { name: name.to_owned(), manifest: file(&format!("/{name}"), after), one_way: false }
+    PodChange { name: name.to_owned(), manifest: file(&format!("/{name}"), after), one_way: false, limit: None }
 }
 
 fn change(scheduler: &str) -> Change {

@@ -13,8 +13,9 @@ mod target;
 
 use kubewright_catalog::{Component, Version};
 use kubewright_check::Policy;
-use kubewright_config::Documents;
+use kubewright_config::{Documents, Duration};
 use kubewright_host::disk;
+use serde::{Deserialize, Serialize};
 
 pub use checks::checked_documents;
 pub use report::{FileEffect, Report, SettingChange, ValueChange};
@@ -57,6 +58,16 @@ pub struct Upgrade {
     pub etcd: bool,
     pub kubelet_config: bool,
     pub upload_config: bool,
+    pub waits: Waits,
+}
+
+/// The `timeouts` that an UpgradeConfiguration sets. With none, the node's startup probes stay and set the limit.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Waits {
+    /// What the new startup probes allow.
+    pub startup: Option<Duration>,
+    /// How long each new Pod may take to be healthy before the upgrade is undone.
+    pub pod: Option<Duration>,
 }
 
 /// The steps of a change, and all that its user should know first.

@@ -53,7 +53,8 @@ impl Planner<'_> {
             } else {
                 &mut restarts.others
             };
-            group.push(PodChange { name: component.name().to_owned(), manifest, one_way });
+            let limit = self.request.upgrade.as_ref().and_then(|upgrade| upgrade.waits.pod).map(|limit| limit.to_std());
+            group.push(PodChange { name: component.name().to_owned(), manifest, one_way, limit });
         }
         Ok(restarts)
     }

@@ -42,6 +42,9 @@ impl<'a> Target<'a> {
         let mut written = as_written(seen, request, &stored, plan);
         written.node =
             document.as_ref().map_or_else(|| stored.node.clone(), |document| document.settings(&stored.node));
+        if let Some(startup) = request.upgrade.as_ref().and_then(|upgrade| upgrade.waits.startup) {
+            written.node.startup_timeout = startup;
+        }
         written.patches = match (request.patches, &document) {
             (Some(folder), _) => read_patches(folder, &Span::unwritten("--patches"), written.release)?,
             (None, Some(NodeDocument { patches: Some((Patches { directory }, span)), .. })) => {

@@ -152,6 +152,7 @@ fn plan_of(seen: &Observed, target: &Version, options: &Options) -> Result<Plan>
         etcd: options.upgrades_etcd,
         kubelet_config: options.has(Part::KubeletConfig),
         upload_config,
+        waits: options.waits,
     };
     let request = Request {
         documents: &Documents::default(),

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Unstable;
 use crate::input::{Input, resolve_label};
 use crate::phase::{Phase, Selection};
+use crate::plan::Waits;
 use crate::{Context, Error, Reporter, Result};
 
 /// What one phase does.
@@ -73,13 +74,19 @@ pub struct Options {
     pub ignored: Vec<String>,
     pub pull_policy: String,
     pub pull_serial: Option<bool>,
+    #[serde(default)]
+    pub waits: Waits,
     /// The program was run through a link named `kubeadm`.
     pub as_kubeadm: bool,
 }
 
 impl Options {
     /// Those of `upgrade apply`.
-    pub fn of_apply(config: &UpgradeConfiguration, selection: &Selection, reporter: &dyn Reporter) -> Result<Self> {
+    pub fn of_apply(
+        config: &Doc<UpgradeConfiguration>,
+        selection: &Selection,
+        reporter: &dyn Reporter,
+    ) -> Result<Self> {
         let apply = &config.apply;
         let version = version(&apply.kubernetes_version, reporter)?;
         // The later phases, run alone, may follow the version that is stored.
@@ -109,12 +116,13 @@ impl Options {
             ignored: apply.ignore_preflight_errors.clone(),
             pull_policy: apply.image_pull_policy.clone(),
             pull_serial: apply.image_pull_serial,
+            waits: waits(config),
             as_kubeadm: false,
         })
     }
 
     /// Those of `upgrade node`. Its version was accepted when it was stored.
-    pub fn of_node(config: &UpgradeConfiguration, selection: &Selection) -> Result<Self> {
+    pub fn of_node(config: &Doc<UpgradeConfiguration>, selection: &Selection) -> Result<Self> {
         let node = &config.node;
         Ok(Self {
             parts: parts(selection, NODE_PHASES, &node.skip_phases)?,
@@ -127,12 +135,13 @@ impl Options {
             ignored: node.ignore_preflight_errors.clone(),
             pull_policy: node.image_pull_policy.clone(),
             pull_serial: node.image_pull_serial,
+            waits: waits(config),
             ..Self::default()
         })
     }
 
     /// Those of `upgrade plan`.
-    pub fn of_plan(config: &UpgradeConfiguration, reporter: &dyn Reporter) -> Result<Self> {
+    pub fn of_plan(config: &Doc<UpgradeConfiguration>, reporter: &dyn Reporter) -> Result<Self> {
         let plan = &config.plan;
         Ok(Self {
             version: version(&plan.kubernetes_version, reporter)?,
@@ -147,9 +156,15 @@ impl Options {
     }
 
     /// Those of `upgrade diff`.
-    pub fn of_diff(config: &UpgradeConfiguration, reporter: &dyn Reporter) -> Result<Self> {
+    pub fn of_diff(config: &Doc<UpgradeConfiguration>, reporter: &dyn Reporter) -> Result<Self> {
         let version = version(&config.diff.kubernetes_version, reporter)?;
-        Ok(Self { version, parts: vec![Part::ControlPlane], upgrades_etcd: true, ..Self::default() })
+        Ok(Self {
+            version,
+            parts: vec![Part::ControlPlane],
+            upgrades_etcd: true,
+            waits: waits(config),
+            ..Self::default()
+        })
     }
 
     /// The same upgrade, for a node that comes after the one that stores the config.
@@ -193,13 +208,37 @@ pub fn read_config(
     }
     reporter.findings(&findings);
     let config = reading.documents.upgrade.unwrap_or_default();
-    if config.timeouts != Timeouts::default() {
+    for name in unused_timeouts(&config.timeouts) {
         reporter.warn(&format!(
-            "{}: `timeouts` is not used: each Pod may take as long as its startup probe allows",
-            config.key_span("timeouts")
+            "{}: `upgrade` does not use this timeout, only upgradeManifests and controlPlaneComponentHealthCheck",
+            config.key_span(format!("timeouts.{name}").as_str())
         ));
     }
     Ok(config)
+}
+
+fn waits(config: &Doc<UpgradeConfiguration>) -> Waits {
+    let timeouts = &config.timeouts;
+    Waits {
+        startup: config
+            .is_written("timeouts.controlPlaneComponentHealthCheck")
+            .then_some(timeouts.control_plane_component_health_check),
+        pod: config.is_written("timeouts.upgradeManifests").then_some(timeouts.upgrade_manifests),
+    }
+}
+
+/// One that stands at its default asks for nothing: `config migrate` writes them all.
+fn unused_timeouts(timeouts: &Timeouts) -> impl Iterator<Item = &'static str> {
+    let default = Timeouts::default();
+    [
+        ("kubeletHealthCheck", timeouts.kubelet_health_check != default.kubelet_health_check),
+        ("kubernetesAPICall", timeouts.kubernetes_api_call != default.kubernetes_api_call),
+        ("etcdAPICall", timeouts.etcd_api_call != default.etcd_api_call),
+        ("tlsBootstrap", timeouts.tls_bootstrap != default.tls_bootstrap),
+        ("discovery", timeouts.discovery != default.discovery),
+    ]
+    .into_iter()
+    .filter_map(|(name, is_set)| is_set.then_some(name))
 }
 
 fn version(text: &str, reporter: &dyn Reporter) -> Result<Option<Version>> {
