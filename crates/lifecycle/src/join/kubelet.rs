@@ -54,10 +54,10 @@ impl Join<'_> {
         }
         let timeouts = &self.config.timeouts;
         if self.kubelet_is_local() {
-            // The cluster has the default roles, so the kubelet need not wait while they are compared.
+            // The cluster has what these hooks make, so the kubelet need not wait a second and more for them.
             if let Some(probe) = Probe::of_pod(Component::ApiServer, &self.renderer.pod(Component::ApiServer)?)? {
                 let limit = timeouts.control_plane_component_health_check.to_std();
-                watch.healthy(&probe.but_for(&[Hook::DefaultRoles]), limit)?;
+                watch.healthy(&probe.but_for(&[Hook::PriorityClasses, Hook::DefaultRoles]), limit)?;
             }
             if kubelet::is_managed() && !disk::exists(kubelet::client_certificate(self.renderer)) {
                 // It found no API server at its start, and by now tries only every several seconds.
