@@ -152,8 +152,8 @@ impl Init<'_> {
             if poll::interrupted() {
                 return Err(Error::Interrupted);
             }
-            if head_start && matches!(step, Step::StaticPod(_)) {
-                self.await_kubelet()?;
+            if head_start && let Step::StaticPod(component) = step {
+                self.await_turn_of(component)?;
             }
             self.run_phase(path, step)?;
         }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use kubewright_catalog::Component;
 use kubewright_host::cri::{self, State};
+use kubewright_host::poll;
 use kubewright_pki::{Credentials, Kubeconfig, Material};
 use kubewright_render::{Ca, paths};
 
@@ -11,10 +12,12 @@ use super::Init;
 use crate::node::preflight::Preflight;
 use crate::node::watch::Hook;
 use crate::node::{Files, kubelet};
+use crate::observed::running_container;
 use crate::{Context, Error, Result};
 
 /// How long a component of an unfinished run has to end by itself. Nobody uses that cluster yet.
 const STOP_GRACE: Duration = Duration::from_secs(5);
+const LONGEST_HEAD_START: Duration = Duration::from_secs(2);
 
 impl Init<'_> {
     pub(super) fn preflight(&self) -> Result<()> {
@@ -116,6 +119,22 @@ impl Init<'_> {
                 let grace = if component == Component::Etcd { STOP_GRACE * 6 } else { STOP_GRACE };
                 self.runtime.stop_container(&container.id, grace).context(doing)?;
             }
+        }
+        Ok(())
+    }
+
+    /// All else waits for etcd and the API server, so they get the cores first. The other two Pods then start while
+    /// etcd sits out its first election.
+    pub(super) fn await_turn_of(&mut self, component: Component) -> Result<()> {
+        self.await_kubelet()?;
+        if component == Component::ControllerManager {
+            let node = &self.renderer.node.registration.name;
+            let is_starting = |pod: Component| {
+                self.files.exists(&paths::manifest(pod.name())) && running_container(self.runtime, node, pod).is_none()
+            };
+            let both_run = || [Component::Etcd, Component::ApiServer].into_iter().all(|pod| !is_starting(pod));
+            // One that fails is explained by the wait for the control plane.
+            poll::until(LONGEST_HEAD_START, || Ok::<_, Error>(both_run().then_some(())))?;
         }
         Ok(())
     }

@@ -12,8 +12,9 @@ use crate::phase::Chosen;
 enum Stage {
     /// The kubelet and the two keys that it needs.
     Kubelet,
-    /// etcd and the API server, which are the slowest to start, and their keys.
-    Storage,
+    /// etcd and its keys. The API server cannot get far without it.
+    Etcd,
+    ApiServer,
     Node,
     /// The API server is idle for a second after it has begun to serve.
     Objects,
@@ -33,8 +34,9 @@ pub(super) fn of(chosen: &Chosen<Step>, head_start: bool) -> Vec<(&'static str, 
         _ if !head_start || path == "certs/etcd-healthcheck-client" => Stage::Node,
         Step::Authority(Ca::Kubernetes) | Step::StartKubelet => Stage::Kubelet,
         Step::Kubeconfig if path == "kubeconfig/kubelet" => Stage::Kubelet,
-        Step::Authority(_) | Step::Certificate | Step::ServiceAccountKey => Stage::Storage,
-        Step::StaticPod(Component::Etcd | Component::ApiServer) => Stage::Storage,
+        _ if path.starts_with("certs/etcd-") || path == "etcd/local" => Stage::Etcd,
+        Step::Authority(_) | Step::Certificate | Step::ServiceAccountKey => Stage::ApiServer,
+        Step::StaticPod(Component::ApiServer) => Stage::ApiServer,
         _ => Stage::Node,
     });
     steps
@@ -60,7 +62,8 @@ mod tests {
             ] {
                 assert!(chain.is_sorted_by_key(|path| at(*path)), "{chain:?}");
             }
-            assert_eq!(at("kubelet-start") < at("certs/apiserver"), head_start);
+            assert!(at("certs/etcd-ca") < at("certs/apiserver-etcd-client"));
+            assert_eq!(["kubelet-start", "etcd/local", "certs/apiserver"].map(at).is_sorted(), head_start);
         }
     }
 }
