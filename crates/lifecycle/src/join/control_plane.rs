@@ -35,12 +35,17 @@ impl Join<'_> {
         specs.iter().filter(|spec| !spec.first_node_only).try_for_each(|spec| issuer.kubeconfig(spec, spec.path))
     }
 
-    /// etcd's comes later: it names the members, of which this node is not yet one.
-    pub(super) fn write_static_pods(&self) -> Result<()> {
+    pub(super) fn write_api_server(&self) -> Result<()> {
         self.require_same_encryption_keys()?;
-        let Some(manifests) = self.manifests else { return Ok(()) };
-        let mut components = self.renderer.pod_components().into_iter().filter(|pod| *pod != Component::Etcd);
-        components.try_for_each(|component| manifests.write(component, self.files, self.reporter))
+        self.write_static_pod(Component::ApiServer)
+    }
+
+    pub(super) fn write_controllers(&self) -> Result<()> {
+        [Component::ControllerManager, Component::Scheduler].into_iter().try_for_each(|pod| self.write_static_pod(pod))
+    }
+
+    fn write_static_pod(&self, component: Component) -> Result<()> {
+        self.manifests.map_or(Ok(()), |manifests| manifests.write(component, self.files, self.reporter))
     }
 
     pub(super) fn mark_control_plane(&self, watch: &mut Watch<'_>) -> Result<()> {

@@ -98,6 +98,10 @@ impl Join<'_> {
         if head_start {
             steps.sort_by_key(|step| step.place_with_head_start());
         }
+        // All else waits for etcd and the API server, so they get the cores first.
+        let etcd_is_first = head_start && self.joins_etcd() && steps.contains(&Step::StaticPods);
+        let controllers_follow =
+            if etcd_is_first { Step::JoinEtcd { before_bootstrap: true } } else { Step::StaticPods };
         for step in steps {
             if poll::interrupted() {
                 return Err(Error::Interrupted);
@@ -107,6 +111,9 @@ impl Join<'_> {
             }
             if self.renderer.node.is_control_plane || step.is_for_workers() {
                 self.run_step(step, issuer, attempt, &mut watch)?;
+            }
+            if step == controllers_follow {
+                self.write_controllers()?;
             }
         }
         Ok(())
@@ -120,7 +127,8 @@ impl Join<'_> {
             Step::DownloadCertificates => self.save_shared_files(),
             Step::Certificates => self.issue_certificates(issuer),
             Step::Kubeconfigs => self.issue_kubeconfigs(issuer),
-            Step::StaticPods => self.write_static_pods(),
+            // etcd's Pod names the members, of which this node is not yet one. The caller places the other two.
+            Step::StaticPods => self.write_api_server(),
             Step::CheckEtcd if !has_local_etcd || self.files.is_dry_run() => Ok(()),
             Step::CheckEtcd if self.is_whole && !self.joins_etcd() => Ok(()),
             Step::CheckEtcd => self.survey_etcd().map(drop),
