@@ -1,6 +1,6 @@
 //! The time after a restart, in which the cluster's view of the node catches up.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kubewright_catalog::Component;
 use kubewright_host::cri::Runtime;
@@ -14,33 +14,89 @@ use crate::stored::{LocalNode, NAMESPACE};
 use crate::{Context, Reporter, Result};
 
 const LIMIT: Duration = Duration::from_secs(45);
+/// A kubelet whose API server has been away can miss the removal of the old mirror Pod. It then makes the new one
+/// only at the Pod's next routine sync, a minute or more later, so a longer wait would be for nothing.
+const LIMIT_FOR_UNLISTED: Duration = Duration::from_secs(25);
+
+/// Why the cluster does not show a static Pod as its manifest has it.
+#[derive(Debug, Clone, Copy)]
+enum Lag {
+    NotRunning,
+    /// It runs, and its mirror Pod is that of an earlier manifest.
+    Outdated,
+    /// It runs, and has no mirror Pod.
+    Unlisted,
+}
+
+impl Lag {
+    fn limit(self) -> Duration {
+        match self {
+            Self::NotRunning | Self::Outdated => LIMIT,
+            Self::Unlisted => LIMIT_FOR_UNLISTED,
+        }
+    }
+
+    fn warning(self, component: Component) -> String {
+        match self {
+            Self::NotRunning => {
+                format!("{component} is not running yet; the kubelet may be holding it back after its last exit")
+            }
+            Self::Outdated | Self::Unlisted => format!(
+                "{component} runs, but the kubelet has yet to show its new Pod in the cluster; until it does, \
+                 `kubectl` and `drift` on other nodes are out of date"
+            ),
+        }
+    }
+}
 
 /// Waits a while until every static Pod runs and the cluster shows it, so that `kubectl` and `drift` agree with the
 /// node. A controller manager and a scheduler exit when their API server is away, and the kubelet starts them again.
 pub fn await_mirrors(change: &Change, reporter: &dyn Reporter) {
-    if change.pods().next().is_some()
-        && let Ok(Some(late)) = first_late(reporter)
-    {
-        reporter.warn(&format!(
-            "the cluster does not show {late} running yet; the kubelet may be holding it back after its last exit"
-        ));
+    if change.pods().next().is_some() {
+        for (component, lag) in late_after_waiting(reporter).unwrap_or_default() {
+            reporter.warn(&lag.warning(component));
+        }
     }
 }
 
-fn first_late(reporter: &dyn Reporter) -> Result<Option<Component>> {
+fn late_after_waiting(reporter: &dyn Reporter) -> Result<Vec<(Component, Lag)>> {
     let (api, name) = (reachable_api(Duration::ZERO)?.with_patience(Duration::ZERO), LocalNode::name()?);
     let runtime = Runtime::new(&LocalNode::cri_socket()?).context("cannot use the container runtime")?;
-    let is_shown = |component: Component| {
-        let mirror = api.get(Kind::POD, NAMESPACE, &format!("{component}-{name}")).ok().flatten();
-        let both = mirror.zip(running_container(&runtime, &name, component));
-        !disk::exists(paths::manifest(component.name()))
-            || both.is_some_and(|(mirror, container)| is_mirror_current(&mirror, &container))
+    let lag_of = |component: Component| {
+        let Some(container) = running_container(&runtime, &name, component) else { return Some(Lag::NotRunning) };
+        match api.get(Kind::POD, NAMESPACE, &format!("{component}-{name}")) {
+            Ok(Some(mirror)) if is_mirror_current(&mirror, &container) => None,
+            Ok(None) => Some(Lag::Unlisted),
+            _ => Some(Lag::Outdated),
+        }
     };
-    let mut late = None;
+    let (start, mut late) = (Instant::now(), Vec::new());
     poll::every(Duration::from_millis(250), LIMIT, || -> Result<_> {
-        late = POD_COMPONENTS.into_iter().find(|component| !is_shown(*component));
-        late.iter().for_each(|component| reporter.progress(&format!("waiting for the cluster to show {component}")));
-        Ok(late.is_none().then_some(()))
+        let present = POD_COMPONENTS.into_iter().filter(|component| disk::exists(paths::manifest(component.name())));
+        late = present.filter_map(|component| Some((component, lag_of(component)?))).collect();
+        let Some(component) = worth_awaiting(&late, start.elapsed()) else { return Ok(Some(())) };
+        reporter.progress(&format!("waiting for the cluster to show {component}"));
+        Ok(None)
     })?;
     Ok(late)
+}
+
+fn worth_awaiting(late: &[(Component, Lag)], waited: Duration) -> Option<Component> {
+    late.iter().find(|(_, lag)| waited < lag.limit()).map(|(component, _)| *component)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_running_pod_with_no_mirror_is_given_up_early() {
+        let unlisted = (Component::ControllerManager, Lag::Unlisted);
+        assert_eq!(worth_awaiting(&[unlisted], Duration::ZERO), Some(Component::ControllerManager));
+        assert_eq!(worth_awaiting(&[unlisted], LIMIT_FOR_UNLISTED), None);
+        for lag in [Lag::NotRunning, Lag::Outdated] {
+            let late = [unlisted, (Component::Scheduler, lag)];
+            assert_eq!(worth_awaiting(&late, LIMIT_FOR_UNLISTED), Some(Component::Scheduler));
+        }
+    }
 }
