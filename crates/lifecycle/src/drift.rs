@@ -10,6 +10,7 @@ use kubewright_render::{Renderer, paths};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::node::static_pod::{is_mirror_current, is_newer};
 use crate::observed::{self, Observed, Pods, as_installed, flag_settings, kubelet_settings, manifest_settings};
 use crate::settings::{self, Difference, Setting, UNSET, differences};
 use crate::state::{NodeRecord, inputs};
@@ -190,8 +191,8 @@ impl Report {
             let container = seen.container(component).filter(|_| is_here);
             // Here the runtime can show that the manifest is what runs, or that its mirror Pod is only late.
             let is_as_written = |mirror: Option<&Value>| {
-                let is_late = |own| mirror.is_none_or(|mirror| !observed::is_mirror_current(mirror, own));
-                container.as_ref().is_some_and(|own| !observed::is_newer(&file, own) || is_late(own))
+                let is_late = |own| mirror.is_none_or(|mirror| !is_mirror_current(mirror, own));
+                container.as_ref().is_some_and(|own| !is_newer(&file, own) || is_late(own))
             };
             match mirrors.get(&component) {
                 mirror if is_as_written(mirror) => {}

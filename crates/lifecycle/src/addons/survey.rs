@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::Addon;
 use super::marks::{self, Mark};
 use crate::json::{items, text};
+use crate::stored::NAMESPACE;
 use crate::{Context, Result};
 
-const NAMESPACE: &str = "kube-system";
 /// The annotation that `addon hand-over` leaves on the workload. Unlike `disabled`, it outlasts a rewritten config.
 pub(super) const HANDED_OVER: &str = "kubewright.dev/handed-over";
 

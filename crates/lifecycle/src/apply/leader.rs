@@ -10,9 +10,9 @@ use kubewright_host::system;
 use serde_json::Value;
 
 use crate::json::text;
-use crate::observed::reachable_api;
+
 use crate::settings::pod_flag;
-use crate::stored::NAMESPACE;
+use crate::stored::{NAMESPACE, reachable_api};
 
 const LEASE: &str = Component::ControllerManager.name();
 const HOLDER: &str = "/spec/holderIdentity";

@@ -14,10 +14,10 @@ use kubewright_render::paths;
 use super::{objects, pods};
 use crate::journal::{Content, Event, KeyChange, Machine, ObjectChange, PodChange};
 use crate::node::kubelet;
+use crate::node::static_pod::running_container;
 use crate::node::watch::{Probe, Watch};
-use crate::observed::{reachable_api, running_container};
-use crate::stored::{self, LocalNode, Stored};
-use crate::{Context, Error, Reporter, Result, encryption, etcd};
+use crate::stored::{self, LocalNode, Stored, reachable_api};
+use crate::{Error, Reporter, Result, encryption, etcd};
 
 const API_PATIENCE: Duration = Duration::from_secs(30);
 const KUBELET_LIMIT: Duration = Duration::from_secs(120);
@@ -42,8 +42,7 @@ impl<'a> ThisNode<'a> {
         let (name, runtime) = match self.identity.get() {
             Some(known) => known,
             None => {
-                let runtime = Runtime::new(&LocalNode::cri_socket()?).context("cannot use the container runtime")?;
-                let name = LocalNode::name()?;
+                let (runtime, name) = (LocalNode::runtime()?, LocalNode::name()?);
                 self.identity.get_or_init(|| (name, runtime))
             }
         };

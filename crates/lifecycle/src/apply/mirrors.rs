@@ -3,15 +3,14 @@
 use std::time::{Duration, Instant};
 
 use kubewright_catalog::Component;
-use kubewright_host::cri::Runtime;
 use kubewright_host::kube::Kind;
 use kubewright_host::{disk, poll};
 use kubewright_render::{POD_COMPONENTS, paths};
 
 use crate::journal::Change;
-use crate::observed::{is_mirror_current, reachable_api, running_container};
-use crate::stored::{LocalNode, NAMESPACE};
-use crate::{Context, Reporter, Result};
+use crate::node::static_pod::{self, is_mirror_current, running_container};
+use crate::stored::{LocalNode, NAMESPACE, reachable_api};
+use crate::{Reporter, Result};
 
 const LIMIT: Duration = Duration::from_secs(45);
 /// A kubelet whose API server has been away can miss the removal of the old mirror Pod. It then makes the new one
@@ -61,10 +60,10 @@ pub fn await_mirrors(change: &Change, reporter: &dyn Reporter) {
 
 fn late_after_waiting(reporter: &dyn Reporter) -> Result<Vec<(Component, Lag)>> {
     let (api, name) = (reachable_api(Duration::ZERO)?.with_patience(Duration::ZERO), LocalNode::name()?);
-    let runtime = Runtime::new(&LocalNode::cri_socket()?).context("cannot use the container runtime")?;
+    let runtime = LocalNode::runtime()?;
     let lag_of = |component: Component| {
         let Some(container) = running_container(&runtime, &name, component) else { return Some(Lag::NotRunning) };
-        match api.get(Kind::POD, NAMESPACE, &format!("{component}-{name}")) {
+        match api.get(Kind::POD, NAMESPACE, &static_pod::name(component, &name)) {
             Ok(Some(mirror)) if is_mirror_current(&mirror, &container) => None,
             Ok(None) => Some(Lag::Unlisted),
             _ => Some(Lag::Outdated),

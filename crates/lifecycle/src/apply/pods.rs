@@ -20,8 +20,9 @@ use crate::journal::{Change, Machine, PodChange, Step};
 use crate::json::{items, text};
 use crate::node::images::Pull;
 use crate::node::kubelet;
+use crate::node::static_pod::{self, is_newer, running_container};
 use crate::node::watch::{Probe, Watch};
-use crate::observed::{is_newer, running_container, startup_timeout};
+use crate::observed::startup_timeout;
 use crate::stored::{self, NAMESPACE};
 use crate::{Context, Error, Result};
 
@@ -82,7 +83,7 @@ fn stop(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
         return Ok(());
     }
     let (name, runtime) = node.identity()?;
-    let names: Vec<_> = pods.iter().map(|pod| format!("{}-{name}", pod.name)).collect();
+    let names: Vec<_> = pods.iter().map(|pod| static_pod::name(component(pod), name)).collect();
     let sandboxes = || -> Result<Vec<_>> {
         let all = runtime.sandboxes().context("cannot list the node's Pods")?;
         Ok(all.into_iter().filter(|sandbox| sandbox.namespace == NAMESPACE && names.contains(&sandbox.name)).collect())
@@ -103,7 +104,7 @@ fn stop(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
     );
     let has_ended = || -> Result<_> {
         node.reporter.progress(&status);
-        Ok(running(runtime, &names)?.is_empty().then_some(()))
+        Ok(running(runtime, name, pods)?.is_empty().then_some(()))
     };
     let is_cleared = || Ok::<_, Error>((!folders.iter().any(disk::exists)).then_some(()));
     if !is_kubelet_stopped()
@@ -114,7 +115,7 @@ fn stop(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
     }
     // A kubelet that has not seen an API server since it started lets go of no Pod. A new one does not know of it.
     kubelet::stop()?;
-    for container in running(runtime, &names)? {
+    for container in running(runtime, name, pods)? {
         runtime.stop_container(&container.id, grace).context(format!("cannot stop {}", container.name))?;
     }
     sandboxes()?
@@ -201,13 +202,12 @@ pub(super) fn listens(api_server: &Value) -> bool {
     address.is_none_or(|address| TcpStream::connect_timeout(&address.into(), Duration::from_secs(2)).is_ok())
 }
 
-fn running(runtime: &Runtime, pods: &[String]) -> Result<Vec<Container>> {
+/// Sidecars included.
+fn running(runtime: &Runtime, node: &str, pods: &[&PodChange]) -> Result<Vec<Container>> {
     let mut found = Vec::new();
     for pod in pods {
         found.extend(
-            runtime
-                .containers(&[(cri::POD_NAME, pod), (cri::POD_NAMESPACE, NAMESPACE)])
-                .context("cannot list the node's containers")?,
+            static_pod::containers(runtime, node, component(pod)).context("cannot list the node's containers")?,
         );
     }
     found.retain(|container| container.state == cri::State::Running);

@@ -7,8 +7,9 @@ use kubewright_host::kube::{Api, Kind};
 
 use super::machine::ThisNode;
 use crate::journal::{Change, Content, Machine, ObjectChange, Step};
-use crate::observed::{minor_step, reachable_api};
-use crate::{Error, Result, stored};
+use crate::observed::minor_step;
+use crate::stored::{self, reachable_api};
+use crate::{Error, Result};
 
 /// What no longer holds what the plan saw.
 pub(super) fn since_planned(change: &Change, node: &ThisNode<'_>) -> Result<Vec<String>> {

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{Cluster, PATIENCE};
 use crate::settings::pod_flag;
+use crate::stored::{NAMESPACE, read_yaml};
 use crate::{Context, Error, Result};
 
 const CLIENT_PORT: u16 = 2379;
@@ -23,7 +24,7 @@ impl Cluster {
             return Self::external(external);
         }
         let doing = "cannot ask the API server where etcd is";
-        let pods = api.list(Kind::POD, "kube-system", "component=etcd,tier=control-plane", "").context(doing)?;
+        let pods = api.list(Kind::POD, NAMESPACE, "component=etcd,tier=control-plane", "").context(doing)?;
         let nodes = api.list(Kind::NODE, "", CONTROL_PLANE_ROLE, "").context(doing)?;
         let mut urls = published_urls(&pods, &nodes);
         urls.extend(
@@ -67,12 +68,8 @@ pub fn local_peer_url() -> Option<String> {
 }
 
 fn local_urls(flag: &str) -> Vec<String> {
-    let read = || {
-        let source = kubewright_finding::Source::new("etcd.yaml", disk::read_text(paths::manifest("etcd")).ok()?);
-        let pod = kubewright_yaml::parse(&source).documents.first()?.root.to_json();
-        Some(pod_flag(&pod, flag)?.split(',').map(str::to_owned).collect())
-    };
-    read().unwrap_or_default()
+    let pod = read_yaml(&paths::manifest("etcd"));
+    pod_flag(&pod, flag).into_iter().flat_map(|urls| urls.split(',')).map(str::to_owned).collect()
 }
 
 /// A mirror Pod appears some seconds after its member, and not at all while a kubelet is down. Its Node's address is

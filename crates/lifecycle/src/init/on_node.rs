@@ -10,9 +10,10 @@ use kubewright_render::{Ca, paths};
 
 use super::Init;
 use crate::node::preflight::Preflight;
+use crate::node::static_pod::running_container;
 use crate::node::watch::Hook;
 use crate::node::{Files, kubelet};
-use crate::observed::running_container;
+use crate::stored::NAMESPACE;
 use crate::{Context, Error, Result};
 
 /// How long a component of an unfinished run has to end by itself. Nobody uses that cluster yet.
@@ -111,7 +112,7 @@ impl Init<'_> {
     /// What an unfinished run left running has read the files of that run, and must not pass for healthy.
     fn stop_old_components(&self) -> Result<()> {
         let doing = "cannot stop the containers of the unfinished init";
-        let containers = self.runtime.containers(&[(cri::POD_NAMESPACE, "kube-system")]).context(doing)?;
+        let containers = self.runtime.containers(&[(cri::POD_NAMESPACE, NAMESPACE)]).context(doing)?;
         for component in self.renderer.pod_components().into_iter().rev() {
             let running = containers.iter().filter(|old| old.name == component.name() && old.state == State::Running);
             for container in running {

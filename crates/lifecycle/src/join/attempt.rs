@@ -14,6 +14,7 @@ use serde_json::json;
 
 use crate::etcd::{Cluster, Departure};
 use crate::node::{Files, kubelet};
+use crate::stored::NAMESPACE;
 use crate::{Context, Error, Reporter, Result, state};
 
 /// It is kept among the kubelet's files because stock `kubeadm reset` clears those too.
@@ -126,7 +127,7 @@ impl NewMember {
     fn erase(&self, alone: bool) -> Result<()> {
         disk::remove(paths::manifest("etcd"))?;
         if alone {
-            remove_pods(&self.cri_socket, |pod| pod.name == self.pod && pod.namespace == "kube-system")?;
+            remove_pods(&self.cri_socket, |pod| pod.name == self.pod && pod.namespace == NAMESPACE)?;
         }
         Ok(disk::remove_tree(paths::join(&self.data_dir, "member")).map(drop)?)
     }

@@ -8,6 +8,7 @@ use kubewright_render::{EtcdMember, paths};
 use super::Join;
 use super::attempt::{Attempt, NewMember};
 use crate::etcd::{Cluster, MemberHealth, Promotion, Survey};
+use crate::node::static_pod;
 use crate::node::watch::Watch;
 use crate::settings::pod_flag;
 use crate::{Error, Result};
@@ -54,7 +55,7 @@ impl Join<'_> {
                 others: survey.voters().flat_map(|health| health.member.client_urls.clone()).collect(),
                 certificates_dir: self.renderer.cluster.certificates_dir.clone(),
                 cri_socket: self.renderer.node.registration.cri_socket.clone(),
-                pod: format!("etcd-{}", self.name()),
+                pod: static_pod::name(Component::Etcd, self.name()),
                 data_dir: self.renderer.etcd_data_dir().to_owned(),
             })?;
         }

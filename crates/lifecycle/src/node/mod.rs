@@ -10,6 +10,7 @@ pub mod manifests;
 pub mod mark;
 pub mod preflight;
 pub mod rules;
+pub(crate) mod static_pod;
 pub mod watch;
 
 pub use files::Files;

@@ -4,13 +4,11 @@ mod compare;
 mod installed;
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use kubewright_catalog::Component;
-use kubewright_config::net::join_host_port;
 use kubewright_config::{Arg, CONTROL_PLANE_ROLE};
-use kubewright_host::cri::{self, Container, Runtime};
+use kubewright_host::cri::{Container, Runtime};
 use kubewright_host::disk::{self, Root};
 use kubewright_host::kube::{Api, Kind};
 use kubewright_host::system;
@@ -21,10 +19,11 @@ use serde_json::Value;
 pub(crate) use compare::{flag_settings, kubelet_settings, manifest_settings, mirror_differences};
 pub(crate) use installed::{Pods, as_installed, image_version, minor_step, running_version, startup_timeout};
 
+use crate::node::static_pod::{self, is_newer, running_container};
 use crate::state::inputs::Input;
 use crate::state::{NodeRecord, State};
-use crate::stored::{self, LocalNode, NAMESPACE, Stored};
-use crate::{Context, Error, Result};
+use crate::stored::{self, LocalNode, NAMESPACE, Stored, reachable_api};
+use crate::{Context, Result};
 
 const RESOLVED_CONF: &str = "/run/systemd/resolve/resolv.conf";
 
@@ -108,55 +107,11 @@ impl Observed {
     }
 }
 
-/// The cluster's endpoint or, while that does not answer, this node's own API server.
-pub(crate) fn reachable_api(patience: Duration) -> Result<Api> {
-    let shared = stored::node_api()?;
-    let own = stored::endpoint_of(&stored::read_yaml(&paths::manifest(Component::ApiServer.name())));
-    let own = own
-        .and_then(|own| shared.at(&format!("https://{}", join_host_port(&own.advertise_address, own.bind_port))).ok());
-    let ask = |api: &Api| {
-        api.with_patience(Duration::ZERO).with_timeout(Duration::from_secs(5)).version().map(|_| api.clone())
-    };
-    let either = || ask(&shared).or_else(|error| own.as_ref().and_then(|own| ask(own).ok()).ok_or(error));
-    kubewright_host::poll::retry(patience, |error| error.is_transient(), either).map_err(|error| {
-        let help = if error.is_transient() {
-            "if this node's last change broke it, `rollback` works without it"
-        } else {
-            "`certs check-expiration` shows whether a certificate has run out"
-        };
-        Error::with_help(format!("cannot use the API server: {error}"), help)
-    })
-}
-
-/// The running container of a static Pod.
-pub(crate) fn running_container(runtime: &Runtime, node: &str, component: Component) -> Option<Container> {
-    let pod = format!("{component}-{node}");
-    let containers = runtime.containers(&[(cri::POD_NAME, &pod), (cri::POD_NAMESPACE, NAMESPACE)]).ok()?;
-    containers
-        .into_iter()
-        .find(|container| container.name == component.name() && container.state == cri::State::Running)
-}
-
-/// Whether a mirror Pod is that of this container. The kubelet replaces it some seconds after the Pod itself.
-pub(crate) fn is_mirror_current(mirror: &Value, container: &Container) -> bool {
-    container.labels.get(cri::POD_UID).map(String::as_str)
-        == mirror["metadata"]["annotations"]["kubernetes.io/config.hash"].as_str()
-}
-
-/// Whether a file was written after a container started. A copy can keep its old mtime, but not its ctime.
-pub(crate) fn is_newer(path: &str, container: &Container) -> bool {
-    let changed = std::fs::metadata(path).ok().and_then(|file| {
-        SystemTime::UNIX_EPOCH
-            .checked_add(Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?))
-    });
-    changed.zip(container.started).is_some_and(|(changed, started)| changed > started)
-}
-
 fn mirrors(nodes: &[Value], pods: &[Value]) -> BTreeMap<String, Pods> {
     let of_node = |node: &Value| {
         let name = node["metadata"]["name"].as_str()?;
         let find = |component| {
-            let pod = pods.iter().find(|pod| pod["metadata"]["name"] == format!("{component}-{name}").as_str())?;
+            let pod = pods.iter().find(|pod| pod["metadata"]["name"] == static_pod::name(component, name))?;
             Some((component, pod.clone()))
         };
         let found: Pods = POD_COMPONENTS.into_iter().filter_map(find).collect();

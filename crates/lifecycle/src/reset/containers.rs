@@ -2,7 +2,7 @@
 
 use kubewright_host::cri::{self, Runtime, Sandbox};
 
-use crate::stored::LocalNode;
+use crate::stored::{LocalNode, NAMESPACE};
 use crate::{Reporter, Result};
 
 /// `socket` may be empty. A runtime that does not answer is only a warning: a broken node must still reset.
@@ -12,7 +12,7 @@ pub(super) fn remove_all(socket: &str, reporter: &dyn Reporter) -> Result<()> {
         let runtime = Runtime::new(&socket)?;
         // A network plugin that runs as a Pod is needed to take down the others' networks.
         let (own, others): (Vec<_>, Vec<_>) =
-            runtime.sandboxes()?.into_iter().partition(|sandbox| sandbox.namespace == "kube-system");
+            runtime.sandboxes()?.into_iter().partition(|sandbox| sandbox.namespace == NAMESPACE);
         let results: Vec<_> = others.iter().chain(&own).map(|sandbox| remove(&runtime, sandbox, reporter)).collect();
         results.into_iter().collect::<cri::Result<()>>()
     };

@@ -1,5 +1,6 @@
 //! The configuration that a cluster stores, in the ConfigMaps where kubeadm keeps it.
 
+mod access;
 mod node;
 
 use kubewright_catalog::{Catalog, Minor, Release, Version};
@@ -9,13 +10,15 @@ use kubewright_host::kube::{self, Api};
 use kubewright_yaml::Node;
 use serde_json::{Value, json};
 
-pub use node::{LocalNode, endpoint_of, is_control_plane, node_api, use_kubeconfig};
+pub(crate) use access::{api_at, reachable_api};
+pub use access::{node_api, use_kubeconfig};
+pub use node::{LocalNode, endpoint_of, is_control_plane};
 pub(crate) use node::{kubelet_flags, read_yaml};
 
 use crate::{Context, Error, Result};
 
 /// The namespace of every stored config.
-pub const NAMESPACE: &str = "kube-system";
+pub const NAMESPACE: &str = kubewright_render::objects::SYSTEM_NAMESPACE;
 
 /// Where one document is stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

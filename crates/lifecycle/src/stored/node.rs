@@ -1,11 +1,11 @@
 //! Who this node is, found where kubeadm looks for it.
 
 use std::path::Path;
-use std::sync::OnceLock;
 
 use kubewright_catalog::Component;
 use kubewright_config::net::split_host_port;
 use kubewright_config::{ApiEndpoint, Arg, DEFAULT_API_PORT, NodeRegistration, Taint, normalize_socket};
+use kubewright_host::cri::Runtime;
 use kubewright_host::disk;
 use kubewright_host::kube::{Api, Kind};
 use kubewright_pki::Kubeconfig;
@@ -14,13 +14,12 @@ use serde_json::Value;
 
 use super::NAMESPACE;
 use crate::node::identity::detect_socket;
+use crate::node::static_pod;
 use crate::settings::pod_flag;
 use crate::{Context, Error, Result};
 
 const ENDPOINT_ANNOTATION: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
 const SOCKET_ANNOTATION: &str = "kubeadm.alpha.kubernetes.io/cri-socket";
-
-static CHOSEN_KUBECONFIG: OnceLock<String> = OnceLock::new();
 
 /// The node that this program runs on, as a member of its cluster.
 #[derive(Debug, Clone, PartialEq)]
@@ -61,6 +60,11 @@ impl LocalNode {
         configured_socket().map_or_else(detect_socket, Ok)
     }
 
+    /// The runtime at [`LocalNode::cri_socket`].
+    pub fn runtime() -> Result<Runtime> {
+        Runtime::new(&Self::cri_socket()?).context("cannot use the container runtime")
+    }
+
     /// The node as the renderer takes it. kubeadm does not store `kubeletExtraArgs`, so there are none.
     pub fn settings(&self) -> NodeSettings {
         let taints = serde_json::from_value::<Vec<Taint>>(self.object["spec"]["taints"].clone()).unwrap_or_default();
@@ -78,23 +82,6 @@ impl LocalNode {
 pub fn is_control_plane() -> bool {
     let components = [Component::ApiServer, Component::ControllerManager, Component::Scheduler];
     components.iter().any(|component| disk::exists(paths::manifest(component.name())))
-}
-
-/// Has [`node_api`] use this file for the rest of the process, as `--kubeconfig` asks.
-pub fn use_kubeconfig(path: &str) {
-    CHOSEN_KUBECONFIG.get_or_init(|| path.to_owned());
-}
-
-/// The cluster as this node may see it: as the administrator on a control plane, else as its kubelet.
-pub fn node_api() -> Result<Api> {
-    if let Some(path) = CHOSEN_KUBECONFIG.get() {
-        return Api::from_file(path).context(format!("cannot use {path}"));
-    }
-    let path = if is_control_plane() { paths::ADMIN_KUBECONFIG } else { paths::KUBELET_KUBECONFIG };
-    if !disk::exists(path) && !is_control_plane() {
-        return Err(not_a_node());
-    }
-    Api::from_file(path).context(format!("cannot use {path}"))
 }
 
 /// Where the API server of a manifest or a mirror Pod is advertised.
@@ -120,7 +107,7 @@ pub(crate) fn kubelet_flags() -> Vec<Arg> {
 
 fn own_endpoint(api: &Api, node: &str) -> Result<ApiEndpoint> {
     let manifest = paths::manifest(Component::ApiServer.name());
-    let mirror = || api.get(Kind::POD, NAMESPACE, &format!("{}-{node}", Component::ApiServer)).ok().flatten();
+    let mirror = || api.get(Kind::POD, NAMESPACE, &static_pod::name(Component::ApiServer, node)).ok().flatten();
     let found = endpoint_of(&read_yaml(&manifest)).or_else(|| endpoint_of(&mirror()?));
     found.ok_or_else(|| {
         Error::with_help(
@@ -139,7 +126,7 @@ fn configured_socket() -> Option<String> {
     socket.as_deref().map(normalize_socket)
 }
 
-fn not_a_node() -> Error {
+pub(super) fn not_a_node() -> Error {
     Error::with_help(
         format!("there is no {}, so this machine is not a node of a cluster", paths::KUBELET_KUBECONFIG),
         "run this on a node, or make it one with `init` or `join`",

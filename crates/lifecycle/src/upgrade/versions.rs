@@ -4,22 +4,17 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kubewright_catalog::{Component, Version};
-use kubewright_config::net::join_host_port;
 
 use crate::json::text;
 use crate::observed::{Observed, Pods, running_version};
-use crate::stored::endpoint_of;
+use crate::stored::{api_at, endpoint_of};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Each control plane's API server, by node. Another node's is asked itself, since a mirror Pod lags.
 pub(super) fn api_servers(seen: &Observed) -> BTreeMap<String, Version> {
     let ask = |pods: &Pods| {
-        let endpoint = endpoint_of(pods.get(&Component::ApiServer)?)?;
-        let api = seen
-            .api
-            .at(&format!("https://{}", join_host_port(&endpoint.advertise_address, endpoint.bind_port)))
-            .ok()?;
+        let api = api_at(&seen.api, &endpoint_of(pods.get(&Component::ApiServer)?)?)?;
         api.with_patience(Duration::ZERO).with_timeout(PATIENCE).version().ok()?.parse().ok()
     };
     // One that neither answers nor shows its Pod has at best the version that was stored.

@@ -21,7 +21,7 @@ pub(super) use kubelet_log::is_refusal;
 pub(crate) use last_words::cause;
 pub use probe::{Hook, Probe};
 
-use super::kubelet;
+use super::{kubelet, static_pod};
 use crate::{Error, Reporter, Result};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -142,8 +142,7 @@ impl<'a> Watch<'a> {
     /// The component's latest exit, the first time that it is seen. The kubelet's first restart is immediate, so the
     /// next container may already run. Whether all is lost is then left to that one.
     fn exit_of(&mut self, component: Component) -> Option<Failure> {
-        let pod = format!("{component}-{}", self.node_name);
-        let mut runs = self.runtime.containers(&[(cri::POD_NAME, &pod), (cri::POD_NAMESPACE, "kube-system")]).ok()?;
+        let mut runs = static_pod::containers(self.runtime, self.node_name, component).ok()?;
         runs.retain(|container| container.name == component.name());
         let newest = runs.first()?;
         let container = latest_exit(&runs).filter(|exit| exit.created >= self.since && exit.exit_code != 0)?;
