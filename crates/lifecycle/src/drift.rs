@@ -52,7 +52,7 @@ pub struct Override {
 pub fn find(seen: &Observed) -> Result<Report> {
     let mut report = Report::default();
     let expected = seen.expected()?;
-    if seen.node.endpoint.is_some() {
+    if seen.node.is_control_plane() {
         report.control_plane_files(seen, &as_installed(&expected, &expected, &seen.manifests, false))?;
         report.storage = storage::survey(&seen.api, &seen.stored, None)?;
     }

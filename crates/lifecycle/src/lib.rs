@@ -16,6 +16,7 @@ pub mod journal;
 mod json;
 pub mod node;
 mod observed;
+mod parallel;
 pub mod phase;
 pub mod plan;
 pub mod renewal;

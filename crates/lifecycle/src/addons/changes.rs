@@ -8,6 +8,7 @@ use super::survey::{Owner, Survey, image, is_same};
 use super::{Addon, marks};
 use crate::journal::ObjectChange;
 use crate::json::text;
+use crate::settings::split_image;
 
 /// Changes with kube-proxy's config, so that its Pods, which read that once, are replaced.
 const CONFIG_HASH: &str = "kubewright.dev/config-hash";
@@ -54,7 +55,7 @@ impl Survey {
 
     fn left_to(&self, owner: &Owner, stock_would_install: bool) -> Outcome {
         let addon = self.addon;
-        let mut note = format!("{addon} {}, so it is left alone", owner.describe(addon));
+        let mut note = owner.left_alone(addon);
         if stock_would_install {
             note += &format!("; stock kubeadm would put its own there unless {} is true", addon.switch());
         }
@@ -69,11 +70,7 @@ impl Survey {
             let previous = previous.iter().find(|object| is_same(object, wanted));
             let Some(live) = self.parts.iter().find(|part| is_same(part, wanted)) else {
                 if installs || previous.is_none() {
-                    outcome.changes.push(ObjectChange {
-                        before: None,
-                        after: Some(wanted.clone()),
-                        awaits_pods: false,
-                    });
+                    outcome.changes.push(ObjectChange::new(None, Some(wanted.clone())));
                 }
                 continue;
             };
@@ -143,8 +140,7 @@ fn is_available(workload: &Value) -> bool {
 
 /// An image's name without its tag or digest.
 fn repository(image: &str) -> &str {
-    let name = image.split('@').next().unwrap_or(image);
-    name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(repository, _)| repository)
+    split_image(image).0
 }
 
 pub(super) fn without_server_fields(object: &Value) -> Value {

@@ -2,15 +2,15 @@
 
 use serde_json::{Map, Value};
 
+use crate::json::list;
+
 /// `live` with `wanted` laid over it. `previous` is what was wanted before, or null if that is not known: a part
 /// that has not changed since stays as it is live, and one that is no longer wanted goes.
 pub(super) fn merge(live: &Value, previous: &Value, wanted: &Value) -> Value {
     match (live, wanted) {
         _ if previous == wanted || (live.is_null() && is_zero(wanted)) => live.clone(),
         (Value::Object(live), Value::Object(wanted)) => merge_maps(live, previous, wanted).into(),
-        (Value::Array(live), Value::Array(wanted)) => {
-            merge_lists(live, previous.as_array().map_or(&[], Vec::as_slice), wanted).into()
-        }
+        (Value::Array(live), Value::Array(wanted)) => merge_lists(live, list(previous), wanted).into(),
         _ => wanted.clone(),
     }
 }

@@ -49,6 +49,11 @@ impl Owner {
             Self::Absent => "was skipped or removed".to_owned(),
         }
     }
+
+    /// Why a command does not touch the addon.
+    pub fn left_alone(&self, addon: Addon) -> String {
+        format!("{addon} {}, so it is left alone", self.describe(addon))
+    }
 }
 
 /// The live objects that bear on one addon.

@@ -1,6 +1,5 @@
 //! `addon hand-over` and `addon take-back`: the only ways in which an addon changes its owner.
 
-use kubewright_render::Renderer;
 use serde_json::Value;
 
 use super::changes::without_server_fields;
@@ -29,7 +28,7 @@ pub fn hand_over(seen: &Observed, addon: Addon) -> Result<Plan> {
 
 /// Plans to make an addon kubeadm's, whoever has it now.
 pub fn take_back(seen: &Observed, addon: Addon) -> Result<Plan> {
-    let wanted = addon.objects(&Renderer { patches: seen.expected()?.patches, ..seen.shared() })?;
+    let wanted = addon.objects(&seen.patched()?)?;
     let survey = Survey::read(&seen.api, addon, &wanted)?;
     if let Some(rival) = survey.rivals.first() {
         let message = format!("{} does the job of {addon}, so nothing was changed", marks::describe(rival));
@@ -102,7 +101,7 @@ fn switch(seen: &Observed, addon: Addon, disabled: bool) -> Result<Option<Object
 }
 
 fn change(live: Option<&Value>, after: Option<Value>) -> ObjectChange {
-    ObjectChange { before: live.map(without_server_fields), after, awaits_pods: false }
+    ObjectChange::new(live.map(without_server_fields), after)
 }
 
 fn plan(seen: &Observed, title: String, changes: Vec<ObjectChange>) -> Plan {

@@ -99,8 +99,7 @@ impl Machine for ThisNode<'_> {
         watch.until("the kubelet", KUBELET_LIMIT, || {
             let before = healthy_since.take();
             probe.as_ref().map_or(Ok(()), Probe::ask)?;
-            let pid =
-                systemd::unit(Component::Kubelet.name()).ok().and_then(|unit| unit.pid).ok_or("it is not running")?;
+            let pid = systemd::unit(kubelet::UNIT).ok().and_then(|unit| unit.pid).ok_or("it is not running")?;
             let (_, settled) = *healthy_since
                 .insert(before.filter(|(old, _)| *old == pid).unwrap_or((pid, poll::Deadline::after(KUBELET_SETTLES))));
             if settled.has_passed() { Ok(()) } else { Err("to see that it stays up".to_owned()) }

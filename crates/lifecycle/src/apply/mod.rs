@@ -62,22 +62,17 @@ pub fn execute(change: Change, documents: &Documents, reporter: &dyn Reporter) -
     }
     pods::prepare(&change, &node)?;
     let Err(Failed { cause, undo }) = Executor(&node).run(change) else { return Ok(()) };
-    let doing = match undo {
-        Ok(undone) if undone.kept.is_empty() => {
-            tell_remains(&undone, reporter);
-            "the change failed and was undone, so the node is as it was".to_owned()
-        }
-        Ok(undone) => {
-            tell_remains(&undone, reporter);
+    let doing = match undo.inspect(|undone| tell_remains(undone, reporter)) {
+        Ok(undone) if undone.kept.is_empty() => "the change failed and was undone, so the node is as it was",
+        Ok(_) => {
             "the change failed and was undone, except for what data depends on; run it again once the cause is mended"
-                .to_owned()
         }
         Err(error) => {
             reporter.warn(&format!("undoing failed too: {}", error.full_message()));
-            "the change failed and is not yet undone; run `kubewright rollback` once the cause is mended".to_owned()
+            "the change failed and is not yet undone; run `kubewright rollback` once the cause is mended"
         }
     };
-    Err(Error::Caused { doing, source: Box::new(cause) })
+    Err(Error::Caused { doing: doing.to_owned(), source: Box::new(cause) })
 }
 
 /// Whether there was anything to recover.

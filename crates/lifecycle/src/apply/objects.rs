@@ -18,11 +18,12 @@ const HOPELESS: [&str; 4] = ["CrashLoopBackOff", "ImagePullBackOff", "InvalidIma
 
 pub(super) fn put(api: &Api, change: &ObjectChange, reporter: &dyn Reporter) -> Result<()> {
     let doing = format!("cannot {change:?}");
-    let old_pods = if change.awaits_pods { pods_of(api, change.object()).context(&doing)? } else { Vec::new() };
-    write(api, change).context(&doing)?;
-    let replaces_pods =
-        change.before.as_ref().is_none_or(|before| before["spec"]["template"] != change.object()["spec"]["template"]);
-    if change.awaits_pods && replaces_pods { await_rollout(api, change.object(), &old_pods, reporter) } else { Ok(()) }
+    if !change.awaits_pods || !change.replaces_pods() {
+        return write(api, change).context(doing);
+    }
+    let old_pods = pods_of(api, change.object()).context(&doing)?;
+    write(api, change).context(doing)?;
+    await_rollout(api, change.object(), &old_pods, reporter)
 }
 
 fn write(api: &Api, change: &ObjectChange) -> kube::Result<()> {

@@ -10,19 +10,19 @@ use std::time::{Duration, SystemTime};
 use kubewright_catalog::{Component, PathRole};
 use kubewright_host::cri::{self, Container, Runtime};
 use kubewright_host::disk::{self, Root};
-use kubewright_host::{poll, systemd};
+use kubewright_host::poll;
 use kubewright_render::{PodView, paths};
 use serde_json::Value;
 
 use super::leader;
 use super::machine::ThisNode;
 use crate::journal::{Change, Machine, PodChange, Step};
-use crate::json::{items, text};
 use crate::node::images::Pull;
 use crate::node::kubelet;
 use crate::node::static_pod::{self, is_newer, running_container};
 use crate::node::watch::{Probe, Watch};
 use crate::observed::startup_timeout;
+use crate::settings::pod_images;
 use crate::stored::{self, NAMESPACE};
 use crate::{Context, Error, Result};
 
@@ -37,20 +37,15 @@ pub(super) fn prepare(change: &Change, node: &ThisNode<'_>) -> Result<()> {
     if pods.is_empty() {
         return Ok(());
     }
-    if is_kubelet_stopped() && !change.steps.iter().any(|step| matches!(step, Step::Kubelet(_))) {
+    if kubelet::is_stopped() && !change.steps.iter().any(|step| matches!(step, Step::Kubelet(_))) {
         return Err(Error::with_help(
             "the kubelet is not running, so no Pod could restart and nothing was done",
             "see `journalctl -u kubelet`",
         ));
     }
-    let containers =
-        pods.iter().flat_map(|pod| [items(pod, "/spec/containers"), items(pod, "/spec/initContainers")].concat());
-    let images: Vec<_> = containers.map(|container| text(&container, "/image").to_owned()).collect();
-    let failures = Pull { policy: "IfNotPresent", serial: None, phase: "images" }.images(
-        node.identity()?.1,
-        &images,
-        node.reporter,
-    )?;
+    let images: Vec<_> = pods.iter().flat_map(pod_images).map(str::to_owned).collect();
+    let pull = Pull { policy: "IfNotPresent", serial: None, phase: "images" };
+    let failures = pull.images(node.identity()?.1, &images, node.reporter)?;
     if failures.is_empty() {
         Ok(())
     } else {
@@ -70,7 +65,7 @@ pub(super) fn replace(node: &ThisNode<'_>, pods: &[PodChange]) -> Result<()> {
         .and_then(|()| start(node, &others));
     // Whatever went wrong, no manifest stays away.
     let restored = pods.iter().try_for_each(put_in_place);
-    let restarted = if outcome.is_err() && is_kubelet_stopped() {
+    let restarted = if outcome.is_err() && kubelet::is_stopped() {
         poll::uninterrupted(|| kubelet::start(node.reporter))
     } else {
         Ok(())
@@ -107,7 +102,7 @@ fn stop(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
         Ok(running(runtime, name, pods)?.is_empty().then_some(()))
     };
     let is_cleared = || Ok::<_, Error>((!folders.iter().any(disk::exists)).then_some(()));
-    if !is_kubelet_stopped()
+    if !kubelet::is_stopped()
         && poll::until(grace + SLACK, has_ended)?.is_some()
         && poll::until(SLACK, is_cleared)?.is_some()
     {
@@ -130,7 +125,7 @@ fn start(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
         leader::release(node.identity()?.0);
     }
     pods.iter().copied().try_for_each(put_in_place)?;
-    if !pods.is_empty() && is_kubelet_stopped() {
+    if !pods.is_empty() && kubelet::is_stopped() {
         kubelet::start(node.reporter)?;
     }
     for pod in pods.iter().filter(|pod| pod.manifest.after.is_some()) {
@@ -227,8 +222,4 @@ fn staged(manifest: &str) -> String {
 
 fn component(pod: &PodChange) -> Component {
     Component::from_name(&pod.name).unwrap_or(Component::ApiServer)
-}
-
-fn is_kubelet_stopped() -> bool {
-    kubelet::is_managed() && systemd::unit(Component::Kubelet.name()).is_ok_and(|unit| !unit.active)
 }

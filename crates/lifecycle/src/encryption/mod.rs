@@ -10,6 +10,8 @@ use serde_json::Value;
 
 pub(crate) use scan::scan;
 
+use crate::json::list;
+
 /// What stands for data that is not encrypted, where a key's prefix would.
 pub const PLAIN: &str = "identity";
 
@@ -51,10 +53,6 @@ pub(crate) fn describe(prefix: &str) -> String {
     }
 }
 
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
 fn keys_of(provider: &Value) -> Vec<Key> {
     let key = |kind: &str, version: &str, entry: &Value| {
         // A name may hold colons, but only its first part can be told from the ciphertext.
@@ -67,7 +65,7 @@ fn keys_of(provider: &Value) -> Vec<Key> {
         .flat_map(|(kind, settings)| match kind.as_str() {
             PLAIN => vec![Key { prefix: PLAIN.to_owned(), fingerprint: PLAIN.to_owned() }],
             "kms" => vec![key(kind, settings["apiVersion"].as_str().unwrap_or("v1"), settings)],
-            _ => list(&settings["keys"]).map(|entry| key(kind, "v1", entry)).collect(),
+            _ => list(&settings["keys"]).iter().map(|entry| key(kind, "v1", entry)).collect(),
         })
         .collect()
 }
@@ -91,10 +89,10 @@ impl Keys {
     pub fn parse(text: &[u8]) -> Self {
         let config = kubewright_yaml::parse_json_value("", &String::from_utf8_lossy(text)).unwrap_or_default();
         let rule = |entry: &Value| Rule {
-            resources: list(&entry["resources"]).filter_map(Value::as_str).map(str::to_owned).collect(),
-            keys: list(&entry["providers"]).flat_map(keys_of).collect(),
+            resources: list(&entry["resources"]).iter().filter_map(Value::as_str).map(str::to_owned).collect(),
+            keys: list(&entry["providers"]).iter().flat_map(keys_of).collect(),
         };
-        Self(list(&config["resources"]).map(rule).collect())
+        Self(list(&config["resources"]).iter().map(rule).collect())
     }
 
     /// Whether it encrypts nothing.

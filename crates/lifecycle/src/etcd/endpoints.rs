@@ -8,13 +8,12 @@ use kubewright_host::kube::{Api, Kind};
 use kubewright_render::paths;
 use serde_json::Value;
 
-use super::{Cluster, PATIENCE};
+use super::{CLIENT_PORT, Cluster, PATIENCE, PEER_PORT};
+use crate::node::object;
 use crate::settings::pod_flag;
 use crate::stored::{NAMESPACE, read_yaml};
 use crate::{Context, Error, Result};
 
-const CLIENT_PORT: u16 = 2379;
-const PEER_PORT: u16 = 2380;
 const CLIENT_URLS_ANNOTATION: &str = "kubeadm.kubernetes.io/etcd.advertise-client-urls";
 
 impl Cluster {
@@ -77,8 +76,7 @@ fn local_urls(flag: &str) -> Vec<String> {
 fn published_urls(pods: &[Value], nodes: &[Value]) -> Vec<String> {
     let annotated = |pod: &Value| Some(pod["metadata"]["annotations"][CLIENT_URLS_ANNOTATION].as_str()?.to_owned());
     let guessed = |node: &Value| {
-        let address = node["status"]["addresses"].as_array()?.iter().find(|address| address["type"] == "InternalIP")?;
-        Some(format!("https://{}", join_host_port(address["address"].as_str()?, CLIENT_PORT)))
+        Some(format!("https://{}", join_host_port(object::internal_addresses(node).next()?, CLIENT_PORT)))
     };
     let has_pod = |node: &Value| {
         pods.iter().any(|pod| pod["spec"]["nodeName"] == node["metadata"]["name"] && annotated(pod).is_some())

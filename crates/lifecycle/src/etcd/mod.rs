@@ -15,6 +15,10 @@ pub use quorum::{MemberHealth, Survey};
 
 use crate::{Context, Error, Result};
 
+/// Where a node keeps the snapshots that it takes.
+pub const BACKUPS: &str = "/var/lib/kubewright/backups";
+pub const CLIENT_PORT: u16 = 2379;
+pub const PEER_PORT: u16 = 2380;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// An etcd cluster, reached through whichever of its voting members answers.

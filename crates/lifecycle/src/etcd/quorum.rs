@@ -1,10 +1,9 @@
 //! Which members serve, and whether the others can do without one.
 
-use std::thread;
-
 use kubewright_host::etcd::{Client, Member};
 
 use super::Cluster;
+use crate::parallel::at_once;
 use crate::{Error, Result};
 
 /// A member, and how it answered.
@@ -30,10 +29,7 @@ impl Cluster {
     /// Asks every member at once.
     pub fn survey(&self) -> Result<Survey> {
         let members = self.members()?;
-        let faults: Vec<_> = thread::scope(|scope| {
-            let asked: Vec<_> = members.iter().map(|member| scope.spawn(|| self.fault_of(member))).collect();
-            asked.into_iter().map(|answer| answer.join().unwrap_or(Some("it could not be asked".to_owned()))).collect()
-        });
+        let faults = at_once(&members, |member| self.fault_of(member));
         Ok(Survey(members.into_iter().zip(faults).map(|(member, fault)| MemberHealth { member, fault }).collect()))
     }
 

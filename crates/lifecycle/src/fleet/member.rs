@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::program;
 use super::remote::{self, Fault};
 use super::task::{Stage, Summary, Task};
-use crate::json::{items, text};
+use crate::node::object;
 use crate::{Context, Error, Reporter, Result};
 
 /// Where a node stands in a rollout.
@@ -56,9 +56,8 @@ pub(super) struct Member {
 impl Member {
     /// Reaches a Node, gives it the program if it lacks that, and has it check the task.
     pub fn check(node: &Value, user: Option<&str>, task: &Task, reporter: &dyn Reporter) -> Result<Self> {
-        let name = text(node, "/metadata/name").to_owned();
-        let internal = items(node, "/status/addresses").iter().filter(|address| address["type"] == "InternalIP");
-        let address = internal.filter_map(|address| text(address, "/address").parse().ok()).next();
+        let name = object::name(node).to_owned();
+        let address = object::internal_addresses(node).find_map(|address| address.parse().ok());
         let ssh = Ssh::new(address.context("its Node has no InternalIP")?, user);
         let program = program::provide(&ssh, &name, reporter)?;
         match remote::call(&ssh, &program, &name, task, Stage::Check, reporter) {

@@ -10,7 +10,6 @@ mod shared;
 mod task;
 
 use std::num::NonZeroUsize;
-use std::thread;
 use std::time::Duration;
 
 use kubewright_config::Documents;
@@ -26,7 +25,9 @@ use self::lease::Lease;
 use self::member::Member;
 use self::task::Summary;
 use crate::json::text;
+use crate::node::object::name;
 use crate::observed::Observed;
+use crate::parallel::at_once;
 use crate::plan::Plan;
 use crate::{Error, Reporter, Result, etcd, upgrade};
 
@@ -105,7 +106,6 @@ pub fn roll_out(
 
 /// The other nodes, control planes first. It fails with every node's fault.
 fn check_all(seen: &Observed, task: &Task, options: &Options, reporter: &dyn Reporter) -> Result<Vec<Member>> {
-    let name = |node| text(node, "/metadata/name");
     let others = seen.nodes.iter().filter(|node| name(node) != seen.node.name);
     let (windows, nodes): (Vec<&Value>, Vec<&Value>) =
         others.partition(|node| text(node, "/status/nodeInfo/operatingSystem") == "windows");
@@ -203,14 +203,4 @@ impl Run<'_> {
             row.standing = standing;
         }
     }
-}
-
-fn at_once<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    thread::scope(|scope| {
-        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
 }

@@ -131,7 +131,7 @@ impl Task {
             )
         } else {
             // With a ClusterConfiguration, the planner mounts what this node's etcd and own settings name.
-            let cluster = seen.node.endpoint.as_ref().map(|_| seen.stored.cluster.clone());
+            let cluster = seen.node.is_control_plane().then(|| seen.stored.cluster.clone());
             (Documents { cluster, ..Documents::default() }, Scope::ThisNode)
         };
         let (patches, drop_own_settings) = (own_folder(&task.patches), task.drop_own_settings);
@@ -157,7 +157,7 @@ impl Summary {
             _ => Vec::new(),
         });
         Self {
-            is_control_plane: seen.node.endpoint.is_some(),
+            is_control_plane: seen.node.is_control_plane(),
             has_effect: plan.has_effect(),
             restarts: restarts.collect(),
             warnings: plan.warnings.iter().chain(&plan.irreversible).cloned().collect(),

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::Join;
 use crate::input::installed_kubelet;
-use crate::node::kubelet;
 use crate::node::preflight::Preflight;
+use crate::node::{kubelet, object};
 use crate::{Context, Error, Result};
 
 const COPY_KEYS: &str = "pass the --certificate-key that `init phase upload-certs --upload-certs` prints on a \
@@ -60,12 +60,7 @@ impl Join<'_> {
 
     /// A second kubelet under a live Node's name would take over its Pods, and for a control plane its etcd member.
     pub(super) fn require_free_name(&self, node: Option<&Value>) -> Result<()> {
-        let conditions = node.and_then(|node| node["status"]["conditions"].as_array());
-        if conditions
-            .into_iter()
-            .flatten()
-            .any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
-        {
+        if node.is_some_and(object::is_ready) {
             return Err(Error::with_help(
                 format!("a Node with name {:?} and status \"Ready\" already exists in the cluster", self.name()),
                 "delete that Node if its machine is gone, or give this one another name with --node-name",

@@ -11,7 +11,6 @@ use crate::node::certs::Issuer;
 use crate::node::mark;
 use crate::node::watch::{Probe, Watch};
 use crate::state::{self, State};
-use crate::stored::LocalNode;
 use crate::{Context, Error, Result};
 
 impl Join<'_> {
@@ -88,13 +87,9 @@ impl Join<'_> {
         if ours.is_empty() {
             return Ok(());
         }
-        let (api, settings) = (self.admin()?, &self.renderer.node);
-        let (name, cri_socket) = (self.name().to_owned(), settings.registration.cri_socket.clone());
-        let node =
-            LocalNode { name, cri_socket, endpoint: Some(settings.endpoint.clone()), object: Default::default() };
-        for (other, record) in State::read(&api, &node, &[])?.records {
+        for (other, record) in State::read(&self.admin()?, self.name(), true, &[])?.records {
             let keys = &record.keys.unreadable_by(&ours) | &ours.unreadable_by(&record.keys);
-            if !keys.is_empty() && other != node.name && self.node_object(&other)?.is_some() {
+            if !keys.is_empty() && other != self.name() && self.node_object(&other)?.is_some() {
                 let keys = Vec::from_iter(keys).join(", ");
                 return Err(Error::with_help(
                     format!(

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use kubewright_host::disk;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
@@ -120,8 +121,7 @@ impl Change {
 impl PodChange {
     /// The Pod of its `after` manifest, or null if there is none.
     pub fn wanted(&self) -> Value {
-        let text = self.manifest.after.as_ref().map(|content| String::from_utf8_lossy(&content.0)).unwrap_or_default();
-        kubewright_yaml::parse_json_value(&self.manifest.path, &text).unwrap_or_default()
+        self.manifest.after.as_ref().map(Content::yaml).unwrap_or_default()
     }
 
     pub(super) fn reversed(&self) -> Self {
@@ -135,12 +135,35 @@ impl FileChange {
         Self { path: path.into(), mode, before, after, users: false, holds_keys: false }
     }
 
+    /// From what the file holds now to `after`. It keeps the mode that the user gave it.
+    pub fn replacing(path: &str, default_mode: u32, after: impl Into<Content>) -> crate::Result<Self> {
+        let before = disk::read_optional(path)?.map(Content);
+        Ok(Self::new(path, disk::mode(path)?.unwrap_or(default_mode), before, Some(after.into())))
+    }
+
     fn reversed(&self) -> Self {
         Self { before: self.after.clone(), after: self.before.clone(), ..self.clone() }
     }
 }
 
+impl Content {
+    /// The YAML that it holds, or null if it is damaged.
+    pub fn yaml(&self) -> Value {
+        kubewright_yaml::parse_json_value("", &String::from_utf8_lossy(&self.0)).unwrap_or_default()
+    }
+}
+
 impl ObjectChange {
+    /// A change after which no Pods are waited for.
+    pub fn new(before: Option<Value>, after: Option<Value>) -> Self {
+        Self { before, after, awaits_pods: false }
+    }
+
+    /// Whether a workload's running Pods give way to new ones.
+    pub fn replaces_pods(&self) -> bool {
+        self.before.as_ref().is_some_and(|before| before["spec"]["template"] != self.object()["spec"]["template"])
+    }
+
     /// The JSON merge patch from `before` to `after`. Unlike a replacement it keeps what others have added since.
     pub fn patch(&self) -> Value {
         merge_patch(self.before.as_ref().unwrap_or(&Value::Null), self.after.as_ref().unwrap_or(&Value::Null))
@@ -173,11 +196,7 @@ impl Step {
             Self::File(file) => Self::File(file.reversed()),
             Self::Kubelet(files) => Self::Kubelet(files.iter().map(FileChange::reversed).collect()),
             Self::Pods(pods) => Self::Pods(pods.iter().map(PodChange::reversed).collect()),
-            Self::Object(object) => Self::Object(ObjectChange {
-                before: object.after.clone(),
-                after: object.before.clone(),
-                awaits_pods: false,
-            }),
+            Self::Object(object) => Self::Object(ObjectChange::new(object.after.clone(), object.before.clone())),
         })
     }
 }

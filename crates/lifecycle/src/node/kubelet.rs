@@ -11,11 +11,20 @@ use super::Files;
 use super::watch::{Probe, Watch};
 use crate::{Context, Reporter, Result};
 
-pub(super) const UNIT: &str = "kubelet";
+pub(crate) const UNIT: &str = "kubelet";
+pub(crate) const SOCKET_FLAG: &str = "container-runtime-endpoint";
+pub(crate) const PAUSE_FLAG: &str = "pod-infra-container-image";
+/// How many minor releases a kubelet may be behind its control plane.
+pub(crate) const KUBELET_SKEW: u16 = 3;
 
 /// Whether there is a service to control.
 pub fn is_managed() -> bool {
     systemd::is_present() && systemd::unit(UNIT).is_ok_and(|unit| unit.exists)
+}
+
+/// Whether there is a service, and it does not run.
+pub fn is_stopped() -> bool {
+    systemd::is_present() && systemd::unit(UNIT).is_ok_and(|unit| unit.exists && !unit.active)
 }
 
 /// Writes the kubelet's flags and configuration.

@@ -6,11 +6,11 @@ use kubewright_config::{CONTROL_PLANE_ROLE, NodeRegistration, Taint};
 use kubewright_host::kube::{Api, Kind};
 use serde_json::{Value, json};
 
+use super::object::SOCKET_ANNOTATION;
 use super::watch::Watch;
 use crate::{Context, Reporter, Result};
 
 const NO_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
-const CRI_SOCKET: &str = "kubeadm.alpha.kubernetes.io/cri-socket";
 
 /// Waits until the kubelet has made its Node.
 pub fn await_node(api: &Api, name: &str, watch: &mut Watch<'_>, limit: Duration) -> Result<()> {
@@ -42,7 +42,7 @@ pub fn control_plane(api: &Api, registration: &NodeRegistration, reporter: &dyn 
 pub fn cri_socket(api: &Api, registration: &NodeRegistration) -> Result<()> {
     // A patch, since the kubelet's user is refused a whole Node whose taints a controller has changed meanwhile.
     let (name, patch) =
-        (&registration.name, json!({"metadata": {"annotations": {CRI_SOCKET: registration.cri_socket}}}));
+        (&registration.name, json!({"metadata": {"annotations": {SOCKET_ANNOTATION: registration.cri_socket}}}));
     api.merge_patch(Kind::NODE, "", name, &patch).map(drop).context(format!("cannot annotate the Node {name}"))
 }
 

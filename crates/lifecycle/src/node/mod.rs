@@ -8,6 +8,7 @@ pub mod images;
 pub mod kubelet;
 pub mod manifests;
 pub mod mark;
+pub(crate) mod object;
 pub mod preflight;
 pub mod rules;
 pub(crate) mod static_pod;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kubewright_catalog::Component;
-use kubewright_config::{Arg, CONTROL_PLANE_ROLE};
+use kubewright_config::{Arg, CONTROL_PLANE_ROLE, Documents};
 use kubewright_host::cri::{Container, Runtime};
 use kubewright_host::disk::{self, Root};
 use kubewright_host::kube::{Api, Kind};
@@ -49,16 +49,16 @@ impl Observed {
     pub fn read() -> Result<Self> {
         let api = reachable_api(Duration::from_secs(10))?;
         let (stored, node) = (Stored::read(&api)?, LocalNode::find(&api)?);
-        let (nodes, pods) = if node.endpoint.is_some() {
+        let (nodes, pods) = if node.is_control_plane() {
             let pods = api.list(Kind::POD, NAMESPACE, "tier=control-plane", "").context("cannot list the Pods")?;
             (api.list(Kind::NODE, "", "", "").context("cannot list the Nodes")?, pods)
         } else {
             (vec![node.object.clone()], Vec::new())
         };
         let present = POD_COMPONENTS.into_iter().map(|component| (component, paths::manifest(component.name())));
-        let present = present.filter(|(_, path)| node.endpoint.is_some() && disk::exists(path));
+        let present = present.filter(|(_, path)| node.is_control_plane() && disk::exists(path));
         Ok(Self {
-            state: State::read(&api, &node, &nodes)?,
+            state: State::read(&api, &node.name, node.is_control_plane(), &nodes)?,
             mirrors: mirrors(&nodes, &pods),
             manifests: present.map(|(component, path)| (component, stored::read_yaml(&path))).collect(),
             kubelet_config: stored::read_yaml(paths::KUBELET_CONFIG),
@@ -85,6 +85,22 @@ impl Observed {
         let mut node = self.node.settings();
         node.startup_timeout = startup_timeout(self.manifests.values()).unwrap_or(node.startup_timeout);
         Renderer::new(&self.stored.documents(), node, &self.stored.version, host, &self.disk)
+    }
+
+    /// The stored config with this node's patches, from which the addons are rendered.
+    pub(crate) fn patched(&self) -> Result<Renderer<'_>> {
+        Ok(Renderer { patches: self.expected()?.patches, ..self.shared() })
+    }
+
+    /// The stored documents, with those of `given` that this node takes in their namesakes' place.
+    pub(crate) fn documents_with(&self, given: &Documents) -> Documents {
+        let (stored, is_control_plane) = (self.stored.documents(), self.node.is_control_plane());
+        Documents {
+            cluster: given.cluster.clone().filter(|_| is_control_plane).or(stored.cluster),
+            kubelet: given.kubelet.clone().or(stored.kubelet),
+            kube_proxy: given.kube_proxy.clone().filter(|_| is_control_plane).or(stored.kube_proxy),
+            ..Documents::default()
+        }
     }
 
     /// This node as the stored config and its record describe it.

@@ -7,8 +7,8 @@ use kubewright_host::disk;
 use kubewright_pki::{CertSpec, Certificate, PrivateKey, Usage};
 use kubewright_render::{Ca, Leaf};
 
-use super::{FileEffect, Planner, file_change};
-use crate::journal::Step;
+use super::{FileEffect, Planner};
+use crate::journal::{FileChange, Step};
 use crate::renewal::load_authority;
 use crate::settings::{Difference, Setting};
 use crate::{Context, Result};
@@ -74,8 +74,8 @@ impl Planner<'_> {
         let key = PrivateKey::from_pem(disk::read(&key)?).context(format!("cannot read {key}"))?;
         let new =
             load_authority(&node.cluster, leaf.signer)?.issue(&spec, &key).context(format!("cannot sign {path}"))?;
-        let text = std::iter::once(&new).chain(intermediates).map(Certificate::to_pem).collect();
-        self.plan.change.steps.push(Step::File(file_change(&path, 0o644, text)?));
+        let text: String = std::iter::once(&new).chain(intermediates).map(Certificate::to_pem).collect();
+        self.plan.change.steps.push(Step::File(FileChange::replacing(&path, 0o644, text)?));
 
         let name = |from: Option<&String>, to: Option<&String>| Difference {
             setting: Setting::named("name"),

@@ -22,14 +22,8 @@ pub fn checked_documents(
     let reading = input.read(supported_release(version, reporter)?)?;
     let given = reading.documents;
     let node = NodeDocument::find(seen, &given, &mut Plan::default()).map(|document| document.kind);
-    let (is_control_plane, stored) = (seen.node.endpoint.is_some(), seen.stored.documents());
-    let used = Documents {
-        cluster: given.cluster.clone().filter(|_| is_control_plane).or(stored.cluster),
-        kubelet: given.kubelet.clone().or(stored.kubelet),
-        kube_proxy: given.kube_proxy.clone().filter(|_| is_control_plane).or(stored.kube_proxy),
-        init: given.init.clone().filter(|_| node == Some(Kind::Init)),
-        ..Documents::default()
-    };
+    let used =
+        Documents { init: given.init.clone().filter(|_| node == Some(Kind::Init)), ..seen.documents_with(&given) };
     let surroundings = Surroundings { disk: &Root::machine(), images: None };
     let mut findings = check_node(&used, reading.findings, Command::Init, version, surroundings);
     if node == Some(Kind::Join) {
@@ -54,7 +48,7 @@ pub(super) fn asks_for_another_version(seen: &Observed, documents: &Documents) -
     match documents
         .cluster
         .as_ref()
-        .filter(|_| seen.node.endpoint.is_some())
+        .filter(|_| seen.node.is_control_plane())
         .and_then(|cluster| cluster.kubernetes_version.parse().ok())
     {
         Some(WantedVersion::Exact(version)) => present.all(|present| *present != version),

@@ -6,14 +6,13 @@ use kubewright_host::disk;
 use kubewright_render::{Quirk, kubelet_flags_file, paths};
 use serde_json::json;
 
-use super::{FileEffect, Planner, file_change};
+use super::{FileEffect, Planner};
 use crate::journal::{FileChange, Step};
+use crate::node::kubelet::{PAUSE_FLAG, SOCKET_FLAG};
 use crate::observed::{flag_settings, kubelet_settings};
 use crate::settings::differences;
 use crate::{Context, Result};
 
-const SOCKET_FLAG: &str = "container-runtime-endpoint";
-const PAUSE_FLAG: &str = "pod-infra-container-image";
 /// kubeadm set these when the node joined, from what only it knew.
 const KUBEADM_FLAGS: [&str; 4] = [SOCKET_FLAG, PAUSE_FLAG, "hostname-override", "register-with-taints"];
 
@@ -44,11 +43,11 @@ impl Planner<'_> {
         }
         if !changes.is_empty() || (upgrading && config != seen.kubelet_config) {
             let text = kubewright_yaml::to_yaml(&config).context("cannot write the kubelet's config")?;
-            files.push(file_change(paths::KUBELET_CONFIG, 0o644, text)?);
+            files.push(FileChange::replacing(paths::KUBELET_CONFIG, 0o644, text)?);
         }
         if upgrading && node.has_instance_config() && !disk::exists(paths::KUBELET_INSTANCE_CONFIG) {
             for file in node.kubelet_files()?.into_iter().filter(|file| file.path == paths::KUBELET_INSTANCE_CONFIG) {
-                files.push(file_change(&file.path, file.mode, file.text)?);
+                files.push(FileChange::replacing(&file.path, file.mode, file.text)?);
             }
         }
         let (flags, has_new_flags) = self.kubelet_flags()?;
@@ -95,6 +94,6 @@ impl Planner<'_> {
                 format!("{} loses {}, which kubeletExtraArgs does not have", paths::KUBELET_FLAGS, change.setting)
             }));
         }
-        Ok((Some(file_change(paths::KUBELET_FLAGS, 0o644, kubelet_flags_file(&flags))?), has_new_flags))
+        Ok((Some(FileChange::replacing(paths::KUBELET_FLAGS, 0o644, kubelet_flags_file(&flags))?), has_new_flags))
     }
 }

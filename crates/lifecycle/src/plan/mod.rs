@@ -14,7 +14,6 @@ mod target;
 use kubewright_catalog::{Component, Version};
 use kubewright_check::Policy;
 use kubewright_config::{Documents, Duration};
-use kubewright_host::disk;
 use serde::{Deserialize, Serialize};
 
 pub use checks::checked_documents;
@@ -23,7 +22,7 @@ pub use report::{FileEffect, Report, SettingChange, ValueChange};
 pub use crate::observed::Observed;
 
 use self::target::Target;
-use crate::journal::{Change, Content, FileChange, Step};
+use crate::journal::{Change, Step};
 use crate::{Error, Result};
 
 /// What a command asks for.
@@ -153,10 +152,4 @@ impl Planner<'_> {
             _ => upgrade.control_plane,
         })
     }
-}
-
-/// From what a file holds now to `text`. It keeps the mode that the user gave it.
-fn file_change(path: &str, mode: u32, text: String) -> Result<FileChange> {
-    let before = disk::read_optional(path)?.map(Content);
-    Ok(FileChange::new(path, disk::mode(path)?.unwrap_or(mode), before, Some(text.into())))
 }

@@ -62,7 +62,7 @@ impl NodeDocument {
             "" => self.address().is_none_or(|address| Some(address) == own_address),
             name => name == seen.node.name,
         };
-        is_named && self.written.is_control_plane == seen.node.endpoint.is_some()
+        is_named && self.written.is_control_plane == seen.node.is_control_plane()
     }
 
     /// Only a control plane sees every node.
@@ -76,7 +76,7 @@ impl NodeDocument {
         } else {
             seen.nodes.iter().any(|node| node["metadata"]["name"] == name)
         };
-        seen.node.endpoint.is_some() && self.written.is_control_plane && !is_known
+        seen.node.is_control_plane() && self.written.is_control_plane && !is_known
     }
 
     fn weigh_fixed_fields(&self, seen: &Observed, plan: &mut Plan) {

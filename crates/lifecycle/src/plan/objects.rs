@@ -5,9 +5,9 @@ use kubewright_config::Kind;
 use kubewright_render::objects::HASH_ANNOTATION;
 use serde_json::{Value, json};
 
-use super::{Planner, file_change};
+use super::Planner;
 use crate::addons::{self, Addon};
-use crate::journal::{ObjectChange, Step};
+use crate::journal::{FileChange, ObjectChange, Step};
 use crate::settings::compare;
 use crate::state::inputs::{self, ENCRYPTION_FLAG};
 use crate::state::{NodeRecord, Previous};
@@ -53,7 +53,7 @@ impl Planner<'_> {
             }
             before
         });
-        Ok(Some(ObjectChange { before, after: Some(after), awaits_pods: false }))
+        Ok(Some(ObjectChange::new(before, Some(after))))
     }
 
     pub(super) fn addons(&mut self) -> Result<()> {
@@ -105,9 +105,10 @@ impl Planner<'_> {
         }
         inputs.sort_by(|one, other| one.path.cmp(&other.path));
         inputs.dedup_by(|one, other| one.path == other.path);
-        for input in inputs.into_iter().filter(|input| input.content.is_some()) {
-            let mut copy = file_change(&inputs::copy_path(&input.path), 0o600, String::new())?;
-            (copy.after, copy.holds_keys) = (input.content, input.flag == ENCRYPTION_FLAG);
+        for input in inputs {
+            let Some(content) = input.content else { continue };
+            let mut copy = FileChange::replacing(&inputs::copy_path(&input.path), 0o600, content)?;
+            copy.holds_keys = input.flag == ENCRYPTION_FLAG;
             self.plan.change.steps.extend((copy.before != copy.after).then_some(Step::File(copy)));
         }
         self.plan.referenced.clone_from(&new.files);

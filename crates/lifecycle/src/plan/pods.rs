@@ -7,14 +7,12 @@ use kubewright_host::disk;
 use kubewright_render::paths;
 use serde_json::Value;
 
-use super::{FileEffect, Planner, file_change};
+use super::{FileEffect, Planner};
 use crate::journal::{FileChange, PodChange, Step};
 use crate::observed::{manifest_settings, minor_step};
 use crate::settings::differences;
 use crate::state::inputs::{self, ENCRYPTION_FLAG};
 use crate::{Result, etcd};
-
-const BACKUPS: &str = "/var/lib/kubewright/backups";
 
 /// The Pods that restart, in two groups that each restart together.
 #[derive(Default)]
@@ -29,7 +27,7 @@ impl Planner<'_> {
     pub(super) fn pods(&mut self, new_certificate: bool) -> Result<Restarts> {
         let (node, mut restarts) = (&self.target.installed, Restarts::default());
         if let Some(patch) = self.target.etcd_patch.as_ref().filter(|_| self.changes(Component::Etcd)) {
-            let change = file_change(&patch.path, patch.mode, patch.text.clone())?;
+            let change = FileChange::replacing(&patch.path, patch.mode, patch.text.clone())?;
             self.plan.change.steps.extend((change.before != change.after).then_some(Step::File(change)));
         }
         for component in node.pod_components().into_iter().filter(|_| node.node.is_control_plane) {
@@ -62,7 +60,7 @@ impl Planner<'_> {
     /// A manifest that says the same in other words stays as it is.
     fn manifest(&mut self, component: Component, live: &Value, wanted: &Value) -> Result<FileChange> {
         let file = self.target.installed.manifest(component)?;
-        let mut change = file_change(&file.path, file.mode, file.text)?;
+        let mut change = FileChange::replacing(&file.path, file.mode, file.text)?;
         let changes = differences(&manifest_settings(live), &manifest_settings(wanted));
         if changes.is_empty() {
             change.after.clone_from(&change.before);
@@ -136,7 +134,7 @@ impl Planner<'_> {
             self.plan.irreversible.push("once etcd has run at its new minor release, it stays there".to_owned());
             if self.request.upgrade.is_none() {
                 let name = jiff::Timestamp::now().strftime("etcd-%Y%m%dT%H%M%SZ.db").to_string();
-                self.plan.change.steps.insert(0, Step::BackUpEtcd(paths::join(BACKUPS, &name)));
+                self.plan.change.steps.insert(0, Step::BackUpEtcd(paths::join(etcd::BACKUPS, &name)));
             }
         }
     }

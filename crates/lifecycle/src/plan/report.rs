@@ -152,12 +152,7 @@ impl Plan {
         let restarts = self.change.steps.iter().flat_map(|step| match step {
             Step::Pods(pods) => pods.iter().map(|pod| pod.name.as_str()).collect(),
             Step::Kubelet(_) => vec!["kubelet"],
-            Step::Object(change)
-                if change
-                    .before
-                    .as_ref()
-                    .is_some_and(|before| before["spec"]["template"] != change.object()["spec"]["template"]) =>
-            {
+            Step::Object(change) if change.replaces_pods() => {
                 Vec::from_iter(change.object()["metadata"]["name"].as_str())
             }
             _ => Vec::new(),

@@ -1,9 +1,9 @@
 //! What the cluster and this node are to become, and what they are said to be now.
 
 use kubewright_check::Verdict;
-use kubewright_config::{Doc, Documents, Patches};
+use kubewright_config::{Doc, Patches};
 use kubewright_finding::{Finding, Span};
-use kubewright_render::{File, Mounts, NodeSettings, Renderer, is_added_volume};
+use kubewright_render::{File, Mounts, Renderer, is_added_volume};
 use serde_json::json;
 
 use super::node_document::NodeDocument;
@@ -36,7 +36,7 @@ impl<'a> Target<'a> {
         let record = seen.record(&seen.node.name);
         let expected = record.overlay(&seen.shared())?;
         let stored = Renderer { patches: expected.patches.clone(), ..seen.shared() };
-        let reaches_cluster = request.scope == Scope::Cluster && seen.node.endpoint.is_some();
+        let reaches_cluster = request.scope == Scope::Cluster && seen.node.is_control_plane();
         let document = NodeDocument::find(seen, request.documents, plan);
 
         let mut written = as_written(seen, request, &stored, plan);
@@ -106,21 +106,14 @@ impl<'a> Target<'a> {
 
 /// The stored config, with the request's documents in the place of their namesakes.
 fn as_written<'a>(seen: &Observed, request: &Request<'_>, stored: &Renderer<'a>, plan: &mut Plan) -> Renderer<'a> {
-    let (given, kept) = (request.documents, seen.stored.documents());
-    let is_control_plane = stored.node.is_control_plane;
-    if !is_control_plane && (given.cluster.is_some() || given.kube_proxy.is_some()) {
+    let given = request.documents;
+    if !stored.node.is_control_plane && (given.cluster.is_some() || given.kube_proxy.is_some()) {
         plan.notes
             .push("this is a worker, so of the shared documents it takes only the KubeletConfiguration".to_owned());
     }
-    let documents = Documents {
-        cluster: given.cluster.clone().filter(|_| is_control_plane).or(kept.cluster),
-        kubelet: given.kubelet.clone().or(kept.kubelet),
-        kube_proxy: given.kube_proxy.clone().filter(|_| is_control_plane).or(kept.kube_proxy),
-        ..Documents::default()
-    };
     let version = request.upgrade.as_ref().map_or(&stored.version, |upgrade| &upgrade.version);
-    let settings: NodeSettings = stored.node.clone();
-    let mut written = Renderer::new(&documents, settings, version, stored.host.clone(), stored.disk);
+    let mut written =
+        Renderer::new(&seen.documents_with(given), stored.node.clone(), version, stored.host.clone(), stored.disk);
 
     // `--skip-phases` set these, so the user's file does not have them. Taking an addon back is never implied.
     let Doc { value: cluster, written: tree, .. } = &mut written.cluster;

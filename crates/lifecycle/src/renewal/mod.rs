@@ -2,8 +2,6 @@
 
 mod managed;
 
-use std::thread;
-
 use kubewright_config::net::parse_ip;
 use kubewright_config::{ClusterConfiguration, Doc};
 use kubewright_host::disk;
@@ -13,8 +11,9 @@ use kubewright_render::Ca;
 pub use managed::{MANAGED, Managed, is_external, read_authority, read_kubeconfig};
 use managed::{Place, pki_path};
 
-use crate::journal::{Content, FileChange};
-use crate::{Context, Error, Result};
+use crate::journal::FileChange;
+use crate::parallel::at_once;
+use crate::{Context, Result};
 
 /// What renewing one certificate comes to.
 #[derive(Debug)]
@@ -33,11 +32,8 @@ pub enum Outcome {
 
 /// Renews every certificate of the node, on a thread each, since making keys takes most of the time.
 pub fn renew_all(cluster: &Doc<ClusterConfiguration>) -> Result<Vec<(&'static Managed, Outcome)>> {
-    thread::scope(|scope| {
-        let start = |managed| scope.spawn(move || Ok((managed, renew(cluster, managed)?)));
-        let threads: Vec<_> = Managed::of(cluster).map(start).collect();
-        threads.into_iter().map(|thread| thread.join().map_err(|_| Error::new("a renewal crashed"))?).collect()
-    })
+    let all: Vec<_> = Managed::of(cluster).collect();
+    at_once(&all, |managed| Ok((*managed, renew(cluster, managed)?))).into_iter().collect()
 }
 
 /// Renews one certificate for a new key. It keeps its subject and names, and gains the config's names that it lacks.
@@ -58,13 +54,17 @@ pub fn renew(cluster: &Doc<ClusterConfiguration>, managed: &Managed) -> Result<O
     let key = PrivateKey::generate(algorithm(cluster, &authority)).context(&doing)?;
     let new = authority.issue(&spec, &key).context(&doing)?;
     let files = match managed.place {
-        Place::Pair(stem) => vec![
-            replace(&pki_path(cluster, stem, "key"), 0o600, |_| Ok(key.to_pem()))?,
-            replace(&pki_path(cluster, stem, "crt"), 0o644, |old| Ok(with_old_chain(&new, old)))?,
-        ],
+        Place::Pair(stem) => {
+            let path = pki_path(cluster, stem, "crt");
+            vec![
+                FileChange::replacing(&pki_path(cluster, stem, "key"), 0o600, key.to_pem())?,
+                FileChange::replacing(&path, 0o644, with_old_chain(&new, &disk::read(&path)?))?,
+            ]
+        }
         Place::Kubeconfig(path) => {
             let bundle = disk::read(pki_path(cluster, managed.signer.stem(), "crt"))?;
-            vec![replace(path, 0o600, |old| with_credentials(old, &new, &key, bundle).context(&doing))?]
+            let text = with_credentials(&disk::read(path)?, &new, &key, bundle).context(&doing)?;
+            vec![FileChange::replacing(path, 0o600, text)?]
         }
     };
     Ok(Outcome::Renewed { files, added_names: old.missing_names(&spec) })
@@ -80,13 +80,6 @@ pub fn load_authority(cluster: &ClusterConfiguration, ca: Ca) -> Result<Authorit
 fn algorithm(cluster: &Doc<ClusterConfiguration>, authority: &Authority) -> Algorithm {
     let written = cluster.encryption_algorithm.parse().ok().filter(|_| cluster.is_written("encryptionAlgorithm"));
     written.or(authority.key().algorithm()).unwrap_or(Algorithm::Rsa2048)
-}
-
-/// A file's change to the text that `edit` makes of its content. It keeps the mode that the user gave it.
-fn replace(path: &str, default_mode: u32, edit: impl FnOnce(&[u8]) -> Result<String>) -> Result<FileChange> {
-    let before = disk::read_optional(path)?;
-    let after = edit(before.as_deref().unwrap_or_default())?.into_bytes();
-    Ok(FileChange::new(path, disk::mode(path)?.unwrap_or(default_mode), before.map(Content), Some(Content(after))))
 }
 
 /// Clients may need the intermediate CAs that followed the old certificate in its file.

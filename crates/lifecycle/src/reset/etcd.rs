@@ -9,11 +9,9 @@ use kubewright_render::paths;
 use super::inventory::Inventory;
 use super::{PHASE, Reset};
 use crate::Result;
-use crate::etcd::{Cluster, Departure, local_peer_url};
+use crate::etcd::{CLIENT_PORT, Cluster, Departure, local_peer_url};
 use crate::node::preflight::Preflight;
 use crate::stored::read_yaml;
-
-const CLIENT_PORT: u16 = 2379;
 
 impl Reset<'_> {
     /// Removes the member from its cluster, and gives the data that is now to be deleted.

@@ -4,6 +4,7 @@ use kubewright_render::flags_in;
 use serde_json::Value;
 
 use super::{Setting, Settings, add_flag, collect, name_of, without_name};
+use crate::json;
 
 /// Flattens a Pod. The first container's settings stand at the top, and other containers' below their names.
 pub fn pod_settings(pod: &Value) -> Settings {
@@ -13,14 +14,15 @@ pub fn pod_settings(pod: &Value) -> Settings {
     for (key, value) in pod["spec"].as_object().into_iter().flatten() {
         match key.as_str() {
             "containers" | "initContainers" => {
-                for (index, container) in items(value).enumerate() {
+                for (index, container) in json::list(value).iter().enumerate() {
                     let main = index == 0 && key == "containers";
                     let at = if main { root.clone() } else { root.child(key).child(name_of(container)) };
                     collect_container(&at, container, &mut found);
                 }
             }
             "volumes" => {
-                items(value)
+                json::list(value)
+                    .iter()
                     .for_each(|one| collect(&root.child(key).child(name_of(one)), &without_name(one), &mut found));
             }
             _ => collect(&root.child("spec").child(key), value, &mut found),
@@ -35,7 +37,7 @@ fn collect_container(at: &Setting, container: &Value, found: &mut Settings) {
         match key.as_str() {
             "command" | "args" => {
                 let mut last = list.clone();
-                for word in items(value).filter_map(Value::as_str) {
+                for word in json::list(value).iter().filter_map(Value::as_str) {
                     // A word after a flag may be that flag's value, and is masked as one.
                     let (setting, value) = match word.split_once('=') {
                         Some((flag, value)) if word.starts_with('-') => (at.child(flag), value),
@@ -46,9 +48,10 @@ fn collect_container(at: &Setting, container: &Value, found: &mut Settings) {
                     last = setting;
                 }
             }
-            "env" => found.extend(items(value).map(|item| (list.child(name_of(item)), without_name(item)))),
+            "env" => found.extend(json::list(value).iter().map(|item| (list.child(name_of(item)), without_name(item)))),
             "volumeMounts" => {
-                items(value)
+                json::list(value)
+                    .iter()
                     .for_each(|one| collect(&list.child(one["mountPath"].as_str().unwrap_or_default()), one, found));
                 found.retain(|setting, _| {
                     !(setting.0.starts_with(&list.0) && setting.0.ends_with(&["mountPath".into()]))
@@ -59,14 +62,10 @@ fn collect_container(at: &Setting, container: &Value, found: &mut Settings) {
     }
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
 /// The flags of a Pod's first container, without their dashes. One that stands alone is `true`.
 pub fn pod_flags(pod: &Value) -> impl Iterator<Item = (&str, &str)> {
     let container = &pod["spec"]["containers"][0];
-    flags_in(items(&container["command"]).chain(items(&container["args"])).filter_map(Value::as_str))
+    flags_in(json::list(&container["command"]).iter().chain(json::list(&container["args"])).filter_map(Value::as_str))
 }
 
 /// The value that a Pod's first container gives last to the flag `name`.
@@ -76,7 +75,17 @@ pub fn pod_flag<'a>(pod: &'a Value, name: &str) -> Option<&'a str> {
 
 /// The image of a Pod's first container, as its name and its tag.
 pub fn pod_image(pod: &Value) -> (&str, &str) {
-    let image = pod["spec"]["containers"][0]["image"].as_str().unwrap_or_default();
+    split_image(json::text(pod, "/spec/containers/0/image"))
+}
+
+/// The images of all of a Pod's containers, or of a template's.
+pub fn pod_images(pod: &Value) -> impl Iterator<Item = &str> {
+    let containers = ["/spec/initContainers", "/spec/containers"].into_iter().flat_map(|list| json::items(pod, list));
+    containers.map(|container| json::text(container, "/image"))
+}
+
+/// An image's name and its tag, which may be empty. A digest is dropped.
+pub fn split_image(image: &str) -> (&str, &str) {
     let image = image.split_once('@').map_or(image, |(tagged, _)| tagged);
     image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, ""))
 }
@@ -96,5 +105,12 @@ mod tests {
         let rest = ["command etcd", "image r:5000/etcd:3.5", "spec.hostNetwork true", "volumeMounts./d.name d"];
         assert_eq!((shown[0].as_str(), &shown[1..]), (r#"--a ["1","2"]"#, &rest.map(String::from)[..]));
         assert_eq!((pod_flag(&pod, "a"), pod_image(&pod)), (Some("2"), ("r:5000/etcd", "3.5")));
+    }
+
+    #[test]
+    fn neither_a_port_nor_a_digest_is_a_tag() {
+        assert_eq!(split_image("r:5000/etcd"), ("r:5000/etcd", ""));
+        assert_eq!(split_image("r:5000/etcd@sha256:0"), ("r:5000/etcd", ""));
+        assert_eq!(split_image("etcd:3.5@sha256:0"), ("etcd", "3.5"));
     }
 }

@@ -50,17 +50,17 @@ pub struct Previous {
 }
 
 impl State {
-    /// Reads the records. `nodes` are the Nodes whose annotations count.
-    pub fn read(api: &Api, node: &LocalNode, nodes: &[Value]) -> Result<Self> {
+    /// Reads the records that the node called `own` may. `nodes` are the Nodes whose annotations count.
+    pub fn read(api: &Api, own: &str, is_control_plane: bool, nodes: &[Value]) -> Result<Self> {
         let mut texts = BTreeMap::new();
         for object in nodes {
             let (name, text) = (&object["metadata"]["name"], &object["metadata"]["annotations"][ANNOTATION]);
             texts.extend(name.as_str().zip(text.as_str()).map(|(name, text)| (node_key(name), text.to_owned())));
         }
         // Any worker can write its annotation, so what is there must not stop a command on another node.
-        let own = node_key(&node.name);
+        let own = node_key(own);
         texts.retain(|key, text| *key == own || parse::<NodeRecord>(key, text).is_ok());
-        if node.endpoint.is_some() {
+        if is_control_plane {
             let map = api.get(Kind::CONFIG_MAP, NAMESPACE, CONFIG_MAP).context(format!("cannot read {CONFIG_MAP}"))?;
             texts.extend(map.and_then(|map| BTreeMap::deserialize(&map["data"]).ok()).unwrap_or_default());
         }
@@ -73,11 +73,11 @@ impl State {
     /// The change that gives `node` this record.
     pub fn record_change(&self, node: &LocalNode, record: &NodeRecord) -> ObjectChange {
         let key = node_key(&node.name);
-        if node.endpoint.is_some() {
+        if node.is_control_plane() {
             return self.key_change(&key, record);
         }
         let (before, after) = (worker(&node.name, self.texts.get(&key)), worker(&node.name, Some(&text_of(record))));
-        ObjectChange { before: Some(before), after: Some(after), awaits_pods: false }
+        ObjectChange::new(Some(before), Some(after))
     }
 
     /// The change that remembers the config which is about to be replaced.
@@ -88,7 +88,7 @@ impl State {
     /// Only one key is named, so that undoing it leaves other nodes' records alone.
     fn key_change(&self, key: &str, value: &impl Serialize) -> ObjectChange {
         let (before, after) = (config_map(key, self.texts.get(key)), config_map(key, Some(&text_of(value))));
-        ObjectChange { before: Some(before), after: Some(after), awaits_pods: false }
+        ObjectChange::new(Some(before), Some(after))
     }
 }
 

@@ -14,12 +14,13 @@ use serde_json::Value;
 
 use super::NAMESPACE;
 use crate::node::identity::detect_socket;
+use crate::node::kubelet::SOCKET_FLAG;
+use crate::node::object::SOCKET_ANNOTATION;
 use crate::node::static_pod;
 use crate::settings::pod_flag;
 use crate::{Context, Error, Result};
 
 const ENDPOINT_ANNOTATION: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
-const SOCKET_ANNOTATION: &str = "kubeadm.alpha.kubernetes.io/cri-socket";
 
 /// The node that this program runs on, as a member of its cluster.
 #[derive(Debug, Clone, PartialEq)]
@@ -60,6 +61,11 @@ impl LocalNode {
         configured_socket().map_or_else(detect_socket, Ok)
     }
 
+    /// Whether it has an API server of its own.
+    pub fn is_control_plane(&self) -> bool {
+        self.endpoint.is_some()
+    }
+
     /// The runtime at [`LocalNode::cri_socket`].
     pub fn runtime() -> Result<Runtime> {
         Runtime::new(&Self::cri_socket()?).context("cannot use the container runtime")
@@ -71,7 +77,7 @@ impl LocalNode {
         let (name, cri_socket) = (self.name.clone(), self.cri_socket.clone());
         NodeSettings {
             registration: NodeRegistration { name, cri_socket, taints: Some(taints), ..NodeRegistration::default() },
-            is_control_plane: self.endpoint.is_some(),
+            is_control_plane: self.is_control_plane(),
             endpoint: self.endpoint.clone().unwrap_or_default(),
             ..NodeSettings::of_init(&Default::default())
         }
@@ -121,7 +127,7 @@ fn own_endpoint(api: &Api, node: &str) -> Result<ApiEndpoint> {
 fn configured_socket() -> Option<String> {
     let in_file =
         |path| Some(read_yaml(path)["containerRuntimeEndpoint"].as_str()?.to_owned()).filter(|url| !url.is_empty());
-    let flag = Arg::last_value(&kubelet_flags(), "container-runtime-endpoint").map(str::to_owned);
+    let flag = Arg::last_value(&kubelet_flags(), SOCKET_FLAG).map(str::to_owned);
     let socket = flag.or_else(|| in_file(paths::KUBELET_INSTANCE_CONFIG)).or_else(|| in_file(paths::KUBELET_CONFIG));
     socket.as_deref().map(normalize_socket)
 }

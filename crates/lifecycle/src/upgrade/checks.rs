@@ -8,12 +8,12 @@ use kubewright_render::paths;
 
 use super::{Options, skew, versions};
 use crate::journal::{Change, PodChange, Step};
-use crate::json::{items, text};
+
 use crate::node::images::Pull;
 use crate::node::preflight::Preflight;
-use crate::node::rules;
+use crate::node::{kubelet, object, rules};
 use crate::observed::Observed;
-use crate::settings::{pod_flag, pod_flags};
+use crate::settings::{pod_flag, pod_flags, pod_images};
 use crate::{Context, Error, Reporter, Result};
 
 /// The skew rules. With `--force`, those that it overrides become warnings.
@@ -43,7 +43,7 @@ pub(super) fn config(seen: &Observed, target: &Version, options: &Options, repor
     if let Some((document, own)) = documents.kubelet.as_mut().zip(node.kubelet) {
         document.value = own;
     }
-    if seen.node.endpoint.is_none() {
+    if !seen.node.is_control_plane() {
         documents = Documents { kubelet: documents.kubelet, ..Documents::default() };
     }
     // The stored documents are those of `init`: to the rules, an upgrade is what ignores them.
@@ -72,7 +72,7 @@ pub(super) fn flags_outside_config(
         }
     };
     // The upgrade itself takes the pause image's flag away.
-    for flag in seen.kubelet_flags.iter().filter(|flag| flag.name != "pod-infra-container-image") {
+    for flag in seen.kubelet_flags.iter().filter(|flag| flag.name != kubelet::PAUSE_FLAG) {
         check(paths::KUBELET_FLAGS, Component::Kubelet, &flag.name, &flag.value);
     }
     for pod in change.pods() {
@@ -109,9 +109,7 @@ pub(super) fn storage(seen: &Observed, target: &Version, reporter: &dyn Reporter
 
 /// kubeadm's check of the other control planes.
 pub(super) fn health(seen: &Observed, preflight: &mut Preflight<'_>) {
-    let is_ready =
-        |node| items(node, "/status/conditions").iter().any(|each| each["type"] == "Ready" && each["status"] == "True");
-    let unready = seen.nodes.iter().filter(|node| !is_ready(node)).map(|node| text(node, "/metadata/name"));
+    let unready = seen.nodes.iter().filter(|node| !object::is_ready(node)).map(object::name);
     let unready: Vec<&str> = unready.filter(|name| seen.mirrors.contains_key(*name)).collect();
     if !unready.is_empty() {
         preflight
@@ -125,11 +123,8 @@ pub(super) fn images(seen: &Observed, change: &Change, options: &Options, report
         Step::Object(object) => object.object().pointer("/spec/template").cloned(),
         _ => None,
     });
-    let mut images = Vec::new();
-    for pod in change.pods().map(PodChange::wanted).chain(templates) {
-        let containers = ["/spec/initContainers", "/spec/containers"].into_iter().flat_map(|list| items(&pod, list));
-        images.extend(containers.map(|container| text(container, "/image").to_owned()));
-    }
+    let pods: Vec<_> = change.pods().map(PodChange::wanted).chain(templates).collect();
+    let images: Vec<_> = pods.iter().flat_map(pod_images).map(str::to_owned).collect();
     if images.is_empty() {
         return Ok(());
     }

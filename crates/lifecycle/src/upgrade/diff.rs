@@ -18,7 +18,7 @@ pub fn diff(seen: &Observed, options: &Options, context: usize, reporter: &dyn R
     for pod in plan.change.pods() {
         let path = &pod.manifest.path;
         let shown = |content: &Option<Content>| {
-            let mut pod = manifest(content.as_ref());
+            let mut pod = content.as_ref().map(Content::yaml).unwrap_or_default();
             mask(&mut pod);
             kubewright_yaml::to_yaml(&pod).context(format!("cannot show {path}"))
         };
@@ -30,12 +30,6 @@ pub fn diff(seen: &Observed, options: &Options, context: usize, reporter: &dyn R
             .to_string();
     }
     Ok(text)
-}
-
-/// A manifest as JSON, or null if it is missing or damaged.
-fn manifest(content: Option<&Content>) -> Value {
-    let text = content.map(|content| String::from_utf8_lossy(&content.0)).unwrap_or_default();
-    kubewright_yaml::parse_json_value("the manifest", &text).unwrap_or_default()
 }
 
 /// Masks environment values and flags wherever they stand, by the rules that plans use.

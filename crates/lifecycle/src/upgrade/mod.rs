@@ -71,7 +71,7 @@ pub fn run(seen: &Observed, options: &Options, confirmed: bool, reporter: &dyn R
     }
     carry_out(seen, &plan, reporter)?;
     if options.has(Part::PostUpgrade) {
-        let done = if seen.node.endpoint.is_some() {
+        let done = if seen.node.is_control_plane() {
             "A control plane node of your cluster"
         } else {
             "This node's configuration"

@@ -7,7 +7,7 @@ use super::{Options, checked_plan, target_of, versions};
 use crate::addons::{Addon, Owner, Survey};
 use crate::input::installed_kubelet;
 use crate::observed::Observed;
-use crate::settings::pod_image;
+use crate::settings::{pod_image, split_image};
 use crate::{Reporter, Result};
 
 /// One version that the cluster can move to.
@@ -98,8 +98,8 @@ fn offer(seen: &Observed, target: &Version, options: &Options) -> Result<Offer> 
     {
         let survey = Survey::read(&seen.api, addon, &addon.objects(&next)?)?;
         match survey.owner(&next.cluster) {
-            Owner::Kubeadm => add(&addon, "", tag(survey.image().unwrap_or_default()), tag(&image)),
-            owner => notes.push(format!("{addon} {}, so it is left alone", owner.describe(addon))),
+            Owner::Kubeadm => add(&addon, "", split_image(survey.image().unwrap_or_default()).1, split_image(&image).1),
+            owner => notes.push(owner.left_alone(addon)),
         }
     }
     if options.upgrades_etcd && next.cluster.etcd.external.is_none() {
@@ -109,8 +109,4 @@ fn offer(seen: &Observed, target: &Version, options: &Options) -> Result<Offer> 
     let description =
         if is_patch { format!("version in the v{} series", target.minor()) } else { "stable version".to_owned() };
     Ok(Offer { version: target.clone(), description, components, notes })
-}
-
-fn tag(image: &str) -> &str {
-    image.split('@').next().and_then(|name| name.rsplit_once(':')).map_or("", |(_, tag)| tag)
 }

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use kubewright_catalog::Version;
 use serde::{Deserialize, Serialize};
 
-/// How many minor releases a kubelet may be behind the API server.
-const KUBELET_SKEW: u16 = 3;
+use crate::node::kubelet::KUBELET_SKEW;
 
 /// Which unstable versions the user has allowed.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]

@@ -6,10 +6,11 @@ use kubewright_finding::Span;
 use kubewright_host::disk;
 use kubewright_host::kube::Kind;
 use kubewright_render::objects::rbac;
-use kubewright_render::{Ca, Renderer, paths};
+use kubewright_render::{Ca, paths};
 
 use super::{Options, Part, versions};
 use crate::addons::{Addon, Survey};
+use crate::etcd::BACKUPS;
 use crate::journal::{Change, ObjectChange, Step};
 use crate::node::identity::read_patches;
 use crate::observed::Observed;
@@ -17,8 +18,6 @@ use crate::plan::Plan;
 use crate::renewal::{self, Outcome};
 use crate::stored::Place;
 use crate::{Context, Result};
-
-const BACKUPS: &str = "/var/lib/kubewright/backups";
 
 /// Completes the planner's `plan` for an upgrade to `target`.
 pub(super) fn complete(seen: &Observed, target: &Version, options: &Options, plan: &mut Plan) -> Result<()> {
@@ -95,14 +94,14 @@ fn missing_rights(seen: &Observed, options: &Options) -> Result<Vec<Step>> {
     if options.has(Part::BootstrapToken) {
         rights.extend(rbac::bootstrap_tokens().into_iter().chain(rbac::cluster_info()));
     }
-    if seen.node.endpoint.is_some() && (options.has(Part::BootstrapToken) || options.has(Part::ControlPlane)) {
+    if seen.node.is_control_plane() && (options.has(Part::BootstrapToken) || options.has(Part::ControlPlane)) {
         rights.push(rbac::kubelet_client());
     }
     let mut steps = Vec::new();
     for object in rights {
         let live = Kind::locate(&object).and_then(|(kind, namespace, name)| seen.api.get(kind, namespace, name));
         if live.context("cannot read the cluster's roles")?.is_none() {
-            steps.push(Step::Object(ObjectChange { before: None, after: Some(object), awaits_pods: false }));
+            steps.push(Step::Object(ObjectChange::new(None, Some(object))));
         }
     }
     Ok(steps)
@@ -112,7 +111,7 @@ fn addons(seen: &Observed, target: &Version, options: &Options, plan: &mut Plan)
     let chosen = [(Part::CoreDns, Addon::CoreDns), (Part::KubeProxy, Addon::KubeProxy)];
     let chosen: Vec<Addon> =
         chosen.into_iter().filter(|(part, _)| options.has(*part)).map(|(_, addon)| addon).collect();
-    if chosen.is_empty() || seen.node.endpoint.is_none() {
+    if chosen.is_empty() || !seen.node.is_control_plane() {
         return Ok(Vec::new());
     }
     // kube-proxy may not be newer than any API server.
@@ -124,7 +123,7 @@ fn addons(seen: &Observed, target: &Version, options: &Options, plan: &mut Plan)
         plan.notes.push(format!("The addons wait for the last control plane; still to upgrade: {nodes}"));
         return Ok(Vec::new());
     }
-    let shared = Renderer { patches: seen.expected()?.patches, ..seen.shared() };
+    let shared = seen.patched()?;
     let (previous, mut next) = (shared.at_version(&versions::own(seen)), shared.at_version(target));
     if let Some(folder) = &options.patches {
         next.patches = read_patches(folder, &Span::unwritten("--patches"), next.release)?;

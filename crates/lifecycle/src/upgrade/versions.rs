@@ -21,7 +21,7 @@ pub(super) fn api_servers(seen: &Observed) -> BTreeMap<String, Version> {
     let others = seen.mirrors.iter().filter(|(node, _)| **node != seen.node.name).map(|(node, pods)| {
         (node.clone(), ask(pods).or_else(|| running_version(pods)).unwrap_or_else(|| seen.stored.version.clone()))
     });
-    others.chain(seen.node.endpoint.as_ref().map(|_| (seen.node.name.clone(), own(seen)))).collect()
+    others.chain(seen.node.is_control_plane().then(|| (seen.node.name.clone(), own(seen)))).collect()
 }
 
 /// That of this node's control plane.

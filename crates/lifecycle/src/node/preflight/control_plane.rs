@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::Preflight;
 use crate::node::images::Pull;
-use crate::{Context, Result};
+use crate::{Context, Result, etcd};
 
 const FEWEST_CPUS: usize = 2;
 const LEAST_MEMORY_MB: u64 = 1700;
@@ -45,7 +45,9 @@ impl Preflight<'_> {
         self.network(cluster, &endpoint.advertise_address);
         match (&cluster.etcd.local, &cluster.etcd.external) {
             (_, Some(external)) if !awaits_certificates => self.external_etcd(external),
-            (Some(local), None) => drop(self.port_free(2379).port_free(2380).folder_empty(&local.data_dir)),
+            (Some(local), None) => {
+                self.port_free(etcd::CLIENT_PORT).port_free(etcd::PEER_PORT).folder_empty(&local.data_dir);
+            }
             _ => {}
         }
         self

@@ -12,10 +12,9 @@ use kubewright_host::{system, systemd};
 
 use super::Preflight;
 use crate::input::installed_kubelet;
+use crate::node::kubelet::{KUBELET_SKEW, UNIT};
 
 const KUBELET_PORT: u16 = 10250;
-/// How many releases a kubelet may be behind its control plane.
-const KUBELET_SKEW: u16 = 3;
 /// The result is only a warning, so a resolver that does not answer is not waited for.
 const LOOKUP_LIMIT: Duration = Duration::from_secs(1);
 
@@ -102,7 +101,7 @@ impl Preflight<'_> {
     }
 
     fn kubelet_service(&self) {
-        let problem = match systemd::is_present().then(|| systemd::unit("kubelet")) {
+        let problem = match systemd::is_present().then(|| systemd::unit(UNIT)) {
             None => "systemd does not run this machine, so the kubelet is yours to start",
             Some(Ok(unit)) if !unit.exists => "kubelet service does not exist",
             Some(Ok(unit)) if !unit.enabled => "kubelet service is not enabled: `systemctl enable kubelet.service`",
