@@ -6,13 +6,15 @@
 
 mod change;
 mod executor;
+mod machine;
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
 
 pub use change::{Change, Content, FileChange, KeyChange, ObjectChange, PodChange, Step};
-pub use executor::{Event, Executor, Failed, Machine, Recovered, Undone};
+pub use executor::{Executor, Failed, Recovered, Undone};
+pub use machine::{Event, Machine};
 
 use crate::state::{FormatError, from_versioned};
 

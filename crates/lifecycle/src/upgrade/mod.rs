@@ -1,9 +1,11 @@
 //! `upgrade`: the planner's change of version, with the checks before it and the backup, renewals and addons around it.
 
 mod checks;
+mod config;
 mod diff;
 mod options;
 mod overview;
+mod phases;
 mod skew;
 mod steps;
 mod versions;
@@ -12,9 +14,11 @@ use kubewright_catalog::Version;
 use kubewright_check::Policy;
 use kubewright_config::Documents;
 
+pub use config::read_config;
 pub use diff::diff;
-pub use options::{APPLY_PHASES, NODE_PHASES, Options, Part, read_config};
+pub use options::Options;
 pub use overview::{ComponentPlan, Offer, offers};
+pub use phases::{APPLY_PHASES, NODE_PHASES, Part};
 pub use skew::Unstable;
 
 use crate::input::supported_release;

@@ -1,59 +1,14 @@
-//! What an upgrade was asked to do: its phases, and its flags laid over the UpgradeConfiguration.
+//! What an upgrade was asked to do: its flags, laid over the UpgradeConfiguration.
 
 use kubewright_catalog::Version;
-use kubewright_config::{Doc, Kind, Timeouts, UpgradeConfiguration, WantedVersion};
-use kubewright_finding::Finding;
+use kubewright_config::{Doc, Patches, UpgradeConfiguration, WantedVersion};
 use serde::{Deserialize, Serialize};
 
-use super::Unstable;
-use crate::input::{Input, resolve_label};
+use super::{APPLY_PHASES, NODE_PHASES, Part, Unstable};
+use crate::input::resolve_label;
 use crate::phase::{Phase, Selection};
 use crate::plan::Waits;
 use crate::{Context, Error, Reporter, Result};
-
-/// What one phase does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Part {
-    Preflight,
-    ControlPlane,
-    UploadCluster,
-    UploadKubelet,
-    KubeletConfig,
-    BootstrapToken,
-    CoreDns,
-    KubeProxy,
-    PostUpgrade,
-}
-
-const PREFLIGHT: Phase<Part> = Phase::new("preflight", "Check the cluster and pull the images", Part::Preflight);
-const CONTROL_PLANE: Phase<Part> =
-    Phase::new("control-plane", "Back up etcd, renew certificates and replace the static Pods", Part::ControlPlane);
-const KUBELET_CONFIG: Phase<Part> =
-    Phase::new("kubelet-config", "Update this node's kubelet config", Part::KubeletConfig);
-const ADDON: Phase<Part> = Phase::group("addon", "Upgrade kubeadm's own addons, once every control plane is upgraded");
-const COREDNS: Phase<Part> = Phase::new("addon/coredns", "Upgrade CoreDNS", Part::CoreDns);
-const KUBE_PROXY: Phase<Part> = Phase::new("addon/kube-proxy", "Upgrade kube-proxy", Part::KubeProxy);
-const POST_UPGRADE: Phase<Part> =
-    Phase::new("post-upgrade", "List the nodes that need a new kubelet", Part::PostUpgrade);
-
-/// The phases of `upgrade apply`. Those that are chosen make one change, which succeeds or is undone as a whole.
-pub const APPLY_PHASES: &[Phase<Part>] = &[
-    PREFLIGHT,
-    CONTROL_PLANE,
-    Phase::group("upload-config", "Store the new configs in the cluster"),
-    Phase::new("upload-config/kubeadm", "Store the ClusterConfiguration", Part::UploadCluster),
-    Phase::new("upload-config/kubelet", "Store the KubeletConfiguration", Part::UploadKubelet),
-    KUBELET_CONFIG,
-    Phase::new("bootstrap-token", "Create the missing rights of bootstrap tokens", Part::BootstrapToken),
-    ADDON,
-    COREDNS,
-    KUBE_PROXY,
-    POST_UPGRADE,
-];
-
-/// The phases of `upgrade node`.
-pub const NODE_PHASES: &[Phase<Part>] =
-    &[PREFLIGHT, CONTROL_PLANE, KUBELET_CONFIG, ADDON, COREDNS, KUBE_PROXY, POST_UPGRADE];
 
 /// One node's upgrade.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -108,11 +63,7 @@ impl Options {
             print_config: apply.print_config == Some(true),
             renews_certificates: apply.certificate_renewal != Some(false),
             upgrades_etcd: apply.etcd_upgrade != Some(false),
-            patches: apply
-                .patches
-                .as_ref()
-                .map(|patches| patches.directory.clone())
-                .filter(|folder| !folder.is_empty()),
+            patches: folder(apply.patches.as_ref()),
             ignored: apply.ignore_preflight_errors.clone(),
             pull_policy: apply.image_pull_policy.clone(),
             pull_serial: apply.image_pull_serial,
@@ -131,7 +82,7 @@ impl Options {
             dry_run: node.dry_run == Some(true),
             renews_certificates: node.certificate_renewal != Some(false),
             upgrades_etcd: node.etcd_upgrade != Some(false),
-            patches: node.patches.as_ref().map(|patches| patches.directory.clone()).filter(|folder| !folder.is_empty()),
+            patches: folder(node.patches.as_ref()),
             ignored: node.ignore_preflight_errors.clone(),
             pull_policy: node.image_pull_policy.clone(),
             pull_serial: node.image_pull_serial,
@@ -184,37 +135,8 @@ impl Options {
     }
 }
 
-/// The UpgradeConfiguration of a file with the flags laid over it. Other documents are reported, and not used.
-pub fn read_config(
-    input: &Input,
-    ignored: &[String],
-    as_kubeadm: bool,
-    reporter: &dyn Reporter,
-) -> Result<Doc<UpgradeConfiguration>> {
-    let catalog = kubewright_catalog::Catalog::current();
-    let reading = input.only(Kind::Upgrade).read(catalog.release(kubewright_catalog::Catalog::NEWEST))?;
-    let mut findings = reading.findings;
-    let unused = Kind::ALL.into_iter().filter(|kind| *kind != Kind::Upgrade);
-    findings.extend(unused.filter_map(|kind| Some((kind, input.place_of(kind)?))).map(|(kind, span)| {
-        Finding::warning(
-            "document-ignored",
-            span,
-            format!("`upgrade` does not use this {kind}: it takes the cluster's stored config"),
-        )
-        .help("to change a setting, run `kubewright apply` with this file before or after the upgrade")
-    }));
-    if (kubewright_check::Policy { as_kubeadm, ignored }).stops(&findings) {
-        return Err(Error::refused(findings));
-    }
-    reporter.findings(&findings);
-    let config = reading.documents.upgrade.unwrap_or_default();
-    for name in unused_timeouts(&config.timeouts) {
-        reporter.warn(&format!(
-            "{}: `upgrade` does not use this timeout, only upgradeManifests and controlPlaneComponentHealthCheck",
-            config.key_span(format!("timeouts.{name}").as_str())
-        ));
-    }
-    Ok(config)
+fn folder(patches: Option<&Patches>) -> Option<String> {
+    patches.map(|patches| patches.directory.clone()).filter(|folder| !folder.is_empty())
 }
 
 fn waits(config: &Doc<UpgradeConfiguration>) -> Waits {
@@ -225,20 +147,6 @@ fn waits(config: &Doc<UpgradeConfiguration>) -> Waits {
             .then_some(timeouts.control_plane_component_health_check),
         pod: config.is_written("timeouts.upgradeManifests").then_some(timeouts.upgrade_manifests),
     }
-}
-
-/// One that stands at its default asks for nothing: `config migrate` writes them all.
-fn unused_timeouts(timeouts: &Timeouts) -> impl Iterator<Item = &'static str> {
-    let default = Timeouts::default();
-    [
-        ("kubeletHealthCheck", timeouts.kubelet_health_check != default.kubelet_health_check),
-        ("kubernetesAPICall", timeouts.kubernetes_api_call != default.kubernetes_api_call),
-        ("etcdAPICall", timeouts.etcd_api_call != default.etcd_api_call),
-        ("tlsBootstrap", timeouts.tls_bootstrap != default.tls_bootstrap),
-        ("discovery", timeouts.discovery != default.discovery),
-    ]
-    .into_iter()
-    .filter_map(|(name, is_set)| is_set.then_some(name))
 }
 
 fn version(text: &str, reporter: &dyn Reporter) -> Result<Option<Version>> {
@@ -261,20 +169,4 @@ fn parts(selection: &Selection, phases: &[Phase<Part>], skipped: &[String]) -> R
 
 fn unstable(experimental: Option<bool>, release_candidates: Option<bool>) -> Unstable {
     Unstable { experimental: experimental == Some(true), release_candidates: release_candidates == Some(true) }
-}
-
-#[cfg(test)]
-mod tests {
-    use kubewright_catalog::{Catalog, Minor, Workflow};
-
-    use super::*;
-
-    #[test]
-    fn every_phase_of_kubeadms_is_known() {
-        for (workflow, phases) in [(Workflow::UpgradeApply, APPLY_PHASES), (Workflow::UpgradeNode, NODE_PHASES)] {
-            for name in (30..=37).flat_map(|minor| Catalog::embedded().release(Minor(minor)).phases(workflow)) {
-                assert!(Selection::default().of(phases, &[name.to_owned()]).is_ok(), "{name}");
-            }
-        }
-    }
 }

@@ -1,52 +1,21 @@
 //! `drift`: where what runs departs from the stored config and the nodes' records.
 
-use std::fmt;
+mod report;
 
 use kubewright_catalog::Component;
 use kubewright_config::Kind;
 use kubewright_host::disk;
 use kubewright_pki::{Certificate, Shortfall, digest};
 use kubewright_render::{Renderer, paths};
-use serde::Serialize;
 use serde_json::{Value, json};
+
+pub use report::{Drift, Override, Report};
 
 use crate::node::static_pod::{is_mirror_current, is_newer};
 use crate::observed::{self, Observed, Pods, as_installed, flag_settings, kubelet_settings, manifest_settings};
-use crate::settings::{self, Difference, Setting, UNSET, differences};
+use crate::settings::{self, Difference, Setting, differences};
 use crate::state::{NodeRecord, inputs};
 use crate::{Result, apply, storage, stored};
-
-/// All that was found. Every value is masked.
-#[derive(Debug, Default, Serialize)]
-pub struct Report {
-    pub drift: Vec<Drift>,
-    /// They are on purpose, so they are no drift.
-    pub overrides: Vec<Override>,
-    /// Storage that the cluster cannot serve.
-    pub storage: Vec<storage::Problem>,
-    pub notes: Vec<String>,
-}
-
-/// One value that is not what it should be. `None` is a value that is not set.
-#[derive(Debug, PartialEq, Eq, Serialize)]
-pub struct Drift {
-    pub node: String,
-    /// A file of the node, or a running Pod.
-    #[serde(rename = "where")]
-    pub place: String,
-    pub setting: String,
-    pub expected: Option<String>,
-    pub actual: Option<String>,
-}
-
-/// A node's own setting, kubelet flag or patch.
-#[derive(Debug, Serialize)]
-pub struct Override {
-    pub node: String,
-    pub setting: String,
-    pub cluster: Option<String>,
-    pub own: Option<String>,
-}
 
 /// Compares this node's files, and what runs on every control plane, with what they should be.
 pub fn find(seen: &Observed) -> Result<Report> {
@@ -76,11 +45,6 @@ pub fn find(seen: &Observed) -> Result<Report> {
 }
 
 impl Report {
-    /// Whether there is nothing to mend.
-    pub fn is_clean(&self) -> bool {
-        self.drift.is_empty() && self.storage.is_empty()
-    }
-
     fn add(&mut self, node: &str, place: &str, changes: impl IntoIterator<Item = Difference>) {
         self.drift.extend(changes.into_iter().map(|change| {
             let [expected, actual] = change.shown();
@@ -248,34 +212,4 @@ impl Report {
 
 fn differs(what: &str, expected: &str, actual: &str) -> Difference {
     Difference { setting: Setting::named(what), from: Some(expected.into()), to: Some(actual.into()) }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown = |value: &Option<String>| value.clone().unwrap_or_else(|| UNSET.to_owned());
-        for place in self.drift.chunk_by(|one, next| (&one.node, &one.place) == (&next.node, &next.place)) {
-            place.iter().take(1).try_for_each(|first| writeln!(f, "{}: {}", first.node, first.place))?;
-            for drift in place {
-                writeln!(
-                    f,
-                    "  {}: expected {}, found {}",
-                    drift.setting,
-                    shown(&drift.expected),
-                    shown(&drift.actual)
-                )?;
-            }
-        }
-        self.storage.iter().try_for_each(|problem| writeln!(f, "storage: {problem}"))?;
-        if self.is_clean() {
-            writeln!(f, "No drift.")?;
-        }
-        for overrides in self.overrides.chunk_by(|one, next| one.node == next.node) {
-            overrides.iter().take(1).try_for_each(|first| writeln!(f, "\nOverrides of {}:", first.node))?;
-            for Override { setting, cluster, own, .. } in overrides {
-                let contrast = cluster.as_ref().map(|value| format!(" (the cluster has {value})")).unwrap_or_default();
-                writeln!(f, "  {setting}: {}{contrast}", shown(own))?;
-            }
-        }
-        self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))
-    }
 }
