@@ -130,10 +130,10 @@ impl Init<'_> {
         self.await_kubelet()?;
         if component == Component::ControllerManager {
             let node = &self.renderer.node.registration.name;
-            let is_starting = |pod: Component| {
-                self.files.exists(&paths::manifest(pod.name())) && running_container(self.runtime, node, pod).is_none()
+            let is_up_or_absent = |pod: Component| {
+                !self.files.exists(&paths::manifest(pod.name())) || running_container(self.runtime, node, pod).is_some()
             };
-            let both_run = || [Component::Etcd, Component::ApiServer].into_iter().all(|pod| !is_starting(pod));
+            let both_run = || [Component::Etcd, Component::ApiServer].into_iter().all(is_up_or_absent);
             // One that fails is explained by the wait for the control plane.
             poll::until(LONGEST_HEAD_START, || Ok::<_, Error>(both_run().then_some(())))?;
         }

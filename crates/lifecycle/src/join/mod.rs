@@ -6,6 +6,7 @@ mod control_plane;
 mod discovery;
 mod kubelet;
 mod member;
+mod order;
 mod phases;
 mod rules;
 mod steps;

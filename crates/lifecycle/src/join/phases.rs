@@ -24,15 +24,6 @@ pub enum Step {
 }
 
 impl Step {
-    /// With the kubelet already running, etcd must be checked before a manifest is written.
-    pub(super) fn place_with_head_start(self) -> u8 {
-        match self {
-            Self::DownloadCertificates | Self::StartKubelet => 0,
-            Self::Certificates | Self::Kubeconfigs | Self::CheckEtcd => 1,
-            _ => 2,
-        }
-    }
-
     pub(super) fn is_for_workers(self) -> bool {
         matches!(self, Self::Preflight | Self::StartKubelet | Self::AwaitBootstrap)
     }

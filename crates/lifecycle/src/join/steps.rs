@@ -6,6 +6,7 @@ use kubewright_host::{disk, poll};
 use kubewright_render::paths;
 
 use super::attempt::{Attempt, NewNode};
+use super::order::{self, Turn};
 use super::{Join, Step};
 use crate::node::certs::{Issuer, Keys};
 use crate::node::watch::Watch;
@@ -94,26 +95,15 @@ impl Join<'_> {
 
     fn run_phases(&self, issuer: &Issuer<'_>, head_start: bool, attempt: &mut Attempt) -> Result<()> {
         let mut watch = Watch::new(self.runtime, self.name(), self.documents, self.reporter);
-        let mut steps: Vec<Step> = self.chosen.iter().map(|(_, step)| step).collect();
-        if head_start {
-            steps.sort_by_key(|step| step.place_with_head_start());
-        }
-        // All else waits for etcd and the API server, so they get the cores first.
-        let etcd_is_first = head_start && self.joins_etcd() && steps.contains(&Step::StaticPods);
-        let controllers_follow =
-            if etcd_is_first { Step::JoinEtcd { before_bootstrap: true } } else { Step::StaticPods };
-        for step in steps {
+        for turn in order::of(self.chosen, head_start) {
             if poll::interrupted() {
                 return Err(Error::Interrupted);
             }
-            if head_start && step == Step::StaticPods {
-                self.await_kubelet(&mut watch)?;
-            }
-            if self.renderer.node.is_control_plane || step.is_for_workers() {
-                self.run_step(step, issuer, attempt, &mut watch)?;
-            }
-            if step == controllers_follow {
-                self.write_controllers()?;
+            match turn {
+                Turn::Phase(step) if !self.renderer.node.is_control_plane && !step.is_for_workers() => {}
+                Turn::Phase(step) => self.run_step(step, issuer, attempt, &mut watch)?,
+                Turn::AwaitKubelet => self.await_kubelet(&mut watch)?,
+                Turn::WriteControllers => self.write_controllers()?,
             }
         }
         Ok(())
@@ -127,7 +117,7 @@ impl Join<'_> {
             Step::DownloadCertificates => self.save_shared_files(),
             Step::Certificates => self.issue_certificates(issuer),
             Step::Kubeconfigs => self.issue_kubeconfigs(issuer),
-            // etcd's Pod names the members, of which this node is not yet one. The caller places the other two.
+            // etcd's Pod names the members, of which this node is not yet one.
             Step::StaticPods => self.write_api_server(),
             Step::CheckEtcd if !has_local_etcd || self.files.is_dry_run() => Ok(()),
             Step::CheckEtcd if self.is_whole && !self.joins_etcd() => Ok(()),
