@@ -13,6 +13,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+pub use mask::masked_pod;
 pub use pod::{pod_flag, pod_flags, pod_image, pod_images, pod_settings, split_image};
 pub(crate) use reach::Reach;
 
