@@ -31,10 +31,12 @@ impl Pull<'_> {
             "Always" => true,
             _ => !runtime.has_image(image).unwrap_or(false),
         };
-        let wanted: Vec<String> = images.iter().filter(is_wanted).cloned().collect();
-        let at_once = if self.serial == Some(true) { wanted.len().max(1) } else { 1 };
+        let mut seen = BTreeSet::new();
+        let wanted: Vec<String> =
+            images.iter().filter(|image| seen.insert(*image)).filter(is_wanted).cloned().collect();
+        let per_thread = if self.serial == Some(true) { wanted.len().max(1) } else { 1 };
         let (sender, results) = mpsc::channel();
-        for queue in wanted.chunks(at_once).map(<[String]>::to_vec) {
+        for queue in wanted.chunks(per_thread).map(<[String]>::to_vec) {
             let (runtime, sender) = (runtime.clone(), sender.clone());
             // Not scoped: a pull cannot be cancelled, and Ctrl-C must not wait for it.
             std::thread::spawn(move || {
