@@ -25,12 +25,14 @@ enum Lag {
     Outdated,
     /// It runs, and has no mirror Pod.
     Unlisted,
+    /// It runs, and the API server does not say what it shows.
+    Unknown,
 }
 
 impl Lag {
     fn limit(self) -> Duration {
         match self {
-            Self::NotRunning | Self::Outdated => LIMIT,
+            Self::NotRunning | Self::Outdated | Self::Unknown => LIMIT,
             Self::Unlisted => LIMIT_FOR_UNLISTED,
         }
     }
@@ -40,6 +42,7 @@ impl Lag {
             Self::NotRunning => {
                 format!("{component} is not running yet; the kubelet may be holding it back after its last exit")
             }
+            Self::Unknown => format!("{component} runs, but the API server does not answer when asked for its Pod"),
             Self::Outdated | Self::Unlisted => format!(
                 "{component} runs, but the kubelet has yet to show its new Pod in the cluster; until it does, \
                  `kubectl` and `drift` on other nodes are out of date"
@@ -66,7 +69,8 @@ fn late_after_waiting(reporter: &dyn Reporter) -> Result<Vec<(Component, Lag)>> 
         match api.get(Kind::POD, NAMESPACE, &static_pod::name(component, &name)) {
             Ok(Some(mirror)) if is_mirror_current(&mirror, &container) => None,
             Ok(None) => Some(Lag::Unlisted),
-            _ => Some(Lag::Outdated),
+            Ok(Some(_)) => Some(Lag::Outdated),
+            Err(_) => Some(Lag::Unknown),
         }
     };
     let (start, mut late) = (Instant::now(), Vec::new());
@@ -93,7 +97,7 @@ mod tests {
         let unlisted = (Component::ControllerManager, Lag::Unlisted);
         assert_eq!(worth_awaiting(&[unlisted], Duration::ZERO), Some(Component::ControllerManager));
         assert_eq!(worth_awaiting(&[unlisted], LIMIT_FOR_UNLISTED), None);
-        for lag in [Lag::NotRunning, Lag::Outdated] {
+        for lag in [Lag::NotRunning, Lag::Outdated, Lag::Unknown] {
             let late = [unlisted, (Component::Scheduler, lag)];
             assert_eq!(worth_awaiting(&late, LIMIT_FOR_UNLISTED), Some(Component::Scheduler));
         }
