@@ -8,7 +8,7 @@ use kubewright_host::kube::{Api, Kind};
 use kubewright_render::paths;
 use serde_json::Value;
 
-use super::{CLIENT_PORT, Cluster, PATIENCE, PEER_PORT};
+use super::{CLIENT_PORT, Cluster, PATIENCE};
 use crate::node::object;
 use crate::settings::pod_flag;
 use crate::stored::{NAMESPACE, read_yaml};
@@ -54,11 +54,6 @@ impl Cluster {
         let tls = read_tls(&etcd.ca_file, &etcd.cert_file, &etcd.key_file)?;
         Ok(Self { tls, urls: etcd.endpoints.clone(), patience: PATIENCE })
     }
-}
-
-/// The peer URL of the member on the node with this advertise address.
-pub fn peer_url(advertise_address: &str) -> String {
-    format!("https://{}", join_host_port(advertise_address, PEER_PORT))
 }
 
 /// The peer URL in this node's etcd manifest, if it has one.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use kubewright_host::etcd::{self, Client, Member, Tls};
 use kubewright_host::poll;
 
-pub use endpoints::{local_peer_url, peer_url};
+pub use endpoints::local_peer_url;
 pub use membership::{Departure, Promotion};
 pub use quorum::{MemberHealth, Survey};
 

@@ -1,17 +1,17 @@
 //! The steps on one node that `init`, `join`, `apply` and `upgrade` share.
 
-pub mod certs;
-pub mod dry_run;
+pub(crate) mod certs;
+pub(crate) mod dry_run;
 mod files;
 pub mod identity;
 pub mod images;
-pub mod kubelet;
-pub mod manifests;
-pub mod mark;
+pub(crate) mod kubelet;
+pub(crate) mod manifests;
+pub(crate) mod mark;
 pub(crate) mod object;
 pub mod preflight;
-pub mod rules;
+pub(crate) mod rules;
 pub(crate) mod static_pod;
-pub mod watch;
+pub(crate) mod watch;
 
-pub use files::Files;
+pub(crate) use files::Files;

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 pub use format::FormatError;
 pub(crate) use format::from_versioned;
-pub use record::{NodeRecord, OwnSettings, PatchText};
+pub use record::{NodeRecord, OwnSettings};
 
 use crate::journal::{self, ObjectChange};
 use crate::stored::{self, LocalNode, NAMESPACE, Stored};
