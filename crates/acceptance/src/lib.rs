@@ -6,7 +6,7 @@ mod day2;
 mod invitation;
 mod setup;
 
-pub use anyhow::{Context, Result, bail, ensure};
+pub use anyhow::{Context, Result, ensure};
 pub use compare::{differences, yaml};
 pub use day2::{WANTED, encryption_config, process_ids, quick_restarts, require_no_drift, with_config};
 pub use invitation::Invitation;

@@ -85,7 +85,7 @@ impl Cluster {
         command
     }
 
-    /// Every node's [`Node::diagnostics`].
+    /// For each node, the ends of the kubelet's journal and of every container's log, and the list of pods.
     pub fn diagnostics(&self) -> String {
         self.nodes.iter().map(Node::diagnostics).collect()
     }

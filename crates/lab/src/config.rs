@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::{ETCD_TAG, Release};
+use crate::Release;
+use crate::release_images::ETCD_TAG;
 
 const ENDPOINT: &str = "192.0.2.11:6443";
 

@@ -54,9 +54,9 @@ impl Machine {
         self.wait_for_sh(&format!("for url in {urls}; do curl -fsSk --max-time 5 $url; done")).map(drop)
     }
 
-    /// Runs the workload image on the node `on` behind a Service, both named `name`. Returns the Service's URL
-    /// once it answers from this machine.
-    pub fn serve_http(&self, name: &str, on: &str) -> Result<String> {
+    /// Runs the workload image on the node `on` behind a Service, both named `name`. Returns once the Service
+    /// answers from this machine.
+    pub fn serve_http(&self, name: &str, on: &str) -> Result<()> {
         let metadata = json!({"name": name, "namespace": "default", "labels": {"app": name}});
         let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {
             "nodeName": on,
@@ -74,8 +74,7 @@ impl Machine {
         let address = service["spec"]["clusterIP"].as_str().context("the Service has no address")?;
         let url = if address.contains(':') { format!("http://[{address}]/") } else { format!("http://{address}/") };
         let answer = || self.sh(&format!("curl -fsSg --max-time 2 {url}"));
-        wait_until(&format!("the Service {name} to answer"), PATIENCE, || Ok(answer()?.trim() == name))?;
-        Ok(url)
+        wait_until(&format!("the Service {name} to answer"), PATIENCE, || Ok(answer()?.trim() == name))
     }
 
     /// Takes out of the Corefile what the lab's old CoreDNS does not know, and waits until CoreDNS is Ready.

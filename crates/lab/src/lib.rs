@@ -35,6 +35,6 @@ pub use node::{Node, SSH_USER};
 pub use prerequisites::require_program;
 pub use process::{Background, Output};
 pub use release::Release;
-pub use release_images::{ETCD_TAG, WORKLOAD_IMAGE};
+pub use release_images::WORKLOAD_IMAGE;
 pub use sandbox::Sandbox;
 pub use wait::{PATIENCE, wait_for, wait_until};

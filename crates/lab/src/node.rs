@@ -103,8 +103,7 @@ impl Node {
         self.run(&["ctr", "-n", "k8s.io", "images", "import", "-"], fs::read(archive.path())?)?.ok().map(drop)
     }
 
-    /// The ends of the kubelet's journal and of every container's log, and the list of pods.
-    pub fn diagnostics(&self) -> String {
+    pub(crate) fn diagnostics(&self) -> String {
         let report = self.try_sh(DIAGNOSE).map_or_else(|error| format!("{error:#}\n"), |output| output.stdout);
         format!("===== {}\n{report}", self.name())
     }

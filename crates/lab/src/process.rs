@@ -76,7 +76,7 @@ pub(crate) fn run(command: &mut Command) -> Result<String> {
 }
 
 /// A running program, which is killed when this is dropped.
-pub struct Background(pub Child);
+pub struct Background(Child);
 
 impl Background {
     /// Starts `command`.

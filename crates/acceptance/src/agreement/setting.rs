@@ -28,10 +28,10 @@ const WRITTEN: [&str; 3] = [
 /// Flags and a file for one component.
 #[derive(Clone, Debug)]
 pub struct Setting {
-    pub component: Component,
-    pub depth: Depth,
-    pub(super) flags: Vec<(String, String)>,
-    pub(super) yaml: String,
+    pub(super) component: Component,
+    pub(super) depth: Depth,
+    flags: Vec<(String, String)>,
+    yaml: String,
 }
 
 /// How far a component must get for the setting to count as accepted.
@@ -47,7 +47,7 @@ pub enum Depth {
 
 impl Setting {
     /// The settings of `settings/` that can be written for `release`.
-    pub fn written(release: Release) -> Result<Vec<Self>> {
+    pub(super) fn written(release: Release) -> Result<Vec<Self>> {
         let (mut section, mut settings) = (None, Vec::new());
         for line in WRITTEN.iter().flat_map(|text| text.lines()) {
             if let Some(heading) = line.strip_prefix("= ") {
