@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 
 use anyhow::Result;
-use kubewright_lab::{Cluster, Config, Lab, Release};
+use kubewright_lab::{CONFIG, Cluster, Config, Lab, Release};
 
 use crate::workspace::{self, Binary, step};
 
@@ -49,7 +49,7 @@ pub fn run(command: Command) -> Result<()> {
         Command::Up { count, release, binary } => {
             workspace::prepare(&lab, release)?;
             let cluster = boot(&lab.with_kubewright(binary.debug()?), count, release)?;
-            cluster.node(1).write("/root/cluster.yaml", Config::new(release).to_yaml()?)?;
+            cluster.node(1).write(CONFIG, Config::new(release).to_yaml()?)?;
             step(KEPT_HINT);
             cluster.keep()
         }

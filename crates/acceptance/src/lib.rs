@@ -12,4 +12,4 @@ pub use day2::{WANTED, encryption_config, process_ids, quick_restarts, require_n
 pub use invitation::Invitation;
 pub use kubewright_lab::*;
 pub use serde_json::{Value, json};
-pub use setup::{CONFIG, Tool, built_program, lab, on_nodes, sandbox};
+pub use setup::{Tool, built_program, lab, on_nodes, sandbox};

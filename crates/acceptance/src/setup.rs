@@ -4,10 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use kubewright_lab::{Cluster, Config, DROP_IN, Lab, Machine, Output, Release, Sandbox};
-
-/// Where [`Tool::init`] puts the config.
-pub const CONFIG: &str = "/root/cluster.yaml";
+use kubewright_lab::{CONFIG, Cluster, Config, DROP_IN, Lab, Machine, Output, Release, Sandbox};
 
 /// A program of this workspace, from the target folder of the running test. A variable such as `KUBEWRIGHT_BIN`
 /// or `KUBEWRIGHT_PV_LABELER_BIN` names another.

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use crate::Release;
 use crate::release_images::ETCD_TAG;
 
+/// Where a machine's config goes, by convention.
+pub const CONFIG: &str = "/root/cluster.yaml";
 const ENDPOINT: &str = "192.0.2.11:6443";
 
 /// A config file under construction, in the newest kubeadm API version that its release reads.
@@ -49,6 +51,12 @@ impl Config {
         self.set("cluster.networking.podSubnet", "198.18.0.0/16,2001:db8:1::/56")
             .set("cluster.networking.serviceSubnet", "198.19.0.0/16,2001:db8:2::/112")
             .arg("init.nodeRegistration.kubeletExtraArgs", "node-ip", "192.0.2.11,2001:db8::11")
+    }
+
+    /// Asks for ECDSA, which spares the time that RSA keys take. Not before 1.31: stock kubeadm would still put RSA
+    /// keys into kubeconfigs.
+    pub fn quick_keys(self) -> Self {
+        if self.release.minor < 31 { self } else { self.set("cluster.encryptionAlgorithm", "ECDSA-P256") }
     }
 
     /// Sets the value at `path`, making its document and the maps above it.

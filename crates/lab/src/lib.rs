@@ -6,8 +6,8 @@
 //! ```no_run
 //! let cluster = Lab::open()?.with_kubewright(binary).cluster(1, Release::NEWEST)?;
 //! let node = cluster.node(1);
-//! node.write("/root/cluster.yaml", Config::new(Release::NEWEST).to_yaml()?)?;
-//! node.sh("kubewright init --config /root/cluster.yaml")?;
+//! node.write(CONFIG, Config::new(Release::NEWEST).to_yaml()?)?;
+//! node.sh(&format!("kubewright init --config {CONFIG}"))?;
 //! node.wait_until_ready()?;
 //! ```
 
@@ -28,7 +28,7 @@ mod wait;
 
 pub use cache::Lab;
 pub use cluster::{Cluster, SWITCH_ADDRESS};
-pub use config::Config;
+pub use config::{CONFIG, Config};
 pub use image::Image;
 pub use machine::{DROP_IN, Machine};
 pub use node::{Node, SSH_USER};

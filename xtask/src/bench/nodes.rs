@@ -6,11 +6,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use kubewright_lab::{Cluster, Config, Lab, Node, Output, Release};
+use kubewright_lab::{CONFIG, Cluster, Config, Lab, Node, Output, Release};
 
 use super::Tool;
 
-const CONFIG: &str = "/root/cluster.yaml";
 const IGNORED: &str = "--ignore-preflight-errors=SystemVerification";
 const CONTROL_PLANE: &str = "-n kube-system pods -l tier=control-plane";
 

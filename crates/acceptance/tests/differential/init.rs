@@ -10,10 +10,6 @@ fn machine_with(config: &str) -> Result<Sandbox> {
     Ok(machine)
 }
 
-fn quick_keys() -> Config {
-    Config::new(Release::NEWEST).set("cluster.encryptionAlgorithm", "ECDSA-P256")
-}
-
 fn phase(tool: Tool, machine: &Machine, name: &str) -> Result<Output> {
     tool.run(machine, &format!("init phase {name} --config {CONFIG}"))
 }
@@ -61,7 +57,7 @@ fn a_dry_run_shows_the_cluster_and_no_secret_and_changes_nothing() -> Result<()>
 #[test]
 #[ignore = "needs root"]
 fn a_users_ca_signs_and_stock_kubeadm_accepts_the_result() -> Result<()> {
-    let machine = machine_with(&quick_keys().to_yaml()?)?;
+    let machine = machine_with(&Config::new(Release::NEWEST).quick_keys().to_yaml()?)?;
     let request = "req -x509 -newkey rsa:2048 -nodes -subj /DC=example/DC=corp/CN=Own";
     machine.sh(&format!("mkdir -p {PKI}; openssl {request} -keyout {PKI}/ca.key -out {PKI}/ca.crt"))?;
     let key = machine.read(&format!("{PKI}/ca.key"))?;
@@ -82,7 +78,7 @@ fn a_users_ca_signs_and_stock_kubeadm_accepts_the_result() -> Result<()> {
 #[test]
 #[ignore = "needs root"]
 fn an_external_ca_must_have_signed_everything() -> Result<()> {
-    let machine = machine_with(&quick_keys().to_yaml()?)?;
+    let machine = machine_with(&Config::new(Release::NEWEST).quick_keys().to_yaml()?)?;
     for name in ["certs all", "kubeconfig all"] {
         phase(Tool::Stock, &machine, name)?.ok()?;
     }
@@ -102,7 +98,7 @@ fn an_external_ca_must_have_signed_everything() -> Result<()> {
 #[test]
 #[ignore = "needs root"]
 fn preflight_fails_under_kubeadms_names() -> Result<()> {
-    let machine = machine_with(&quick_keys().to_yaml()?)?;
+    let machine = machine_with(&Config::new(Release::NEWEST).quick_keys().to_yaml()?)?;
     machine.write("/etc/kubernetes/manifests/etcd.yaml", "")?;
     machine.write("/var/lib/etcd/member/snap", "")?;
     let names = |tool| -> Result<Vec<String>> {

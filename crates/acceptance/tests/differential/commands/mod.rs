@@ -30,9 +30,8 @@ fn refuses(machine: &Machine, words: &str, why: &str) -> Result<()> {
     Ok(())
 }
 
-/// The lab's config with keys that are quick to make.
 fn quick_config() -> Config {
-    Config::new(Release::NEWEST).set("cluster.encryptionAlgorithm", "ECDSA-P256")
+    Config::new(Release::NEWEST).quick_keys()
 }
 
 /// A sandbox where the real kubeadm has made the certificates and kubeconfigs of `config`, which is at [`CONFIG`].

@@ -68,7 +68,7 @@ pub fn cases(release: Release) -> Vec<Case> {
         case("customised", customised(release), proxy_and_red_hat, EVERYTHING),
         case("external etcd on IPv6", external_etcd_on_ipv6(release), "", EVERYTHING),
         case("patched", patched(release), "", &["etcd local", "control-plane all", "kubelet-start"]),
-        case("external CA", quick_keys(Config::new(release), release), ca_without_key, &["control-plane all"]),
+        case("external CA", Config::new(release).quick_keys(), ca_without_key, &["control-plane all"]),
     ]
 }
 
@@ -82,11 +82,6 @@ fn defaults(release: Release) -> Config {
     Config::new(release).without("cluster").without("kubelet").set("cluster.kubernetesVersion", release.tag())
 }
 
-/// ECDSA, which also spares the time that RSA keys take. Stock 1.30 would still put RSA keys into kubeconfigs.
-fn quick_keys(config: Config, release: Release) -> Config {
-    if release.minor < 31 { config } else { config.set("cluster.encryptionAlgorithm", "ECDSA-P256") }
-}
-
 fn patched(release: Release) -> Config {
     Config::new(release).set("init.patches.directory", "/root/patches")
 }
@@ -96,7 +91,8 @@ fn customised(release: Release) -> Config {
         {"name": "audit", "hostPath": "/var/log/audit-k8s", "mountPath": "/audit", "pathType": "DirectoryOrCreate"},
         {"name": "ca-certs", "hostPath": "/opt/etcd", "mountPath": "/etc/ssl/certs", "readOnly": true},
     ]);
-    let config = quick_keys(Config::new(release), release)
+    let config = Config::new(release)
+        .quick_keys()
         .dual_stack()
         .set("init.nodeRegistration.name", "First.Example.Test")
         .set("init.nodeRegistration.criSocket", "unix:///run/other.sock")
@@ -151,7 +147,8 @@ fn external_etcd_on_ipv6(release: Release) -> Config {
     });
     // kubeadm takes `/opt/etcd-client` to lie in `/opt/etcd`. The volume makes up for that, so that we add none.
     let client = json!([{"name": "client", "hostPath": "/opt/etcd-client", "mountPath": "/opt/etcd-client"}]);
-    quick_keys(Config::new(release), release)
+    Config::new(release)
+        .quick_keys()
         .without("cluster.controlPlaneEndpoint")
         .set("init.localAPIEndpoint.advertiseAddress", "2001:db8::11")
         .set("cluster.networking", json!({"serviceSubnet": "2001:db8:2::/112"}))
