@@ -1,4 +1,4 @@
-//! Asking a machine's cluster, through its `admin.conf`.
+//! Asking a machine's cluster, through its `admin.conf`, and its etcd.
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -21,6 +21,13 @@ impl Machine {
         let pki = "/etc/kubernetes/pki/etcd";
         let client = format!("--cert {pki}/healthcheck-client.crt --key {pki}/healthcheck-client.key");
         self.sh(&format!("etcdctl --endpoints https://127.0.0.1:2379 --cacert {pki}/ca.crt {client} {args}"))
+    }
+
+    /// How many of etcd's members have started and have a vote.
+    pub fn etcd_voters(&self) -> Result<usize> {
+        // The last column says whether a member is a learner.
+        let is_voter = |member: &&str| member.contains(", started, ") && member.ends_with("false");
+        Ok(self.etcdctl("member list")?.lines().filter(is_voter).count())
     }
 
     /// Waits until a script succeeds, and returns its standard output.

@@ -50,8 +50,8 @@ fn join(cluster: &Cluster, tool: Tool) -> Result<Output> {
     let (words, address) = (line.trim().trim_start_matches("kubeadm "), second.address());
     let output = succeed(second, tool, &format!("{words} --apiserver-advertise-address {address} {IGNORED}"))?;
     ensure_serving(second)?;
-    let members = first.etcdctl("member list")?;
-    ensure!(members.lines().filter(|member| member.ends_with("false")).count() == 2, "not two voters:\n{members}");
+    let voters = first.etcd_voters()?;
+    ensure!(voters == 2, "etcd has {voters} voters, not two");
     Ok(output)
 }
 

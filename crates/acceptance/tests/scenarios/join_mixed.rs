@@ -11,7 +11,7 @@ fn join_both(tool: Tool, cluster: &Cluster, invitation: &Invitation) -> Result<(
     tool.run(worker, &invitation.worker())?.ok()?;
     first.wait_for_ready("nodes node1 node2 node3")?;
     second.wait_for_control_plane()?;
-    assert_eq!(first.etcdctl("member list")?.lines().filter(|line| line.ends_with("false")).count(), 2);
+    assert_eq!(first.etcd_voters()?, 2);
     Ok(())
 }
 

@@ -53,8 +53,7 @@ fn joined_control_planes_ignore_nothing_and_outlive_the_first() -> Result<()> {
         first.wait_for_ready("nodes node1 node2 node3 node4")?;
         let marked = first.sh("kubectl get nodes -l node-role.kubernetes.io/control-plane -o name")?;
         assert_eq!(marked, "node/node1\nnode/node2\nnode/node3\n");
-        let members = first.etcdctl("member list")?;
-        assert_eq!(members.lines().filter(|line| line.contains("started") && line.ends_with("false")).count(), 3);
+        assert_eq!(first.etcd_voters()?, 3);
 
         first.cut_power()?;
         for node in [second, third] {
