@@ -5,6 +5,7 @@ mod compare;
 mod day2;
 mod invitation;
 mod setup;
+mod tool;
 
 pub use anyhow::{Context, Result, ensure};
 pub use compare::{differences, yaml};
@@ -12,4 +13,5 @@ pub use day2::{WANTED, encryption_config, process_ids, quick_restarts, require_n
 pub use invitation::Invitation;
 pub use kubewright_lab::*;
 pub use serde_json::{Value, json};
-pub use setup::{Tool, built_program, lab, on_nodes, sandbox};
+pub use setup::{built_program, lab, on_nodes, sandbox};
+pub use tool::Tool;

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use kubewright_lab::{CONFIG, Cluster, Config, DROP_IN, Lab, Machine, Output, Release, Sandbox};
+use kubewright_lab::{Cluster, Lab, Release, Sandbox};
 
 /// A program of this workspace, from the target folder of the running test. A variable such as `KUBEWRIGHT_BIN`
 /// or `KUBEWRIGHT_PV_LABELER_BIN` names another.
@@ -48,37 +48,5 @@ impl Drop for Witness<'_> {
         if !self.passed {
             eprintln!("{}", self.cluster.diagnostics());
         }
-    }
-}
-
-/// One of the programs that take kubeadm's command lines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tool {
-    Kubewright,
-    /// kubewright, through a link named `kubeadm`.
-    DropIn,
-    /// The machine's real kubeadm.
-    Stock,
-}
-
-impl Tool {
-    /// The word that starts it on a machine.
-    pub fn program(self) -> &'static str {
-        match self {
-            Self::Kubewright => "kubewright",
-            Self::DropIn => DROP_IN,
-            Self::Stock => "kubeadm",
-        }
-    }
-
-    /// Runs it with arguments that a shell splits. Its failure is not an error.
-    pub fn run(self, machine: &Machine, args: &str) -> Result<Output> {
-        machine.try_sh(&format!("{} {args}", self.program()))
-    }
-
-    /// Writes `config` to [`CONFIG`] and runs an `init` that must succeed. Returns its standard output.
-    pub fn init(self, machine: &Machine, config: &Config, args: &str) -> Result<String> {
-        machine.write(CONFIG, config.to_yaml()?)?;
-        self.run(machine, &format!("init --config {CONFIG} {args}"))?.ok()
     }
 }

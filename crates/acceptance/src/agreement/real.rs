@@ -6,7 +6,7 @@ use kubewright_lab::{Machine, Output, Release};
 
 use super::setting::{FILE, FILES};
 use super::{Depth, Setting};
-use crate::CONFIG;
+use crate::{CONFIG, Tool};
 
 /// Exits 0 when the program prints a line that matches `$1`, 1 if it ends first, and 2 if it falls silent.
 /// With `KEEP` set, a program that got there runs on.
@@ -49,10 +49,8 @@ impl<'a> Components<'a> {
     pub(super) fn prepare(machine: &'a Machine, release: Release) -> Result<Self> {
         Setting::new(Component::Kubeadm, Depth::Start).write(machine, release)?;
         machine.write(&format!("{FILES}/webhook.conf"), WEBHOOK)?;
-        machine.sh(&format!(
-            "for phase in certs kubeconfig; do kubeadm init phase $phase all --config {CONFIG}; done
-             cp {CONFIG} {CONFIG}.plain"
-        ))?;
+        Tool::Stock.phases(machine, &["certs all", "kubeconfig all"])?;
+        machine.sh(&format!("cp {CONFIG} {CONFIG}.plain"))?;
         Ok(Self { machine, release, standing: Vec::new() })
     }
 

@@ -79,10 +79,8 @@ fn write_keys(machine: &Machine, names: &[&str]) -> Result<()> {
 
 fn start_stock_control_plane(machine: &Machine, config: &Config) -> Result<()> {
     machine.write(CONFIG, config.to_yaml()?)?;
-    let phase = |phase| Tool::Stock.run(machine, &format!("init phase {phase} --config {CONFIG}"))?.ok().map(drop);
-    ["certs all", "kubeconfig all", "etcd local", "control-plane all", "kubelet-start"]
-        .into_iter()
-        .try_for_each(phase)?;
+    Tool::Stock
+        .phases(machine, &["certs all", "kubeconfig all", "etcd local", "control-plane all", "kubelet-start"])?;
     for name in ["etcd", "kube-apiserver"] {
         let command =
             yaml(&machine.read(&format!("{MANIFESTS}/{name}.yaml"))?)?["spec"]["containers"][0]["command"].take();
@@ -91,9 +89,9 @@ fn start_stock_control_plane(machine: &Machine, config: &Config) -> Result<()> {
         machine.spawn(&format!("{program} {}", words[1..].join(" ")), &format!("/root/{name}.log"))?;
     }
     machine.wait_for_sh("kubectl --kubeconfig /etc/kubernetes/super-admin.conf get --raw /readyz")?;
-    phase("upload-config kubeadm")?;
+    Tool::Stock.phases(machine, &["upload-config kubeadm"])?;
     add_node(machine, "node1")?;
-    phase("upload-config kubelet")
+    Tool::Stock.phases(machine, &["upload-config kubelet"]).map(drop)
 }
 
 fn add_node(machine: &Machine, name: &str) -> Result<()> {

@@ -10,10 +10,6 @@ fn machine_with(config: &str) -> Result<Sandbox> {
     Ok(machine)
 }
 
-fn phase(tool: Tool, machine: &Machine, name: &str) -> Result<Output> {
-    tool.run(machine, &format!("init phase {name} --config {CONFIG}"))
-}
-
 fn digest(machine: &Machine) -> Result<String> {
     machine.sh("find /etc /var/lib -newer /etc/hosts -type f | sort | xargs sha256sum")
 }
@@ -61,15 +57,12 @@ fn a_users_ca_signs_and_stock_kubeadm_accepts_the_result() -> Result<()> {
     let request = "req -x509 -newkey rsa:2048 -nodes -subj /DC=example/DC=corp/CN=Own";
     machine.sh(&format!("mkdir -p {PKI}; openssl {request} -keyout {PKI}/ca.key -out {PKI}/ca.crt"))?;
     let key = machine.read(&format!("{PKI}/ca.key"))?;
-    for name in ["certs all", "kubeconfig all"] {
-        phase(Tool::Kubewright, &machine, name)?.ok()?;
-    }
+    Tool::Kubewright.phases(&machine, &["certs all", "kubeconfig all"])?;
     machine.sh(&format!("openssl verify -CAfile {PKI}/ca.crt {PKI}/apiserver.crt"))?;
     assert_eq!(machine.read(&format!("{PKI}/ca.key"))?, key);
     let before = digest(&machine)?;
     for tool in [Tool::Stock, Tool::Kubewright] {
-        phase(tool, &machine, "certs all")?.ok()?;
-        phase(tool, &machine, "kubeconfig all")?.ok()?;
+        tool.phases(&machine, &["certs all", "kubeconfig all"])?;
         assert_eq!(digest(&machine)?, before, "{tool:?}");
     }
     Ok(())
@@ -79,17 +72,15 @@ fn a_users_ca_signs_and_stock_kubeadm_accepts_the_result() -> Result<()> {
 #[ignore = "needs root"]
 fn an_external_ca_must_have_signed_everything() -> Result<()> {
     let machine = machine_with(&Config::new(Release::NEWEST).quick_keys().to_yaml()?)?;
-    for name in ["certs all", "kubeconfig all"] {
-        phase(Tool::Stock, &machine, name)?.ok()?;
-    }
+    Tool::Stock.phases(&machine, &["certs all", "kubeconfig all"])?;
     machine.sh(&format!("rm {PKI}/ca.key {PKI}/front-proxy-ca.key {PKI}/etcd/ca.key"))?;
     let before = digest(&machine)?;
-    assert!(phase(Tool::Kubewright, &machine, "certs all")?.ok()?.contains("keyless"));
-    phase(Tool::Kubewright, &machine, "kubeconfig all")?.ok()?;
+    assert!(Tool::Kubewright.phases(&machine, &["certs all"])?.contains("keyless"));
+    Tool::Kubewright.phases(&machine, &["kubeconfig all"])?;
     assert_eq!(digest(&machine)?, before);
     machine.sh(&format!("rm {PKI}/apiserver.crt"))?;
     for tool in [Tool::Stock, Tool::Kubewright] {
-        let output = phase(tool, &machine, "certs all")?;
+        let output = tool.try_phase(&machine, "certs all")?;
         assert!(output.code == 1 && output.mentions("invalid or incomplete external CA"), "{output}");
     }
     Ok(())
@@ -101,8 +92,8 @@ fn preflight_fails_under_kubeadms_names() -> Result<()> {
     let machine = machine_with(&Config::new(Release::NEWEST).quick_keys().to_yaml()?)?;
     machine.write("/etc/kubernetes/manifests/etcd.yaml", "")?;
     machine.write("/var/lib/etcd/member/snap", "")?;
-    let names = |tool| -> Result<Vec<String>> {
-        let stderr = phase(tool, &machine, "preflight")?.stderr;
+    let names = |tool: Tool| -> Result<Vec<String>> {
+        let stderr = tool.try_phase(&machine, "preflight")?.stderr;
         let names = stderr.split("[ERROR ").skip(1).filter_map(|rest| Some(rest.split_once(']')?.0.to_owned()));
         // Stock kubeadm notices a missing runtime only when it comes to pull.
         Ok(names.filter(|name| name != "CRI").collect::<std::collections::BTreeSet<_>>().into_iter().collect())

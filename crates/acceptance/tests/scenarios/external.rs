@@ -19,9 +19,7 @@ fn on_ipv6(config: Config, document: &str, node: &Node, address: &str) -> Result
 /// Starts an etcd that asks for client certificates, and gives the config's `etcd.external`.
 fn start_etcd(node: &Node, config: &Config) -> Result<Value> {
     node.write(CONFIG, config.clone().set("cluster.certificatesDir", ETCD_PKI).to_yaml()?)?;
-    for name in ["etcd-ca", "etcd-server", "apiserver-etcd-client"] {
-        Tool::Stock.run(node, &format!("init phase certs {name} --config {CONFIG}"))?.ok()?;
-    }
+    Tool::Stock.phases(node, &["certs etcd-ca", "certs etcd-server", "certs apiserver-etcd-client"])?;
     let (server, client) = (format!("{ETCD_PKI}/etcd"), format!("{ETCD_PKI}/apiserver-etcd-client"));
     node.spawn(
         &format!(
@@ -78,9 +76,7 @@ fn a_cluster_with_an_external_ca_boots_and_takes_no_name_that_it_cannot_sign() -
     on_nodes(1, Release::NEWEST, |cluster| {
         let (node, config) = (cluster.node(1), Config::new(Release::NEWEST));
         node.write(CONFIG, config.to_yaml()?)?;
-        for phase in ["certs all", "kubeconfig all"] {
-            Tool::Stock.run(node, &format!("init phase {phase} --config {CONFIG}"))?.ok()?;
-        }
+        Tool::Stock.phases(node, &["certs all", "kubeconfig all"])?;
         node.sh("rm /etc/kubernetes/pki/ca.key")?;
         Tool::Kubewright.init(node, &config, "")?;
         node.wait_until_ready()?;

@@ -2,11 +2,6 @@
 
 use kubewright_acceptance::*;
 
-fn try_init(node: &Node, config: &Config, flags: &str) -> Result<Output> {
-    node.write(CONFIG, config.to_yaml()?)?;
-    Tool::Kubewright.run(node, &format!("init --config {CONFIG} {flags}"))
-}
-
 #[test]
 #[ignore = "needs root"]
 fn the_control_plane_of_each_older_release_is_healthy() -> Result<()> {
@@ -49,7 +44,7 @@ fn an_ipv6_cluster_waits_for_its_external_etcd() -> Result<()> {
             .arg("init.nodeRegistration.kubeletExtraArgs", "node-ip", "2001:db8::11")
             .set("cluster.networking", json!({"podSubnet": "2001:db8:1::/56", "serviceSubnet": "2001:db8:2::/112"}))
             .set("cluster.etcd", json!({"external": {"endpoints": ["http://127.0.0.1:2379"]}}));
-        let refused = try_init(node, &config, "")?;
+        let refused = Tool::Kubewright.try_init(node, &config, "")?;
         assert!(refused.mentions("[ERROR ExternalEtcdVersion]"), "{refused}");
 
         // etcd starts only once the API server has died for lack of it.
@@ -58,7 +53,7 @@ fn an_ipv6_cluster_waits_for_its_external_etcd() -> Result<()> {
             &format!("until {has_died}; do sleep 1; done; exec etcd --data-dir /var/lib/etcd"),
             "/root/etcd.log",
         )?;
-        let output = try_init(node, &config, "--ignore-preflight-errors=ExternalEtcdVersion")?;
+        let output = Tool::Kubewright.try_init(node, &config, "--ignore-preflight-errors=ExternalEtcdVersion")?;
         assert!(output.succeeded() && output.mentions("the wait goes on"), "{output}");
         assert!(output.mentions("join [2001:db8::11]:6443 "), "{output}");
         node.wait_until_ready()?;
@@ -77,7 +72,7 @@ fn each_kind_of_failure_is_explained_and_init_goes_on_from_it() -> Result<()> {
         let node = cluster.node(1);
         let good = Config::new(Release::NEWEST);
         let explains = |config: Config, flags: &str, words: &[&str]| -> Result<()> {
-            let output = try_init(node, &config, flags)?;
+            let output = Tool::Kubewright.try_init(node, &config, flags)?;
             assert!(output.code == 1 && words.iter().all(|word| output.mentions(word)), "{words:?}: {output}");
             assert!(!output.mentions("gave up"), "{output}");
             Ok(())

@@ -50,8 +50,7 @@ fn init_pulls_its_images_and_mounts_a_link_a_late_socket_and_etcds_log() -> Resu
         let node = cluster.node(1);
         start_mirror(node)?;
         let config = with_rare_paths(node, Config::new(Release::NEWEST).set("cluster.imageRepository", MIRROR))?;
-        node.write(CONFIG, config.to_yaml()?)?;
-        let refused = Tool::Kubewright.run(node, &format!("init --config {CONFIG}"))?;
+        let refused = Tool::Kubewright.try_init(node, &config, "")?;
         assert!(refused.mentions(&format!("Pulled {MIRROR}/kube-apiserver:")), "{refused}");
         let cause = refused.stderr.split_once("[ERROR ImagePull]").context(refused.to_string())?.1;
         assert!(refused.code == 1 && cause.contains("kube-scheduler") && cause.contains("not found"), "{refused}");

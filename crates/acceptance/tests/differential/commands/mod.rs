@@ -38,6 +38,6 @@ fn quick_config() -> Config {
 fn with_pki(config: &Config) -> Result<Sandbox> {
     let machine = sandbox(Release::NEWEST)?;
     machine.write(CONFIG, config.to_yaml()?)?;
-    machine.sh(&format!("for phase in certs kubeconfig; do kubeadm init phase $phase all --config {CONFIG}; done"))?;
+    Tool::Stock.phases(&machine, &["certs all", "kubeconfig all"])?;
     Ok(machine)
 }

@@ -24,14 +24,10 @@ fn stock_kubeadm_keeps_added_mounts_and_accepts_fixed_ones() -> Result<()> {
         .arg("cluster.etcd.local.extraArgs", "wal-dir", "/srv/etcd-wal/wal")
         .set("init.patches.directory", "/root/patches");
     machine.write(CONFIG, config.to_yaml()?)?;
-    let render = |program: &str| {
-        machine.sh(&format!(
-            "for phase in 'control-plane all' 'etcd local'; do {program} init phase $phase --config {CONFIG}; done"
-        ))
-    };
+    let render = |tool: Tool| tool.phases(&machine, &["control-plane all", "etcd local"]);
     let pod = |name: &str| yaml(&machine.read(&format!("/etc/kubernetes/manifests/{name}.yaml"))?);
 
-    let announced = render("kubewright")?;
+    let announced = render(Tool::Kubewright)?;
     let mounted = ["/srv/audit", "/opt/tokens", "/opt/tokens-2", "/etc/scheduler", "/etc/kubernetes/admin.conf"];
     for path in mounted.into_iter().chain(["/srv/etcd-wal/wal"]) {
         ensure!(announced.contains(&format!("Mounting {path} into")), "{path} was not announced:\n{announced}");
@@ -40,7 +36,7 @@ fn stock_kubeadm_keeps_added_mounts_and_accepts_fixed_ones() -> Result<()> {
 
     machine.try_sh(&format!("rm /etc/kubernetes/manifests/*; kubewright check --fix --root / {CONFIG}"))?;
     machine.sh(&format!("kubeadm config validate --config {CONFIG}"))?;
-    render("kubeadm")?;
+    render(Tool::Stock)?;
     assert_eq!(differences("etcd", &etcd, &pod("etcd")?), [""; 0]);
     let volumes = format!("{}{}", pod("kube-apiserver")?["spec"]["volumes"], pod("kube-scheduler")?["spec"]["volumes"]);
     for path in mounted {
