@@ -2,13 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, anyhow};
 use serde_json::Value;
-
-/// The first document of a YAML text.
-pub fn yaml(text: &str) -> Result<Value> {
-    kubewright_yaml::parse_json_value("output", text).map_err(|error| anyhow!("{}: {text}", error.message))
-}
 
 /// One line for each place below `path` where the two differ. Null and absent are the same.
 pub fn differences(path: &str, ours: &Value, stock: &Value) -> Vec<String> {

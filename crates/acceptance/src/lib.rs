@@ -4,14 +4,16 @@ pub mod agreement;
 mod compare;
 mod day2;
 mod invitation;
+mod read;
 mod setup;
 mod tool;
 
 pub use anyhow::{Context, Result, ensure};
-pub use compare::{differences, yaml};
+pub use compare::differences;
 pub use day2::{WANTED, encryption_config, process_ids, quick_restarts, require_no_drift, with_config};
 pub use invitation::Invitation;
 pub use kubewright_lab::*;
+pub use read::{findings, static_pod_command, stored_config, yaml};
 pub use serde_json::{Value, json};
 pub use setup::{built_program, lab, on_nodes, sandbox};
 pub use tool::Tool;

@@ -18,7 +18,7 @@ use self::real::{Components, Verdict};
 pub use self::sample::Sampler;
 pub use self::setting::{Depth, Setting};
 pub use self::validation::assert_same_validation;
-use crate::{CONFIG, Tool};
+use crate::{CONFIG, Tool, findings};
 
 /// The rules whose errors say that a component cannot parse its command line.
 const PARSING_RULES: [&str; 3] = ["unknown-flag", "removed-flag", "flag-type"];
@@ -84,8 +84,7 @@ pub fn assert_agreement(machine: &Machine, release: Release, mut settings: Vec<S
 /// The rule and message of each error.
 fn errors(machine: &Machine, setting: &Setting) -> Result<Vec<(String, String)>> {
     let output = Tool::Kubewright.run(machine, &format!("check --root / --output json {CONFIG}"))?;
-    let report = output.json().with_context(|| format!("check gave no report on {setting}"))?;
-    let findings = report["findings"].as_array().context("the report has no findings")?;
+    let findings = findings(&output).with_context(|| format!("check gave no report on {setting}"))?;
     let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
     let errors = findings.iter().filter(|finding| finding["severity"] == "error");
     Ok(errors.map(|finding| (text(&finding["rule"]), text(&finding["message"]))).collect())

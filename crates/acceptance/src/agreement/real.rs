@@ -6,7 +6,7 @@ use kubewright_lab::{Machine, Output, Release};
 
 use super::setting::{FILE, FILES};
 use super::{Depth, Setting};
-use crate::{CONFIG, Tool};
+use crate::{CONFIG, Tool, static_pod_command};
 
 /// Exits 0 when the program prints a line that matches `$1`, 1 if it ends first, and 2 if it falls silent.
 /// With `KEEP` set, a program that got there runs on.
@@ -133,15 +133,13 @@ impl<'a> Components<'a> {
                 self.machine.write("/tmp/proxy.yaml", self.machine.read(FILE)?.replacen('{', &connection, 1))?;
                 format!("{UNPRIVILEGED} {program} --config=/tmp/proxy.yaml")
             }
-            _ => return self.static_pod_command(component),
+            _ => return self.control_plane_command(component),
         };
         Ok(line.split_whitespace().map(str::to_owned).collect())
     }
 
-    fn static_pod_command(&self, component: Component) -> Result<Vec<String>> {
-        let manifest = self.machine.read(&format!("/etc/kubernetes/manifests/{component}.yaml"))?;
-        let pod = kubewright_yaml::parse_json_value("manifest", &manifest)?;
-        let mut command: Vec<String> = serde_json::from_value(pod["spec"]["containers"][0]["command"].clone())?;
+    fn control_plane_command(&self, component: Component) -> Result<Vec<String>> {
+        let mut command = static_pod_command(self.machine, component.name())?;
         if component == Component::Etcd {
             self.machine.sh("rm -rf /var/lib/etcd/member")?;
             // These are for etcd 3.6.

@@ -9,9 +9,7 @@ const INPUT: &str = "/root/input.yaml";
 
 /// The rules of the errors that `check` finds in [`INPUT`].
 fn errors(machine: &Machine, args: &str) -> Result<Vec<String>> {
-    let report: Value =
-        serde_json::from_str(&machine.try_sh(&format!("kubewright check -o json {args} {INPUT}"))?.stdout)?;
-    let findings = report["findings"].as_array().context("no findings in the report")?;
+    let findings = findings(&machine.try_sh(&format!("kubewright check -o json {args} {INPUT}"))?)?;
     Ok(findings.iter().filter(|found| found["severity"] == "error").map(|found| found["rule"].to_string()).collect())
 }
 
@@ -156,13 +154,10 @@ fn a_form_is_an_error_exactly_where_kubeadm_refuses_it_or_drops_a_document() -> 
     Ok(())
 }
 
-/// Starts the command of the manifest that stock kubeadm writes, and gives what it logs until it ends or logs `started`.
-fn first_words(machine: &Machine, pod: &str, started: &str) -> Result<String> {
-    let manifest =
-        kubewright_yaml::parse_json_value(pod, &machine.read(&format!("/etc/kubernetes/manifests/{pod}.yaml"))?)?;
-    let words =
-        manifest["spec"]["containers"][0]["command"].as_array().context("no command")?.iter().filter_map(Value::as_str);
-    let command = words.map(|word| format!("'{word}'")).collect::<Vec<_>>().join(" ");
+/// Starts etcd as its manifest says, and gives what it logs until it ends or logs `started`.
+fn etcd_log(machine: &Machine, started: &str) -> Result<String> {
+    let command =
+        static_pod_command(machine, "etcd")?.iter().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(" ");
     machine.sh(&format!(
         ": >/root/log; {command} >/root/log 2>&1 &
          for _ in $(seq 600); do kill -0 $! 2>/dev/null && ! grep -q '{started}' /root/log || break; sleep 0.1; done
@@ -200,7 +195,7 @@ fn etcd_exits_on_the_urls_that_are_errors() -> Result<()> {
             "rm -rf /var/lib/etcd/member; {phases}; do kubeadm init phase $phase --config {INPUT}; done"
         ))?;
         let started = "serving metrics";
-        let log = first_words(&machine, "etcd", started)?;
+        let log = etcd_log(&machine, started)?;
         let found = errors(&machine, "")?;
         ensure!(found.is_empty() == log.contains(started), "{flag}: check found {found:?}, and etcd logged\n{log}");
     }

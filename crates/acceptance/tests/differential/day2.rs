@@ -82,9 +82,7 @@ fn start_stock_control_plane(machine: &Machine, config: &Config) -> Result<()> {
     Tool::Stock
         .phases(machine, &["certs all", "kubeconfig all", "etcd local", "control-plane all", "kubelet-start"])?;
     for name in ["etcd", "kube-apiserver"] {
-        let command =
-            yaml(&machine.read(&format!("{MANIFESTS}/{name}.yaml"))?)?["spec"]["containers"][0]["command"].take();
-        let words: Vec<_> = command.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+        let words = static_pod_command(machine, name)?;
         let program = if name == "etcd" { name.to_owned() } else { Release::NEWEST.program(name) };
         machine.spawn(&format!("{program} {}", words[1..].join(" ")), &format!("/root/{name}.log"))?;
     }

@@ -29,8 +29,7 @@ fn each_fault_of_a_real_registry_gets_its_own_finding() -> Result<()> {
         machine.write(CONFIG, config)?;
         let output = machine.try_sh(&format!("kubewright check {CONFIG} -o json --images registry {flags}"))?;
         ensure!(!output.mentions("hunter2"), "{output}");
-        let report = output.json()?;
-        let findings = report["findings"].as_array().into_iter().flatten();
+        let findings = findings(&output)?.into_iter();
         let own = findings.filter(|finding| finding["rule"] == "image-missing" || finding["rule"] == "program-missing");
         Ok(own.map(|finding| format!("{} {} {}", finding["severity"], finding["message"], finding["help"])).collect())
     };

@@ -70,7 +70,7 @@ fn a_control_plane_one_release_ahead_joins_a_stock_cluster() -> Result<()> {
         assert!(joined.succeeded() && joined.mentions("another version than the rest"), "{joined}");
         first.wait_for_ready("nodes node1 node2")?;
         assert!(second.sh("kubectl --server https://192.0.2.12:6443 get --raw /version")?.contains(&new.tag()));
-        assert!(first.get("-n kube-system configmap kubeadm-config")?.to_string().contains(&old.tag()));
+        assert!(stored_config(first)?.contains(&old.tag()));
         first.wait_for_ready("-n kube-system pod kube-apiserver-node2")?;
         let drift = first.try_sh("kubewright drift")?;
         assert!(drift.succeeded() && drift.mentions("kubernetesVersion"), "{drift}");

@@ -95,7 +95,6 @@ fn import_image_with_rbd(node: &Node) -> Result<()> {
 }
 
 fn missing_programs(node: &Node, flags: &str) -> Result<Vec<Value>> {
-    let report = node.try_sh(&format!("kubewright check /root/all.yaml --root / --output json {flags}"))?.json()?;
-    let findings = report["findings"].as_array().context("the report has no findings")?;
-    Ok(findings.iter().filter(|finding| finding["rule"] == "program-missing").cloned().collect())
+    let output = node.try_sh(&format!("kubewright check /root/all.yaml --root / --output json {flags}"))?;
+    Ok(findings(&output)?.into_iter().filter(|finding| finding["rule"] == "program-missing").collect())
 }

@@ -94,10 +94,6 @@ fn a_hand_edit_is_seen(node: &Node, config: &Config) -> Result<()> {
     Ok(())
 }
 
-fn stored_config(node: &Node) -> Result<String> {
-    Ok(node.get("-n kube-system configmap kubeadm-config")?["data"].to_string())
-}
-
 fn checksums(node: &Node) -> Result<String> {
     node.sh("find /etc/kubernetes /var/lib/kubelet/config.yaml -type f | sort | xargs sha256sum")
 }

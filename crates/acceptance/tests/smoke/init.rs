@@ -53,7 +53,7 @@ fn init_mounts_explains_resumes_and_resets() -> Result<()> {
         let stored = node.etcdctl("get /registry/secrets/default/vault")?;
         assert!(stored.contains("k8s:enc:aescbc:v1:first") && !stored.contains("swordfish"));
         assert!(node.read(AUDIT_LOG)?.contains("vault"));
-        let recorded = node.sh("kubectl -n kube-system get configmap kubeadm-config -o yaml")?;
+        let recorded = stored_config(node)?;
         assert!(recorded.contains(&format!("hostPath: {ENCRYPTION}")), "{recorded}");
 
         let again = init("")?;

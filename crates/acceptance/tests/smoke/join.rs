@@ -39,7 +39,7 @@ fn joined_control_planes_ignore_nothing_and_outlive_the_first() -> Result<()> {
         assert_eq!([admitted_policy(second)?, admitted_policy(first)?], ["Always", "IfNotPresent"]);
         let records = first.get("-n kube-system configmap kubewright-state")?;
         assert!(records["data"]["node.node2"].as_str().is_some_and(|record| record.contains(PLUGINS)), "{records}");
-        assert!(!first.get("-n kube-system configmap kubeadm-config")?.to_string().contains(PLUGINS));
+        assert!(!stored_config(first)?.contains(PLUGINS));
 
         let joined = Tool::Kubewright.run(third, &invitation.control_plane(third))?;
         assert!(joined.succeeded(), "{joined}");

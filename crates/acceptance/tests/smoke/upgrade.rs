@@ -84,7 +84,7 @@ fn an_upgrade_leaves_helms_coredns_and_a_skipped_kube_proxy_alone() -> Result<()
         assert!(run("addon list")?.ok()?.contains("is managed by kubewright"));
         run("addon hand-over coredns --yes")?.ok()?;
         assert!(run("addon list")?.ok()?.contains("was handed over"));
-        assert!(node.get("-n kube-system configmap kubeadm-config")?.to_string().contains("disabled: true"));
+        assert!(stored_config(node)?.contains("disabled: true"));
         Ok(())
     })
 }
