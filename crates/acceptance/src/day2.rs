@@ -2,7 +2,6 @@
 
 use anyhow::{Result, ensure};
 use kubewright_lab::{Config, Machine, Output};
-use serde_json::{Value, json};
 
 /// Where [`with_config`] puts the config.
 pub const WANTED: &str = "/root/wanted.yaml";
@@ -13,13 +12,6 @@ pub fn with_config(machine: &Machine, command: &str, config: &Config) -> Result<
     let output = machine.try_sh(&format!("kubewright {command} --config {WANTED}"))?;
     show(&output);
     Ok(output)
-}
-
-/// An EncryptionConfiguration that gives Secrets these providers.
-pub fn encryption_config(providers: Value) -> String {
-    let resources = json!([{"resources": ["secrets"], "providers": providers}]);
-    json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": resources})
-        .to_string()
 }
 
 /// Writes a patch that spares a test most of each wait for the API server's end, and gives its folder.

@@ -3,6 +3,7 @@
 pub mod agreement;
 mod compare;
 mod day2;
+mod inputs;
 mod invitation;
 mod read;
 mod setup;
@@ -10,7 +11,8 @@ mod tool;
 
 pub use anyhow::{Context, Result, ensure};
 pub use compare::differences;
-pub use day2::{WANTED, encryption_config, process_ids, quick_restarts, require_no_drift, with_config};
+pub use day2::{WANTED, process_ids, quick_restarts, require_no_drift, with_config};
+pub use inputs::{AUDIT_POLICY, encryption_config, spawn_registry};
 pub use invitation::Invitation;
 pub use kubewright_lab::*;
 pub use read::{findings, static_pod_command, stored_config, yaml};

@@ -1,7 +1,5 @@
 //! `check --images registry` against a real registry, on a sandbox's loopback.
 
-use std::path::Path;
-
 use kubewright_acceptance::*;
 
 const MIRROR: &str = "127.0.0.1:5000/mirror";
@@ -69,17 +67,14 @@ fn each_fault_of_a_real_registry_gets_its_own_finding() -> Result<()> {
 
 /// A mirror that keeps the upstream paths of the images that stock kubeadm lists.
 fn mirror() -> Result<Sandbox> {
-    require_program("docker-registry", "docker-registry")?;
     let machine = sandbox(Release::V1_30)?;
-    machine.put(Path::new("/usr/bin/docker-registry"), "/root/docker-registry")?;
     machine.write("/root/htpasswd", HTPASSWD)?;
-    machine.write("/root/registry.yaml", REGISTRY)?;
     machine.sh("cd /root
         new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
         $new -subj /CN=ca -keyout ca.key -out ca.crt
         $new -subj /CN=registry -keyout tls.key -out tls.crt -CA ca.crt -CAkey ca.key \
             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE")?;
-    machine.spawn("/root/docker-registry serve /root/registry.yaml", "/root/registry.log")?;
+    spawn_registry(&machine, REGISTRY)?;
     machine.wait_for_sh("curl -s --cacert /root/ca.crt https://127.0.0.1:5000/")?;
     machine.sh(include_str!("fill-mirror.sh"))?;
     Ok(machine)

@@ -38,9 +38,7 @@ fn stock_joins_a_kubewright_cluster_and_gets_its_mounts() -> Result<()> {
     let release = Release::NEWEST;
     on_nodes(3, release, |cluster| {
         for number in [1, 2] {
-            cluster
-                .node(number)
-                .write(POLICY, "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]\n")?;
+            cluster.node(number).write(POLICY, AUDIT_POLICY)?;
         }
         let config = Config::new(release)
             .api_server_arg("audit-policy-file", POLICY)

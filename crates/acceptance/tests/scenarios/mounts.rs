@@ -11,9 +11,7 @@ const SOCKET: &str = "/run/tunnel/proxy.sock";
 
 /// Pushes the node's own images under the mirror's names, all but the scheduler's.
 fn start_mirror(node: &Node) -> Result<()> {
-    node.put("/usr/bin/docker-registry", "/root/docker-registry")?;
-    node.write("/root/registry.yaml", REGISTRY)?;
-    node.spawn("/root/docker-registry serve /root/registry.yaml", "/root/registry.log")?;
+    spawn_registry(node, REGISTRY)?;
     node.wait_for_sh("curl -s http://127.0.0.1:5000/")?;
     push(node, "-v -e scheduler -e workload")
 }
@@ -29,7 +27,7 @@ fn push(node: &Node, filter: &str) -> Result<()> {
 }
 
 fn with_rare_paths(node: &Node, config: Config) -> Result<Config> {
-    node.write("/srv/policies/live.yaml", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]")?;
+    node.write("/srv/policies/live.yaml", AUDIT_POLICY)?;
     node.sh(&format!("mkdir -p /etc/kubernetes/audit; ln -s /srv/policies/live.yaml {POLICY}"))?;
     let connection = json!({"proxyProtocol": "GRPC", "transport": {"uds": {"udsName": SOCKET}}});
     let selections = json!([{"name": "cluster", "connection": connection}]);
@@ -45,7 +43,6 @@ fn with_rare_paths(node: &Node, config: Config) -> Result<Config> {
 #[test]
 #[ignore = "needs root"]
 fn init_pulls_its_images_and_mounts_a_link_a_late_socket_and_etcds_log() -> Result<()> {
-    require_program("docker-registry", "docker-registry")?;
     on_nodes(1, Release::NEWEST, |cluster| {
         let node = cluster.node(1);
         start_mirror(node)?;

@@ -64,10 +64,7 @@ fn a_failed_upgrade_is_undone_and_a_finished_one_is_restored_as_the_manual_says(
 fn stock_kubeadm_upgrades_a_kubewright_cluster_and_its_mounts_survive() -> Result<()> {
     on_nodes(1, OLD, |cluster| {
         let node = cluster.node(1);
-        node.write(
-            "/etc/kubernetes/audit.yaml",
-            "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]",
-        )?;
+        node.write("/etc/kubernetes/audit.yaml", AUDIT_POLICY)?;
         let config = Config::new(OLD)
             .api_server_arg("audit-policy-file", "/etc/kubernetes/audit.yaml")
             .api_server_arg("audit-log-path", "/var/log/audit/api.log");

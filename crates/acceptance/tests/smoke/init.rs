@@ -2,6 +2,8 @@
 
 use kubewright_acceptance::*;
 
+use crate::place_of;
+
 const POLICY: &str = "/etc/kubernetes/audit-policy.yaml";
 const ENCRYPTION: &str = "/etc/kubernetes/encryption.yaml";
 const AUDIT_LOG: &str = "/var/log/kubernetes/audit.log";
@@ -26,20 +28,21 @@ fn init_mounts_explains_resumes_and_resets() -> Result<()> {
             .api_server_arg("audit-policy-file", POLICY)
             .api_server_arg("audit-log-path", AUDIT_LOG);
         let text = config.to_yaml()?;
-        let line_of =
-            |value: &str| format!("{CONFIG}:{}:", 1 + text.lines().take_while(|line| !line.contains(value)).count());
         node.write(CONFIG, &text)?;
         let init = |flags: &str| Tool::Kubewright.run(node, &format!("init --config {CONFIG} {flags}"));
 
         node.write(POLICY, policy("Everything"))?;
         let refused = init("")?;
-        assert!(refused.code == 1 && refused.mentions(&line_of(ENCRYPTION)), "{refused}");
+        assert!(refused.code == 1 && refused.mentions(&place_of(&text, ENCRYPTION)), "{refused}");
         assert_eq!(node.files("/etc/kubernetes")?, [POLICY]);
 
         node.write(ENCRYPTION, encryption())?;
         let failed = init("--ignore-preflight-errors=all")?;
         let report = failed.stderr.split_once("component-failed").context(failed.to_string())?.1;
-        assert!(report.contains("Unsupported value: \"Everything\"") && report.contains(&line_of(POLICY)), "{failed}");
+        assert!(
+            report.contains("Unsupported value: \"Everything\"") && report.contains(&place_of(&text, POLICY)),
+            "{failed}"
+        );
         let key = node.read("/etc/kubernetes/pki/ca.key")?;
 
         node.write(POLICY, policy("Metadata"))?;

@@ -2,6 +2,8 @@
 
 use kubewright_acceptance::*;
 
+use crate::place_of;
+
 const PLUGINS: &str = "NodeRestriction,AlwaysPullImages";
 
 /// The pull policy that this node's own API server gives a Pod that asks for none.
@@ -23,11 +25,11 @@ fn joined_control_planes_ignore_nothing_and_outlive_the_first() -> Result<()> {
         let config =
             invitation.control_plane_config(release, second).api_server_arg("enable-admission-plugins", PLUGINS);
         let text = config.to_yaml()?;
-        let line = 1 + text.lines().take_while(|line| !line.contains(PLUGINS)).count();
+        let place = place_of(&text, PLUGINS);
         second.write(CONFIG, text)?;
         for command in ["join", "join phase control-plane-prepare all"] {
             let refused = Tool::Kubewright.run(second, &format!("{command} --config {CONFIG}"))?;
-            assert!(refused.code == 1 && refused.mentions(&format!("{CONFIG}:{line}:")), "{refused}");
+            assert!(refused.code == 1 && refused.mentions(&place), "{refused}");
             assert!(
                 refused.mentions("AlwaysPullImages` in the file, and `NodeRestriction` in the cluster"),
                 "{refused}"

@@ -4,3 +4,10 @@ mod apply;
 mod init;
 mod join;
 mod upgrade;
+
+use kubewright_acceptance::CONFIG;
+
+/// How a finding names the first line of the config's `text` that holds `value`.
+fn place_of(text: &str, value: &str) -> String {
+    format!("{CONFIG}:{}:", 1 + text.lines().take_while(|line| !line.contains(value)).count())
+}
