@@ -27,13 +27,21 @@ pub fn require_no_drift(machine: &Machine) -> Result<()> {
     Ok(())
 }
 
-/// The process ids of etcd, the API server, the controller manager, the scheduler and the kubelet. One that is not
-/// running is empty.
-pub fn process_ids(machine: &Machine) -> Result<[String; 5]> {
-    let names = "etcd kube-apiserver kube-controller kube-scheduler kubelet";
-    let ids = machine.sh(&format!("for name in {names}; do echo $(pgrep -x $name); done"))?;
+/// Which processes run a node's components. The id of one that is not running is empty.
+#[derive(Debug)]
+pub struct ProcessIds {
+    pub etcd: String,
+    pub api_server: String,
+    pub scheduler: String,
+    pub kubelet: String,
+}
+
+/// The ids at this moment. A restart changes one.
+pub fn process_ids(machine: &Machine) -> Result<ProcessIds> {
+    let ids = machine.sh("for name in etcd kube-apiserver kube-scheduler kubelet; do echo $(pgrep -x $name); done")?;
     let mut lines = ids.lines().map(str::to_owned);
-    Ok(std::array::from_fn(|_| lines.next().unwrap_or_default()))
+    let [etcd, api_server, scheduler, kubelet] = std::array::from_fn(|_| lines.next().unwrap_or_default());
+    Ok(ProcessIds { etcd, api_server, scheduler, kubelet })
 }
 
 #[expect(clippy::print_stderr, reason = "the test runner shows this beside a failure")]

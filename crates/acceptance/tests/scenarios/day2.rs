@@ -97,7 +97,8 @@ fn a_referenced_file_is_followed(node: &Node, config: &Config) -> Result<()> {
     assert_eq!(node.read(SCHEDULER_CONFIG)?, scheduler("4"));
     assert_eq!(node.read(&format!("{SCHEDULER_CONFIG}.rejected"))?, scheduler("-1"));
     let after = process_ids(node)?;
-    assert!(after[1] == before[1] && after[3] != before[3] && !after[3].is_empty(), "{before:?} {after:?}");
+    assert_eq!(after.api_server, before.api_server);
+    assert!(after.scheduler != before.scheduler && !after.scheduler.is_empty(), "{before:?} {after:?}");
     require_no_drift(node)
 }
 

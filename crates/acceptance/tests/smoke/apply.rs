@@ -27,12 +27,16 @@ fn a_stock_cluster_is_changed_and_brought_back() -> Result<()> {
         assert_eq!(node.sh(PULL_POLICY)?, "Always");
         assert!(stored_config(node)?.contains("AlwaysPullImages"));
         let after = process_ids(node)?;
-        assert_eq!([&before[0], &before[4]], [&after[0], &after[4]], "etcd and the kubelet go on running");
+        assert_eq!(
+            [&before.etcd, &before.kubelet],
+            [&after.etcd, &after.kubelet],
+            "etcd and the kubelet go on running"
+        );
         require_no_drift(node)?;
 
         let again = with_config(node, "apply --yes", &new)?.ok()?;
         assert!(again.starts_with("No changes") && again.lines().count() == 1, "{again}");
-        assert_eq!(process_ids(node)?[1], after[1]);
+        assert_eq!(process_ids(node)?.api_server, after.api_server);
 
         // The address is not the node's. With the rules set aside, only the API server's own exit shows that.
         let files = checksums(node)?;
