@@ -11,7 +11,7 @@ const DOCUMENTS: &str = include_str!("../../settings/kubeadm.txt");
 /// Fails, listing each, if the two programs disagree on whether a document is valid.
 pub fn assert_same_validation(release: Release) -> Result<()> {
     let machine = sandbox(release)?;
-    let (mut kind, mut disagreements) = ("", Vec::new());
+    let (mut kind, mut accepted, mut disagreements) = ("", 0, Vec::new());
     let version = format!("kubernetesVersion: {}", release.tag());
     let document =
         |kind: &str, fields: &str| format!("# YAML\n{{apiVersion: kubeadm.k8s.io/v1beta4, kind: {kind}, {fields}}}\n");
@@ -34,11 +34,13 @@ pub fn assert_same_validation(release: Release) -> Result<()> {
             && Tool::Stock
                 .run(&machine, &format!("upgrade node --dry-run --config {CONFIG}"))?
                 .mentions("Invalid value");
+        accepted += usize::from(stock.succeeded());
         if (stock.succeeded() && !is_refused_later) != ours.succeeded() {
             disagreements
                 .push(format!("{kind} {line}\n    kubeadm: {:?}\n    kubewright: {:?}", stock.stderr, ours.stderr));
         }
     }
     ensure!(disagreements.is_empty(), "at {release}, validation differs on:\n{}", disagreements.join("\n"));
+    ensure!(accepted > 0, "at {release}, kubeadm refused every document");
     Ok(())
 }

@@ -26,7 +26,9 @@ fn bad_input_is_reported_at_once_and_changes_nothing() -> Result<()> {
         assert!(output.mentions(&format!("{CONFIG}:4:")) && output.mentions(&format!("{CONFIG}:5:")), "{output}");
     }
     for flags in ["--skip-phases=cert", "--pod-network-cidr=x", "--token=short", "--kubernetes-version=1.12.0"] {
-        assert_eq!(Tool::Kubewright.run(&machine, &format!("init {flags}"))?.code, 1, "{flags}");
+        let output = Tool::Kubewright.run(&machine, &format!("init {flags}"))?;
+        // A flag that got through would fail too, at preflight, since a sandbox has no runtime.
+        assert!(output.code == 1 && !output.mentions("[ERROR "), "{output}");
     }
     let printing = Tool::Kubewright.run(&machine, "init --print-manifest --ignore-preflight-errors=all")?;
     assert!(printing.code == 1 && printing.mentions("only for `init phase addon`"), "{printing}");

@@ -27,6 +27,7 @@ fn a_stock_cluster_is_changed_and_brought_back() -> Result<()> {
         assert_eq!(node.sh(PULL_POLICY)?, "Always");
         assert!(stored_config(node)?.contains("AlwaysPullImages"));
         let after = process_ids(node)?;
+        assert!([&after.etcd, &after.api_server, &after.kubelet].iter().all(|id| !id.is_empty()), "{after:?}");
         assert_eq!(
             [&before.etcd, &before.kubelet],
             [&after.etcd, &after.kubelet],

@@ -134,7 +134,8 @@ fn kubespray_upgrades_a_control_plane_and_a_worker() -> Result<()> {
         }
         kubeadm(worker, &format!("upgrade node --config={FILE}"))?;
         assert!(worker.read("/var/lib/kubelet/config.yaml")?.contains("maxPods: 99"));
-        assert!(first.get("-n kube-system deployment coredns").is_err(), "Kubespray brings its own");
+        let coredns = first.wait_for_sh("kubectl -n kube-system get deployment coredns --ignore-not-found")?;
+        assert_eq!(coredns, "", "Kubespray brings its own");
         for phase in ["etcd local", "control-plane all"] {
             kubeadm(first, &format!("init phase {phase} --config {FILE}"))?;
         }
