@@ -3,7 +3,7 @@
 use anyhow::Result;
 use kubewright_lab::{Lab, Release};
 
-use crate::nodes::{KEPT_HINT, boot};
+use crate::lab::{KEPT_HINT, boot};
 use crate::workspace::{self, Binary, step};
 
 const EXAMPLE: &str = "examples/demo.yaml";

@@ -6,7 +6,7 @@ mod bench;
 mod catalog;
 mod demo;
 mod docs;
-mod nodes;
+mod lab;
 mod package;
 mod test;
 mod workspace;
@@ -32,7 +32,7 @@ enum Task {
     Catalog(catalog::Args),
     /// Use the test nodes by hand (needs root)
     #[command(subcommand)]
-    Lab(nodes::Command),
+    Lab(lab::Command),
 }
 
 fn main() -> ExitCode {
@@ -43,7 +43,7 @@ fn main() -> ExitCode {
         Task::Package(args) => package::run(&args),
         Task::Docs => docs::run(),
         Task::Catalog(args) => catalog::run(&args),
-        Task::Lab(command) => nodes::run(command),
+        Task::Lab(command) => lab::run(command),
     };
     result.map_or_else(
         |error| {

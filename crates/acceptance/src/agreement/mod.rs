@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use kubewright_catalog::Component;
+use kubewright_catalog::{Catalog, Component, Minor};
 use kubewright_lab::{Machine, Release};
 
 use self::real::{Components, Verdict};
@@ -48,8 +48,13 @@ const REFUSING_RULES: [&str; 20] = [
 
 /// Every release that the catalogue was measured from, oldest first.
 pub fn measured_releases() -> Vec<Release> {
-    let versions = kubewright_catalog::Catalog::embedded().measured_versions();
+    let versions = Catalog::embedded().measured_versions();
     versions.map(|version| Release { minor: version.minor.into(), patch: version.patch.into() }).collect()
+}
+
+/// What the catalogue holds of a release.
+fn facts(release: Release) -> kubewright_catalog::Release {
+    Catalog::embedded().release(Minor(release.minor.try_into().unwrap_or(u16::MAX)))
 }
 
 /// Fails, listing each, if `check` and the release's components disagree on any of the settings.

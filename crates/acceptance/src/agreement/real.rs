@@ -144,7 +144,7 @@ impl<'a> Components<'a> {
             self.machine.sh("rm -rf /var/lib/etcd/member")?;
             // These are for etcd 3.6.
             let is_newer = |word: &String| word.starts_with("--watch-progress") || word.contains("InitialCorruptCheck");
-            command.retain(|word| super::sample::facts(self.release).images().etcd < "3.6" || !is_newer(word));
+            command.retain(|word| super::facts(self.release).images().etcd < "3.6" || !is_newer(word));
         } else {
             *command.first_mut().context("the Pod has no command")? = self.release.program(component.name());
         }

@@ -4,20 +4,16 @@ use std::collections::BTreeSet;
 use std::env;
 
 use anyhow::Result;
-use kubewright_catalog::{Catalog, Component, FlagType, Minor};
+use kubewright_catalog::{Catalog, Component, FlagType};
 use kubewright_lab::Release;
 
-use super::{Depth, Setting};
+use super::{Depth, Setting, facts};
 
 /// Each is tried on flags of every type.
 const VALUES: [&str; 10] = ["true", "no", "7", "-7", "3000000000", "1.5", "90s", "1d", "192.0.2.7", ""];
 /// The components whose flags a config can set.
 const WITH_FLAGS: [Component; 4] =
     [Component::ApiServer, Component::ControllerManager, Component::Scheduler, Component::Kubelet];
-
-pub(super) fn facts(release: Release) -> kubewright_catalog::Release {
-    Catalog::embedded().release(Minor(release.minor.try_into().unwrap_or(u16::MAX)))
-}
 
 /// Draws settings for one release. The names come from every release, so that many are removed or still to come.
 pub struct Sampler {

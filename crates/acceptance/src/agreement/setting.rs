@@ -82,7 +82,7 @@ impl Setting {
 
     fn can_be_tried(&self, release: Release) -> bool {
         let names: BTreeSet<_> = self.flags.iter().map(|(name, _)| name).collect();
-        let facts = super::sample::facts(release);
+        let facts = super::facts(release);
         // The machines have etcd 3.5 only, and a map of flags holds each name once.
         (self.component != Component::Etcd || facts.images().etcd.starts_with("3.5."))
             && (names.len() == self.flags.len() || takes_lists(release))
@@ -90,7 +90,7 @@ impl Setting {
 
     /// Puts the config, and the file that it names, on the machine.
     pub(super) fn write(&self, machine: &Machine, release: Release) -> Result<()> {
-        let facts = super::sample::facts(release);
+        let facts = super::facts(release);
         let api = facts.kubeadm_api_versions().pop().context("the release reads no config")?;
         let flags: Value = if takes_lists(release) {
             self.flags.iter().map(|(name, value)| json!({"name": name, "value": value})).collect()
@@ -128,7 +128,7 @@ impl Setting {
 }
 
 fn takes_lists(release: Release) -> bool {
-    super::sample::facts(release).reads_kubeadm_api("kubeadm.k8s.io/v1beta4")
+    super::facts(release).reads_kubeadm_api("kubeadm.k8s.io/v1beta4")
 }
 
 impl fmt::Display for Setting {

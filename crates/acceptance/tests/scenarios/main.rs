@@ -1,8 +1,9 @@
-//! Other releases and long stories, on real nodes.
+//! Other releases and long stories, most of them on real nodes.
 
 mod agreement;
 mod all_nodes;
 mod callers;
+mod catalog;
 mod day2;
 mod external;
 mod harness;
