@@ -7,7 +7,7 @@ use kubewright_acceptance::*;
 
 const PAGE: &str = include_str!("../../../../docs/compatibility.md");
 
-/// The first column of the page's table of what is refused, such as `init --x`. A bare `--x` is that of any command.
+/// The first column of the page's table of what is refused, such as `init --x`.
 fn refused() -> BTreeSet<&'static str> {
     let section = PAGE.split("\n## ").find(|section| section.starts_with("Refused")).unwrap_or_default();
     let rows = section.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` | "));
