@@ -104,13 +104,16 @@ fn compare(release: Release) -> Result<()> {
 }
 
 macro_rules! at_releases {
-    ($($name:ident: $release:ident),*) => {$(
-        #[test]
-        #[ignore = "needs root"]
-        fn $name() -> Result<()> {
-            compare(Release::$release)
-        }
-    )*};
+    ($($name:ident: $release:ident),*) => {
+        const _: () = assert!([$(Release::$release),*].len() == Release::ALL.len(), "a release has no test here");
+        $(
+            #[test]
+            #[ignore = "needs root"]
+            fn $name() -> Result<()> {
+                compare(Release::$release)
+            }
+        )*
+    };
 }
 
 at_releases!(as_1_30: V1_30, as_1_31: V1_31, as_1_32: V1_32, as_1_33: V1_33, as_1_34: V1_34);
