@@ -122,7 +122,11 @@ impl<'a> Components<'a> {
                 )?;
                 let common = format!("{program} --config=/var/lib/kubelet/config.yaml {flags}");
                 match depth {
-                    Depth::Runtime => format!("{common} --kubeconfig=/etc/kubernetes/kubelet.conf"),
+                    Depth::Runtime => {
+                        // A kubelet refuses the checkpoints of one that had other policies.
+                        self.machine.sh("rm -f /var/lib/kubelet/*_state")?;
+                        format!("{common} --kubeconfig=/etc/kubernetes/kubelet.conf")
+                    }
                     _ => format!(
                         "{UNPRIVILEGED} {common} --kubeconfig={NO_KUBECONFIG} --root-dir=/tmp/kubelet --cert-dir=/tmp/pki"
                     ),

@@ -3,7 +3,7 @@
 //! In the files of `settings/`, `= COMPONENT [FLAGS] [<- YAML]` starts a section and each line `[FLAGS] [<- YAML]` adds
 //! to it. The YAML is the inside of a flow map: the file that a flag's value `@` names, or else the component's own
 //! config document. `\s` is a space. A line that starts with `!` can be judged only once the kubelet has a runtime,
-//! so it needs a node; the suites sample only the others.
+//! so it is tried on a node.
 
 use std::collections::BTreeSet;
 use std::fmt;

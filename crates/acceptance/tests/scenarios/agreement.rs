@@ -23,6 +23,18 @@ fn check_agrees_with_the_components_of_older_releases() -> Result<()> {
 
 #[test]
 #[ignore = "needs root"]
+fn check_agrees_with_a_kubelet_that_has_a_runtime() -> Result<()> {
+    let release = Release::NEWEST;
+    on_nodes(1, release, |cluster| {
+        let node = cluster.node(1);
+        // kubeadm would start the service, which would take the ports of the kubelet on trial.
+        node.sh("systemctl stop kubelet; rm /etc/systemd/system/kubelet.service; systemctl daemon-reload")?;
+        assert_agreement(node, release, Sampler::new(release).written(Depth::Runtime, usize::MAX)?)
+    })
+}
+
+#[test]
+#[ignore = "needs root"]
 fn validation_agrees_with_the_first_kubeadm_of_v1beta4() -> Result<()> {
     assert_same_validation(Release::V1_31)
 }
