@@ -110,7 +110,7 @@ impl Story<'_> {
         self.refused(&with(&|it| it.certificate_key.clear()), "", "/etc/kubernetes/pki/ca.key")?;
         self.refused(&with(&|it| it.endpoint = "192.0.2.11:1".to_owned()), "", "cannot reach the API server")?;
         self.refused(&with(&|it| it.token = "absent.0123456789abcdef".to_owned()), "", "no signature")?;
-        self.refused(&self.config().set("join.nodeRegistration.name", "node1"), "", "node1")?;
+        self.refused(&self.config().set("join.nodeRegistration.name", "node1"), "", "a Node with name \"node1\"")?;
         let other_subnet = self.config().set("cluster.networking.podSubnet", "10.9.0.0/16");
         self.refused(&other_subnet, "--cluster-config file", "no node can have its own").map(drop)
     }

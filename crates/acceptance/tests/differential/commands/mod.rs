@@ -6,7 +6,7 @@ mod tokens;
 
 use kubewright_acceptance::*;
 
-/// Runs the same words through both programs. They must agree on success and on standard output, which is returned.
+/// Runs the same words through both programs. Both must succeed with the same standard output, which is returned.
 fn same(machine: &Machine, words: &str) -> Result<String> {
     same_but_for(machine, words, str::to_owned)
 }
@@ -14,7 +14,8 @@ fn same(machine: &Machine, words: &str) -> Result<String> {
 /// As [`same`], once `level` has taken out what may differ.
 fn same_but_for(machine: &Machine, words: &str, level: impl Fn(&str) -> String) -> Result<String> {
     let (theirs, ours) = (Tool::Stock.run(machine, words)?, Tool::DropIn.run(machine, words)?);
-    assert_eq!((ours.code, level(&ours.stdout)), (theirs.code, level(&theirs.stdout)), "{ours}\n{theirs}");
+    assert!(ours.succeeded() && theirs.succeeded(), "{ours}\n{theirs}");
+    assert_eq!(level(&ours.stdout), level(&theirs.stdout), "{ours}\n{theirs}");
     Ok(ours.stdout)
 }
 
