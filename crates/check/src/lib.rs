@@ -1,6 +1,6 @@
 //! Rules that find what will be ignored, overwritten or fatal.
 //!
-//! [`check`] takes a file apart into clusters and shows each to every [`Rule`] as a [`Subject`]. The commands that
+//! [`check`] takes a file apart into clusters and shows each to every [`Rule`] as a `Subject`. The commands that
 //! change a node enter through [`check_node`]. Nothing here touches a disk or a network.
 //!
 //! A new rule is one file under `src/rules`, its entry in that folder's `RULES`, and `fixtures/NAME.txt`, whose
@@ -22,10 +22,14 @@ pub use input::is_relevant;
 pub use node::{Policy, Verdict, check_node};
 pub use options::{ImageFault, Images, Options, Surroundings};
 pub use releases::check;
-pub use rule::{Evidence, Family, OnNode, Rule};
+pub use rule::{Family, OnNode, Rule};
 pub use rules::dropped::file_form::refused_forms;
 pub use rules::{COMPONENT_FAILED, DIFFERS_FROM_CLUSTER, FAMILIES, rule, rules};
-pub use subject::{
-    Addon, ClusterApi, Command, Context, Endpoint, FlagSet, MachineRole, Origin, POD_SUBNET, SERVICE_SUBNET, StaticPod,
-    Subject, UserFlag, Written, span_within,
+pub use subject::Command;
+
+use kubewright_render::objects::Addon;
+use rule::Evidence;
+use subject::{
+    ClusterApi, Context, Endpoint, FlagSet, MachineRole, Origin, POD_SUBNET, SERVICE_SUBNET, StaticPod, Subject,
+    UserFlag, Written, span_within,
 };

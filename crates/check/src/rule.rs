@@ -6,8 +6,8 @@ use crate::Subject;
 
 /// One kind of fault.
 ///
-/// A rule judges one [`Subject`] at one release, and reports as if everything were known. The framework then takes
-/// back what cannot be known: see [`Evidence`], and [`Subject::is_unknown`] for placeholders.
+/// A rule judges one `Subject` at one release, and reports as if everything were known. The framework then takes
+/// back what cannot be known: see `Evidence`, and `Subject::is_unknown` for placeholders.
 #[derive(Debug, Clone, Copy)]
 pub struct Rule {
     /// Stable, since silencing comments and `--ignore-preflight-errors` name it.
@@ -16,15 +16,15 @@ pub struct Rule {
     pub summary: &'static str,
     /// Markdown without headings: the cause, the effect and the way out.
     pub explanation: &'static str,
-    pub evidence: Evidence,
+    pub(crate) evidence: Evidence,
     pub on_node: OnNode,
     /// Adds the rule's findings. `None` for a fault that is met while the input is read, or by a node command.
-    pub check: Option<fn(&Subject<'_>, &mut Vec<Finding>)>,
+    pub(crate) check: Option<fn(&Subject<'_>, &mut Vec<Finding>)>,
 }
 
 /// How much of the configuration a rule must see to be sure. Where some of that is hidden, its errors are warnings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Evidence {
+pub(crate) enum Evidence {
     /// What is written is wrong whatever stands around it, such as an unknown flag.
     Line,
     /// It depends on what the rest of the config has or lacks, which ClusterClass patches and templates can change.

@@ -80,7 +80,7 @@ impl Unit {
 }
 
 /// The version that a field names. A label such as `stable-1.33` stands for that line's first.
-pub(super) fn version_of(written: &Node) -> Option<Version> {
+fn version_of(written: &Node) -> Option<Version> {
     match written.as_str()?.parse().ok()? {
         WantedVersion::Exact(version) => Some(version),
         label => label.minor().map(|minor| Version::new(1, minor.0, 0)),

@@ -20,7 +20,6 @@ pub use self::origin::{ClusterApi, Command, MachineRole, Origin};
 pub use self::rendered::StaticPod;
 pub use self::settings::{Endpoint, POD_SUBNET, SERVICE_SUBNET, Written};
 use crate::Surroundings;
-pub use kubewright_render::objects::Addon;
 
 /// What is known of a cluster besides its kubeadm documents. It is the same at every release.
 #[derive(Debug, Clone, Default)]

@@ -18,7 +18,8 @@
 //! ```
 //!
 //! The rule's findings must be exactly those that `#~` marks; a line may have several marks. A `+++ /path` implies
-//! `--root`, a `+++ image` implies `--images`, and `--as NAME` names the input. Every repair must converge and leave no error of a new kind.
+//! `--root`, a `+++ image` implies `--images`, and `--as NAME` names the input. Every repair must converge and
+//! leave no error of a new kind.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -29,7 +30,7 @@ use kubewright_render::{Disk, Entry};
 
 /// Files by path; a folder's ends in a slash.
 #[derive(Default)]
-pub struct MemoryDisk(pub BTreeMap<String, String>);
+struct MemoryDisk(BTreeMap<String, String>);
 
 impl Disk for MemoryDisk {
     fn entry(&self, path: &str) -> Entry {
@@ -73,7 +74,7 @@ impl Images for MemoryImages {
 }
 
 /// The options that these words of a command line stand for.
-pub fn options<'a>(words: &[&str], disk: Option<&'a MemoryDisk>) -> Options<'a> {
+fn options<'a>(words: &[&str], disk: Option<&'a MemoryDisk>) -> Options<'a> {
     let mut surroundings = Surroundings::default();
     if let Some(disk) = disk {
         surroundings.disk = disk;
@@ -141,7 +142,7 @@ fn fits(finding: &Finding, mark: &str) -> bool {
     words.next() == Some(finding.severity.name()) && words.all(|word| text.contains(word))
 }
 
-pub fn describe(finding: &Finding) -> String {
+fn describe(finding: &Finding) -> String {
     let Finding { rule, severity, span, message, help, .. } = finding;
     format!("line {}: {}[{rule}] {message}; {}", span.line(), severity.name(), help.as_deref().unwrap_or_default())
 }

@@ -14,7 +14,7 @@ pub(super) struct UserVolume<'s> {
     pub pod: &'s StaticPod,
     pub volume: &'s HostPathMount,
     /// The entries that follow it in its list.
-    pub later: &'s [HostPathMount],
+    later: &'s [HostPathMount],
     cluster: &'s Doc<ClusterConfiguration>,
     place: String,
 }

@@ -209,12 +209,12 @@ impl<'a> Field<'a> {
     }
 
     /// A fault here. `problem` reads on from the field's name.
-    pub(crate) fn fault(&self, problem: impl AsRef<str>, help: impl Into<String>) -> Fault {
+    fn fault(&self, problem: impl AsRef<str>, help: impl Into<String>) -> Fault {
         let name = if self.path.is_root() { "the document".to_owned() } else { format!("`{}`", self.path) };
         Fault::refused(self.place, format!("{name} {}", problem.as_ref()), help)
     }
 
-    pub(crate) fn report(&self, fault: Fault) {
+    fn report(&self, fault: Fault) {
         if !self.is_unknown {
             self.inspection.add(fault);
         }

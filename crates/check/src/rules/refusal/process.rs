@@ -202,15 +202,8 @@ impl<'a> Item<'a> {
 
     /// The edit that takes the entry out, and the flag with it if nothing else is left.
     pub(crate) fn remove(&self) -> Option<Edit> {
-        match self.others() {
-            rest if rest.is_empty() => self.flag.remove(),
-            rest => self.flag.set_value(&rest),
-        }
-    }
-
-    /// The list without this entry.
-    pub(crate) fn others(&self) -> String {
-        Vec::from_iter(self.flag.items().filter(|other| *other != self.text.trim())).join(",")
+        let rest = Vec::from_iter(self.flag.items().filter(|other| *other != self.text.trim()));
+        if rest.is_empty() { self.flag.remove() } else { self.flag.set_value(&rest.join(",")) }
     }
 
     /// The edit that takes spaces and empty entries out of the list.
