@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use kubewright_config::rule;
 use kubewright_finding::{Edit, Finding, Source, Span};
 
 use crate::{Options, check};
@@ -68,5 +69,5 @@ fn compatible<'a>(source: &Arc<Source>, findings: &'a [Finding]) -> (Vec<&'a Edi
 }
 
 fn syntax_errors(findings: &[Finding]) -> usize {
-    findings.iter().filter(|finding| matches!(finding.rule, "yaml-syntax" | "duplicate-key")).count()
+    findings.iter().filter(|finding| matches!(finding.rule, rule::YAML_SYNTAX | rule::DUPLICATE_KEY)).count()
 }

@@ -28,6 +28,9 @@ pub const FAMILIES: &[Family] = &[
     Family { title: "Met on a node", rules: on_node::RULES },
 ];
 
+/// Where Kubernetes publishes its own images, and where it used to.
+const STOCK_REPOSITORIES: [&str; 2] = [kubewright_config::DEFAULT_IMAGE_REPOSITORY, "k8s.gcr.io"];
+
 /// Every rule.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     FAMILIES.iter().flat_map(|family| family.rules)

@@ -3,6 +3,7 @@
 use kubewright_catalog::Component;
 use kubewright_config::{Arg, Doc, Documents, Kind};
 use kubewright_finding::{Edit, Span};
+use kubewright_render::args_field;
 use kubewright_yaml::{Node, edit};
 
 /// One entry of `extraArgs` or `kubeletExtraArgs`.
@@ -37,13 +38,9 @@ impl<'a> UserFlag<'a> {
         self.value.split(',').map(str::trim).filter(|item| !item.is_empty())
     }
 
-    /// The value as Go's flag parser reads a boolean.
+    /// The value, if it is a [`boolean`].
     pub fn as_bool(&self) -> Option<bool> {
-        match self.value {
-            "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
-            "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
-            _ => None,
-        }
+        boolean(self.value)
     }
 
     /// Where `part` stands in the value, or the whole value if escapes hide it.
@@ -73,6 +70,15 @@ impl<'a> UserFlag<'a> {
     }
 }
 
+/// A boolean as Go's flag parser reads it.
+pub fn boolean(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
 /// Where `part` stands inside `whole`, not as a piece of a longer word; `whole` itself if it is not there.
 pub fn span_within(whole: &Span, part: &str) -> Span {
     let text = whole.text();
@@ -93,7 +99,8 @@ impl<'a> FlagSet<'a> {
         self.flags.iter().rev().find(|flag| flag.name == name)
     }
 
-    fn new<T>(component: Component, kind: Kind, doc: &'a Doc<T>, field: &'static str, args: &'a [Arg]) -> Self {
+    fn new<T>(component: Component, kind: Kind, doc: &'a Doc<T>, args: &'a [Arg]) -> Option<Self> {
+        let field = args_field(component)?;
         let list = doc.written.at(field);
         let flag = |(index, arg): (usize, &'a Arg)| {
             let item = list.and_then(|list| list.items().get(index));
@@ -101,39 +108,26 @@ impl<'a> FlagSet<'a> {
             let (name_span, value_span) = (place("name"), place("value"));
             UserFlag { component, kind, name: &arg.name, value: &arg.value, name_span, value_span, list, index }
         };
-        Self { component, kind, field, flags: args.iter().enumerate().map(flag).collect() }
+        Some(Self { component, kind, field, flags: args.iter().enumerate().map(flag).collect() })
     }
 
     /// A set for each process that `documents` configure, even one without flags.
     pub(super) fn all(documents: &'a Documents) -> Vec<Self> {
-        const KUBELET: &str = "nodeRegistration.kubeletExtraArgs";
         let mut sets = Vec::new();
         if let Some(doc) = &documents.cluster {
-            let mut add = |component, field, args| sets.push(Self::new(component, Kind::Cluster, doc, field, args));
-            add(Component::ApiServer, "apiServer.extraArgs", &doc.api_server.component.extra_args);
-            add(Component::ControllerManager, "controllerManager.extraArgs", &doc.controller_manager.extra_args);
-            add(Component::Scheduler, "scheduler.extraArgs", &doc.scheduler.extra_args);
+            let mut add = |component, args| sets.extend(Self::new(component, Kind::Cluster, doc, args));
+            add(Component::ApiServer, &doc.api_server.component.extra_args);
+            add(Component::ControllerManager, &doc.controller_manager.extra_args);
+            add(Component::Scheduler, &doc.scheduler.extra_args);
             if let Some(etcd) = &doc.etcd.local {
-                add(Component::Etcd, "etcd.local.extraArgs", &etcd.extra_args);
+                add(Component::Etcd, &etcd.extra_args);
             }
         }
         if let Some(doc) = &documents.init {
-            sets.push(Self::new(
-                Component::Kubelet,
-                Kind::Init,
-                doc,
-                KUBELET,
-                &doc.node_registration.kubelet_extra_args,
-            ));
+            sets.extend(Self::new(Component::Kubelet, Kind::Init, doc, &doc.node_registration.kubelet_extra_args));
         }
         if let Some(doc) = &documents.join {
-            sets.push(Self::new(
-                Component::Kubelet,
-                Kind::Join,
-                doc,
-                KUBELET,
-                &doc.node_registration.kubelet_extra_args,
-            ));
+            sets.extend(Self::new(Component::Kubelet, Kind::Join, doc, &doc.node_registration.kubelet_extra_args));
         }
         sets
     }

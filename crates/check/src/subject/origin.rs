@@ -86,6 +86,11 @@ impl ClusterApi {
         self.object.get("kind").unwrap_or(&self.object).span.clone()
     }
 
+    /// Whether it is the template of an object, and not the object itself.
+    pub fn is_template(&self) -> bool {
+        self.object.get("kind").and_then(Node::as_str).is_some_and(|kind| kind.ends_with("Template"))
+    }
+
     /// The entries of `files`.
     pub fn files(&self) -> &[Node] {
         self.spec.get("files").map(Node::items).unwrap_or_default()

@@ -3,7 +3,7 @@
 use kubewright_catalog::{Component, Version};
 use kubewright_config::Doc;
 use kubewright_finding::{Finding, Span};
-use kubewright_render::{HostFacts, Need, NodeSettings, Patches, PodView, Renderer};
+use kubewright_render::{Entry, HostFacts, Need, NodeSettings, Patches, PodView, Renderer, resolve, volume_name};
 
 use super::{Command, Subject};
 
@@ -14,6 +14,13 @@ pub struct StaticPod {
     pub view: PodView,
     /// Every path that it will open.
     pub needs: Vec<Need>,
+}
+
+impl StaticPod {
+    /// A valid volume name, made from `text`, that the Pod does not have yet.
+    pub fn fresh_volume_name(&self, text: &str) -> String {
+        volume_name("", text, |name| self.view.mounts.iter().any(|mount| mount.name == name))
+    }
 }
 
 impl Subject<'_> {
@@ -52,6 +59,16 @@ impl Subject<'_> {
             };
             renderer.pod_components().into_iter().filter_map(pod).collect()
         })
+    }
+
+    /// A component's container, if it is among [`Self::static_pods`].
+    pub fn view_of(&self, component: Component) -> Option<&PodView> {
+        self.static_pods().iter().find(|pod| pod.component == component).map(|pod| &pod.view)
+    }
+
+    /// Whether the node is known to lack a path that neither the command nor the kubelet will make.
+    pub fn stays_missing(&self, path: &str) -> bool {
+        resolve(self.disk(), path).1 == Entry::Missing && !self.renderer().will_be_made(path)
     }
 
     /// A relative folder depends on where the command is run, so it is not known.

@@ -5,16 +5,16 @@ use kubewright_finding::{Finding, Span};
 use kubewright_yaml::{Document, Node, Value};
 
 use super::{Api, fields};
-use crate::{ClusterApi, MachineRole};
+use crate::{ClusterApi, MachineRole, POD_SUBNET, SERVICE_SUBNET};
 
 const SECTIONS: [(&str, Kind); 3] =
     [("clusterConfiguration", Kind::Cluster), ("initConfiguration", Kind::Init), ("joinConfiguration", Kind::Join)];
 
-/// What the controller copies from the Cluster's `spec.clusterNetwork` where the config is silent.
-const FROM_CLUSTER: [(&str, &str); 3] = [
-    ("pods.cidrBlocks", "networking.podSubnet"),
-    ("services.cidrBlocks", "networking.serviceSubnet"),
-    ("serviceDomain", "networking.dnsDomain"),
+/// What the controller copies from the Cluster where the config is silent, and the field of ClusterConfiguration.
+pub(crate) const FROM_CLUSTER: [(&str, &str); 3] = [
+    ("spec.clusterNetwork.pods.cidrBlocks", POD_SUBNET),
+    ("spec.clusterNetwork.services.cidrBlocks", SERVICE_SUBNET),
+    ("spec.clusterNetwork.serviceDomain", "networking.dnsDomain"),
 ];
 
 pub(super) fn documents(object: &ClusterApi, api: Api, findings: &mut Vec<Finding>) -> Vec<Document> {
@@ -58,18 +58,18 @@ fn flags_to_list(root: &mut Node, path: &str, api: Api, findings: &mut Vec<Findi
 /// Adds what the controller adds.
 fn fill(root: &mut Node, kind: Kind, object: &ClusterApi, place: &Span) {
     let unknown = || Node { value: Value::Unknown, span: place.clone() };
-    let network = object.cluster.as_ref().and_then(|cluster| cluster.at("spec.clusterNetwork"));
+    let of_cluster = |path: &str| object.cluster.as_ref()?.at(path);
     let mut set_unless_written = |path: &str, value: Node| {
         if root.at(path).is_none_or(|written| written.is_null() || written.as_str() == Some("")) {
             root.set(path, value);
         }
     };
-    let port = network.and_then(|network| network.get("apiServerPort")).cloned();
+    let port = of_cluster("spec.clusterNetwork.apiServerPort").cloned();
     match kind {
         Kind::Cluster => {
             set_unless_written("controlPlaneEndpoint", unknown());
             for (from, to) in FROM_CLUSTER {
-                match network.and_then(|network| network.at(from)) {
+                match of_cluster(from) {
                     Some(value) => set_unless_written(to, joined(value)),
                     None if object.cluster.is_none() => set_unless_written(to, unknown()),
                     None => {}

@@ -7,7 +7,7 @@ use kubewright_yaml::{Entry, Node, Value, edit};
 use super::Api;
 use crate::input::items;
 
-pub(super) const REFUSED: &str = "the management cluster refuses the object";
+pub(crate) const REFUSED: &str = "the management cluster refuses the object";
 const DROPPED: &str = "the management cluster refuses the object or drops the field";
 
 const SPEC_FIELDS: [&str; 15] = [

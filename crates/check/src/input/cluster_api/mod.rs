@@ -9,6 +9,8 @@ use kubewright_config::{duplicate_keys, rule};
 use kubewright_finding::Finding;
 use kubewright_yaml::{Document, Node, Value};
 
+pub(crate) use self::convert::FROM_CLUSTER;
+pub(crate) use self::fields::REFUSED;
 pub(super) use self::fields::reword;
 use self::links::{Links, Use};
 use super::{Unit, characters, text};

@@ -29,10 +29,10 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     if OWN_FLAGS.iter().any(is_set_on_node) {
         return;
     }
-    let kubelets = || subject.flag_sets().iter().filter(|set| set.component == Component::Kubelet);
+
     let is_untold = |set: &FlagSet<'_>| set.get(PROVIDER).or(set.get("provider-id")).is_none();
     if let Some(flag) = manager.get(PROVIDER).filter(|flag| flag.value == EXTERNAL)
-        && let Some(kubelet) = kubelets().next().filter(|_| kubelets().all(is_untold))
+        && let Some(kubelet) = subject.kubelets().next().filter(|_| subject.kubelets().all(is_untold))
     {
         let message = "kube-controller-manager has cloud-provider `external`, but the config gives kubelet none";
         findings.push(
@@ -41,7 +41,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
                 .help(format!("set cloud-provider to `external` in {}, unless {} does", kubelet.field, OWN_FLAGS[0])),
         );
     }
-    for kubelet in kubelets() {
+    for kubelet in subject.kubelets() {
         let sides = [(manager, kubelet), (kubelet, manager)];
         findings.extend(sides.into_iter().find_map(|(set, other)| {
             let flag = live_flag(subject, set, PROVIDER).filter(|flag| built_in(subject, flag).is_some())?;

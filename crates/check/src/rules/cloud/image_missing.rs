@@ -6,7 +6,7 @@ use kubewright_finding::{Finding, Severity, Span};
 use kubewright_render::Renderer;
 use serde_json::Value;
 
-use crate::{Evidence, ImageFault, Images, OnNode, Rule, Subject};
+use crate::{Addon, Evidence, ImageFault, Images, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
     name: "image-missing",
@@ -85,9 +85,6 @@ fn wanted(subject: &Subject<'_>, renderer: &Renderer<'_>) -> Vec<Wanted> {
         let version = || subject.context.version_span.clone().unwrap_or_else(|| cluster.span("kind"));
         field.map_or_else(version, |field| cluster.span(*field))
     };
-    let skipped = subject.documents.init.as_ref().map_or(&[][..], |init| &init.skip_phases);
-    let runs =
-        |addon: &str| !skipped.iter().any(|phase| phase == "addon" || phase.strip_prefix("addon/") == Some(addon));
     let workload =
         |objects: Vec<Value>| objects.into_iter().find_map(|object| object.pointer("/spec/template").cloned());
 
@@ -97,14 +94,14 @@ fn wanted(subject: &Subject<'_>, renderer: &Renderer<'_>) -> Vec<Wanted> {
             if component == Component::Etcd { &["etcd.local.imageTag", "etcd.local.imageRepository"] } else { &[] };
         pods.push((renderer.image(component), place(own), renderer.pod(component).ok()));
     }
-    if runs("kube-proxy") && !cluster.proxy.disabled {
+    if subject.skips(Addon::KubeProxy).is_none() {
         pods.push((
             renderer.image(Component::KubeProxy),
             place(&[]),
             renderer.kube_proxy_objects().ok().and_then(workload),
         ));
     }
-    if runs("coredns") && !cluster.dns.disabled {
+    if subject.skips(Addon::CoreDns).is_none() {
         let span = place(&["dns.imageTag", "dns.imageRepository"]);
         pods.push((renderer.coredns_image(), span, renderer.coredns_objects().ok().and_then(workload)));
     }

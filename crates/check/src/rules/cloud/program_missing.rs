@@ -2,7 +2,7 @@ use kubewright_catalog::{Component, Minor, Standing};
 use kubewright_finding::{Finding, Severity, Span};
 use kubewright_render::{Entry, exec_command, paths, resolve};
 
-use super::programs::{Lack, lack, patch_advice, view_of};
+use super::programs::{Lack, lack, patch_advice};
 use super::volumes::{describe, plugin_uses};
 use crate::{Evidence, OnNode, Rule, StaticPod, Subject};
 
@@ -72,7 +72,7 @@ fn flex_volumes(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 
 /// The programs of a FlexVolume driver's `#!` line, if its file can be seen.
 fn interpreters(subject: &Subject<'_>, driver: &str) -> Option<Vec<String>> {
-    let view = view_of(subject, MANAGER)?;
+    let view = subject.view_of(MANAGER)?;
     let folder = paths::join(view.flag("flex-volume-plugin-dir").unwrap_or(FLEX_FOLDER), &driver.replace('/', "~"));
     let sight = view.look(subject.disk(), &paths::join(&folder, driver.rsplit('/').next().unwrap_or(driver)));
     let path = sight.host_path().filter(|path| resolve(subject.disk(), path).1 == Entry::File)?;

@@ -1,15 +1,14 @@
 //! Whether a static Pod can run a program.
 
 use kubewright_catalog::Component;
-use kubewright_config::DEFAULT_IMAGE_REPOSITORY;
 use kubewright_render::{Entry, PodView, Sight, paths, resolve};
 
 use super::image_missing::has_exact_version;
 use crate::Subject;
+use crate::rules::STOCK_REPOSITORIES;
 
 /// The `PATH` of Kubernetes' own images.
 const STOCK_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-const STOCK_REPOSITORIES: [&str; 2] = [DEFAULT_IMAGE_REPOSITORY, "k8s.gcr.io"];
 
 /// Why a program cannot be counted on. Each text is a clause that follows the program's name.
 pub(super) enum Lack {
@@ -19,7 +18,7 @@ pub(super) enum Lack {
 
 /// `None` if the image or one of the Pod's volumes has `program`: a name on `PATH`, or a path.
 pub(super) fn lack(subject: &Subject<'_>, component: Component, program: &str) -> Option<Lack> {
-    let Some(view) = view_of(subject, component) else {
+    let Some(view) = subject.view_of(component) else {
         return Some(Lack::Possible(format!("the stock {component} image lacks")));
     };
     let folders = view.path_variable.as_deref().unwrap_or(STOCK_PATH).split(':');
@@ -36,11 +35,6 @@ pub(super) fn lack(subject: &Subject<'_>, component: Component, program: &str) -
         }
         lack => Some(lack),
     }
-}
-
-/// The component's container, if the input configures it.
-pub(super) fn view_of<'s>(subject: &'s Subject<'_>, component: Component) -> Option<&'s PodView> {
-    subject.static_pods().iter().find(|pod| pod.component == component).map(|pod| &pod.view)
 }
 
 fn in_image(subject: &Subject<'_>, component: Component, view: &PodView, program: &str) -> Option<Lack> {

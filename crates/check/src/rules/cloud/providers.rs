@@ -3,7 +3,6 @@
 use kubewright_catalog::{CloudProvider, Component};
 use kubewright_render::{Sight, paths};
 
-use super::programs::view_of;
 use crate::{FlagSet, Subject, UserFlag};
 
 pub(super) const PROVIDER: &str = "cloud-provider";
@@ -40,6 +39,6 @@ pub(super) fn gate_setting(subject: &Subject<'_>, set: &FlagSet<'_>, gate: &str)
 
 /// Where the file that `flag` names is on the node.
 pub(super) fn host_path(subject: &Subject<'_>, flag: &UserFlag<'_>) -> String {
-    let sight = view_of(subject, flag.component).map(|view| view.look(subject.disk(), flag.value));
+    let sight = subject.view_of(flag.component).map(|view| view.look(subject.disk(), flag.value));
     sight.as_ref().and_then(Sight::host_path).map_or_else(|| paths::join("/", flag.value), String::from)
 }

@@ -4,6 +4,7 @@ use kubewright_config::Kind;
 use kubewright_finding::{Finding, Span};
 use kubewright_yaml::Node;
 
+use crate::input::cluster_api::REFUSED;
 use crate::input::text;
 use crate::{Evidence, MachineRole, OnNode, Rule, Subject};
 
@@ -24,7 +25,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let Some(object) = subject.cluster_api() else { return };
     let mut refuse = |span: &Span, message: String, help: &str| {
         let finding = Finding::error(RULE.name, span.clone(), message);
-        findings.push(finding.label("the management cluster refuses the object").help(help));
+        findings.push(finding.label(REFUSED).help(help));
     };
     for set in subject.flag_sets().iter().filter(|_| object.is_v1beta2) {
         let mut seen = HashSet::new();

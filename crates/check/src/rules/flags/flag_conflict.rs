@@ -70,7 +70,7 @@ fn exclusive(process: Process<'_>) -> Vec<Finding> {
     let mut found = Vec::new();
     for (name, others, help) in EXCLUSIVE {
         let Some(flag) = process.filled(name) else { continue };
-        let is_other = |given: &str| others.iter().any(|o| given == *o || (o.ends_with('-') && given.starts_with(o)));
+        let is_other = |given: &str| others.iter().any(|other| forms::matches_flag(other, given));
         for (other, _) in process.known().filter(|(_, known)| is_other(known.name)) {
             let message = format!("{} and {name} exclude each other", other.name);
             let finding = Finding::error(RULE.name, other.name_span.clone(), message).help(help);
@@ -92,12 +92,13 @@ fn excludes_default(process: Process<'_>, row: &(&str, &str, Releases, &str)) ->
 }
 
 fn out_of_order(process: Process<'_>, (long, short, factor): &Order) -> Option<Finding> {
+    // etcd's pair, the one with the large factor, is in bare milliseconds. The others need a unit.
     let read = |(name, default): (&str, f64)| match process.get(name) {
         Some(flag) => forms::seconds(flag.value).or_else(|| flag.value.parse().ok().filter(|_| *factor > 2.0)),
         None => Some(default),
     };
     let flag = process.get(long.0).or(process.get(short.0))?;
-    let elects = process.get("leader-elect").is_none_or(|flag| flag.as_bool() == Some(true));
+    let elects = process.leaves_on("leader-elect");
     let (longer, shorter) = (read(*long)?, read(*short)?);
     (elects && longer <= shorter * factor).then(|| {
         let times = if *factor == 1.0 { String::new() } else { format!("{factor:.1} times ") };
@@ -146,7 +147,7 @@ fn node_port(process: Process<'_>) -> Option<Finding> {
 fn no_requests(process: Process<'_>) -> Option<Finding> {
     let zero = |name| process.get(name).filter(|flag| flag.value == "0");
     let flag = zero("max-mutating-requests-inflight").and(zero("max-requests-inflight"))?;
-    let is_fair = process.get("enable-priority-and-fairness").is_none_or(|flag| flag.as_bool() == Some(true));
+    let is_fair = process.leaves_on("enable-priority-and-fairness");
     let message = "max-requests-inflight and max-mutating-requests-inflight are both 0, which leaves no seats to share";
     (is_fair && process.is_at(&since(23))).then(|| conflict(flag, message.into(), "raise one of them"))
 }

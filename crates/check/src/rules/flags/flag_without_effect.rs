@@ -68,8 +68,8 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 }
 
 fn idle(process: Process<'_>, (name, partners, effect): &(&str, &[&str], &str)) -> Option<Finding> {
-    let is_meant = |given: &str| given == *name || (name.ends_with('-') && given.starts_with(name));
-    let (flag, _) = process.known().find(|(given, flag)| is_meant(flag.name) && !given.value.is_empty())?;
+    let (flag, _) =
+        process.known().find(|(given, flag)| forms::matches_flag(name, flag.name) && !given.value.is_empty())?;
     // Later releases refuse these outright. Earlier ones could take audit sinks from the API.
     let is_moot =
         if *name == "oidc-" { process.is_at(&since(29)) } else { process.get("audit-dynamic-configuration").is_some() };

@@ -42,8 +42,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 }
 
 fn judge(process: Process<'_>, item: Item<'_>) -> Option<Finding> {
-    let (key, value) =
-        item.text.split_once('=').map_or((item.text.trim(), ""), |(key, value)| (key.trim(), value.trim()));
+    let (key, value) = item.as_pair();
     let domain = key.split_once('/').map_or("", |(domain, _)| domain);
     let is_open = WELL_KNOWN.contains(&key) || OPEN_DOMAINS.iter().any(|open| forms::is_within(domain, open));
     if forms::is_kubernetes_domain(domain) && !is_open {

@@ -92,9 +92,8 @@ const FATES: &[(&str, Fate)] = &[
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     for process in Process::all(subject) {
-        for flag in process.lacking() {
-            let find = |release| process.look_up(release, flag.name).map(|found| found.guessed);
-            if let Absence::Removed { when, .. } = Absence::of(process.release, process.component, find) {
+        for (flag, absence) in process.lacking() {
+            if let Absence::Removed { when, .. } = absence {
                 let message = format!("{}'s flag {} was removed {when}", process.component, flag.name);
                 let finding = Finding::error(RULE.name, flag.name_span.clone(), message).label(process.exits());
                 findings.push(with_way_out(finding, process, flag));

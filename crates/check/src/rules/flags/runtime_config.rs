@@ -30,8 +30,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 }
 
 fn judge(process: Process<'_>, item: Item<'_>) -> Option<Finding> {
-    let (key, value) =
-        item.text.split_once('=').map_or((item.text.trim(), ""), |(key, value)| (key.trim(), value.trim()));
+    let (key, value) = item.as_pair();
     let malformed = |help: &str| {
         let message = format!("runtime-config cannot hold `{}`", item.text.trim());
         Some(as_tried(process.subject, Finding::error(RULE.name, item.span(), message).help(help)))
@@ -82,7 +81,7 @@ fn nothing_served(process: Process<'_>, items: &[Item<'_>]) -> Option<Finding> {
         !item.text.ends_with("=false") && (item.text.contains("flowcontrol.") || item.text.contains(stage))
     };
     let is_fair = process.is_at(&since(20))
-        && process.get("enable-priority-and-fairness").is_none_or(|flag| flag.as_bool() == Some(true))
+        && process.leaves_on("enable-priority-and-fairness")
         && !process.gate_is_off("APIPriorityAndFairness");
     let lacks_aggregator = process.is_at(&(0..=17)) && !items.iter().any(|item| item.text.contains("apiregistration."));
     let is_too_bare = off.text.contains("api/all") && (items.len() == 1 || lacks_aggregator);

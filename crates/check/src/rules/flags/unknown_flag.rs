@@ -31,9 +31,7 @@ const HOMES: [(Component, &str); 6] = [
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     for process in Process::all(subject) {
-        for flag in process.lacking() {
-            let find = |release| process.look_up(release, flag.name).map(|found| found.guessed);
-            let absence = Absence::of(process.release, process.component, find);
+        for (flag, absence) in process.lacking() {
             if !matches!(absence, Absence::Removed { .. }) {
                 findings.push(weigh(&absence, process.release, finding(process, flag, &absence)));
             }

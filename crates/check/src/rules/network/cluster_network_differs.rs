@@ -1,11 +1,10 @@
-use std::net::IpAddr;
-
 use ipnet::IpNet;
 use kubewright_catalog::Component;
 use kubewright_config::Kind;
 use kubewright_config::net::{parse_cidrs, parse_ip};
 use kubewright_finding::{Finding, Span};
 
+use super::is_link_local;
 use crate::{Addon, Evidence, OnNode, POD_SUBNET, Rule, SERVICE_SUBNET, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -48,10 +47,11 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
             );
         }
     }
-    let services = subject.subnets(SERVICE_SUBNET);
     let servers = kubelet_values(subject, "cluster-dns", "clusterDNS");
     let is_fine = |server: &str, dns| parse_ip(server).is_none_or(|address| address == dns || is_link_local(address));
-    if let Some((dns, (setting, server, place))) = services.first().and_then(tenth).zip(servers.first()) {
+    if let Some((setting, server, place)) = servers.first().filter(|_| !cluster.is_unknown(SERVICE_SUBNET))
+        && let Some(dns) = subject.renderer().dns_service_address()
+    {
         let is_own_dns = subject.skips(Addon::CoreDns).is_some();
         if !is_own_dns && !servers.iter().any(|(_, server, _)| is_fine(server, dns)) {
             report(
@@ -80,18 +80,4 @@ fn kubelet_values<'a>(subject: &'a Subject<'a>, flag: &'a str, field: &'a str) -
         flags.flat_map(|given| given.items().map(move |item| (flag, item, given.span_of(item)))).collect();
     let by_field = subject.written(Kind::Kubelet, field).into_iter().chain(subject.written_items(Kind::Kubelet, field));
     if by_flag.is_empty() { by_field.map(|written| (field, written.text, written.span())).collect() } else { by_flag }
-}
-
-fn tenth(subnet: &IpNet) -> Option<IpAddr> {
-    Some(match subnet.network() {
-        IpAddr::V4(first) => IpAddr::V4(first.to_bits().checked_add(10)?.into()),
-        IpAddr::V6(first) => IpAddr::V6(first.to_bits().checked_add(10)?.into()),
-    })
-}
-
-fn is_link_local(address: IpAddr) -> bool {
-    match address {
-        IpAddr::V4(address) => address.is_link_local(),
-        IpAddr::V6(address) => address.is_unicast_link_local(),
-    }
 }

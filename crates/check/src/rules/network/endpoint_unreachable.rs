@@ -1,10 +1,11 @@
-use std::net::IpAddr;
+use std::net::Ipv4Addr;
 
 use kubewright_catalog::Component;
 use kubewright_config::Kind;
 use kubewright_config::net::{parse_endpoint, parse_ip};
 use kubewright_finding::{Finding, Severity};
 
+use super::is_link_local;
 use crate::{Endpoint, Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -80,13 +81,10 @@ fn node_ports(subject: &Subject<'_>, endpoint: &Endpoint) -> Option<Finding> {
 
 fn address(endpoint: &Endpoint) -> Option<Finding> {
     let (address, place) = endpoint.address.clone()?;
-    let is_link_local = match address {
-        IpAddr::V4(address) => address.is_link_local() || address.is_broadcast(),
-        IpAddr::V6(address) => address.is_unicast_link_local(),
-    };
+    let is_refused = is_link_local(address) || address.is_multicast() || address == Ipv4Addr::BROADCAST;
     let (severity, effect) = match address.is_loopback() {
         true => (Severity::Warning, "kubeadm fails unless the loopback interface also has a routable address"),
-        false if is_link_local || address.is_multicast() => (Severity::Error, "kubeadm refuses it"),
+        false if is_refused => (Severity::Error, "kubeadm refuses it"),
         false => return None,
     };
     let finding = Finding::new(

@@ -2,6 +2,7 @@ use kubewright_catalog::Minor;
 use kubewright_config::{DEFAULT_IMAGE_REPOSITORY, Kind};
 use kubewright_finding::{Finding, Severity};
 
+use crate::rules::STOCK_REPOSITORIES;
 use crate::{Addon, Evidence, OnNode, Rule, Subject, Written};
 
 pub(super) const RULE: Rule = Rule {
@@ -60,7 +61,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 }
 
 fn mirror(subject: &Subject<'_>, repository: Written<'_>) -> Option<Finding> {
-    let is_upstream = [DEFAULT_IMAGE_REPOSITORY, "k8s.gcr.io"].contains(&repository.text);
+    let is_upstream = STOCK_REPOSITORIES.contains(&repository.text);
     let has_own = subject.node(Kind::Cluster, "dns.imageRepository").is_some_and(|node| node.as_str() != Some(""));
     if is_upstream
         || has_own

@@ -9,6 +9,8 @@ mod image_path;
 mod node_mask;
 mod subnet_overlap;
 
+use std::net::IpAddr;
+
 use crate::Rule;
 
 pub(super) const RULES: &[Rule] = &[
@@ -21,3 +23,10 @@ pub(super) const RULES: &[Rule] = &[
     etcd_tls::RULE,
     image_path::RULE,
 ];
+
+fn is_link_local(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => address.is_link_local(),
+        IpAddr::V6(address) => address.is_unicast_link_local(),
+    }
+}

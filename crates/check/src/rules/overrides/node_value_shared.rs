@@ -5,7 +5,6 @@ use kubewright_config::Kind;
 use kubewright_config::net::parse_ip;
 use kubewright_finding::{Finding, Span};
 
-use crate::input::text;
 use crate::{ClusterApi, Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -79,10 +78,10 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     if let Some(written) = subject.written(Kind::Kubelet, "providerID") {
         report(written.span(), "providerID", written.text, "every node");
     }
-    let is_template =
-        |object: &ClusterApi| object.replicas > Some(1) || text(&object.object, "kind").ends_with("Template");
+    let has_many_machines = |object: &ClusterApi| object.replicas > Some(1) || object.is_template();
     // Only one machine ever runs `init`.
-    for set in subject.kubelets().filter(|set| set.kind == Kind::Join && subject.cluster_api().is_some_and(is_template))
+    for set in
+        subject.kubelets().filter(|set| set.kind == Kind::Join && subject.cluster_api().is_some_and(has_many_machines))
     {
         let fields = MACHINE_FIELDS
             .iter()

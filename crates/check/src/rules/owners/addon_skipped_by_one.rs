@@ -1,7 +1,6 @@
 use kubewright_finding::{Finding, Severity};
 
 use super::skip_annotation;
-use crate::input::text;
 use crate::{Addon, Evidence, MachineRole, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -33,7 +32,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
             (Some(place), None) => {
                 let severity = if object.metadata_complete { severity } else { Severity::Note };
                 let message = format!("kubeadm skips {phase}, but the control plane lacks the annotation {key}");
-                let holder = if text(&object.object, "kind").ends_with("Template") {
+                let holder = if object.is_template() {
                     "the Cluster's `spec.topology.controlPlane.metadata"
                 } else {
                     "`metadata"

@@ -1,7 +1,8 @@
 use kubewright_finding::Finding;
 use kubewright_yaml::Node;
 
-use crate::{Evidence, OnNode, POD_SUBNET, Rule, SERVICE_SUBNET, Subject};
+use crate::input::cluster_api::FROM_CLUSTER;
+use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
     name: "cluster-api-setting-differs",
@@ -18,16 +19,9 @@ Keep Cluster API's field and delete kubeadm's.",
     check: Some(check),
 };
 
-/// A field of ClusterConfiguration, and that of the Cluster.
-const PAIRS: [(&str, &str); 3] = [
-    (POD_SUBNET, "spec.clusterNetwork.pods.cidrBlocks"),
-    (SERVICE_SUBNET, "spec.clusterNetwork.services.cidrBlocks"),
-    ("networking.dnsDomain", "spec.clusterNetwork.serviceDomain"),
-];
-
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let Some(object) = subject.cluster_api() else { return };
-    let of_cluster = PAIRS.map(|(own, theirs)| (own, theirs, object.cluster.as_ref()));
+    let of_cluster = FROM_CLUSTER.map(|(theirs, own)| (own, theirs, object.cluster.as_ref()));
     for (own, theirs, holder) in
         of_cluster.into_iter().chain([("kubernetesVersion", "spec.version", Some(&object.object))])
     {

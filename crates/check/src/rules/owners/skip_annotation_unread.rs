@@ -2,7 +2,7 @@ use kubewright_finding::{Edit, Finding};
 use kubewright_yaml::{Entry, Node, Value, edit};
 
 use super::skip_annotation;
-use crate::input::text;
+use crate::input::cluster_api::REFUSED;
 use crate::{Addon, Evidence, MachineRole, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -20,7 +20,7 @@ not run.",
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let Some(object) = subject.cluster_api().filter(|object| object.role == MachineRole::ControlPlane) else { return };
-    let is_template = text(&object.object, "kind").ends_with("Template");
+    let is_template = object.is_template();
     let home =
         if is_template { "`spec.template.metadata.annotations`" } else { "the control plane's `metadata.annotations`" };
     let mut others = vec![
@@ -86,7 +86,7 @@ fn value(entry: &Entry) -> Option<Finding> {
         ),
         Value::Bool(_) => Some(
             Finding::error(RULE.name, place, format!("{} must have a string for its value", entry.key))
-                .label("the management cluster refuses the object")
+                .label(REFUSED)
                 .help("write \"\""),
         ),
         _ => None,

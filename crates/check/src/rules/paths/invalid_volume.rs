@@ -1,6 +1,5 @@
 use kubewright_config::net::is_dns_subdomain;
 use kubewright_finding::Finding;
-use kubewright_render::volume_name;
 
 use super::volumes::user_volumes;
 use crate::{Evidence, OnNode, Rule, Subject};
@@ -34,7 +33,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         }
         let name = &volume.name;
         if !name.is_empty() && (name.len() > 63 || name.contains('.') || !is_dns_subdomain(name)) {
-            let valid = volume_name("", name, |name| own.pod.view.mounts.iter().any(|mount| mount.name == name));
+            let valid = own.pod.fresh_volume_name(name);
             let found = refuse("name", format!("{name} is not a valid volume name"))
                 .help(format!("use lower-case letters, digits and hyphens, as in {valid} (`--fix` does)"));
             findings.push(found.fix(own.set("name", valid)));

@@ -1,7 +1,7 @@
 //! What the rules about a Pod's paths share: where to place a finding, and how to add a volume.
 
 use kubewright_finding::{Finding, Severity, Span};
-use kubewright_render::{Entry, Mounts, Need, Sight, paths, resolve, volume_name};
+use kubewright_render::{Mounts, Need, Sight, paths};
 use kubewright_yaml::{Node, Value, edit};
 use serde_json::json;
 
@@ -73,11 +73,10 @@ pub(super) fn advise_mount(
     let Some(field) = volumes_field(pod.component) else {
         return finding.help(format!("etcd has no extraVolumes: mount {source} with a patch file, {by_init}"));
     };
-    let is_absent = resolve(subject.disk(), source).1 == Entry::Missing && !subject.renderer().will_be_made(source);
-    if is_absent && !volume.path_type.ends_with("OrCreate") {
+    if subject.stays_missing(source) && !volume.path_type.ends_with("OrCreate") {
         return finding.help(format!("once it is on the node, add {source} to {field}, {by_init}"));
     }
-    let name = volume_name("", source, |name| pod.view.mounts.iter().any(|mount| mount.name == name));
+    let name = pod.fresh_volume_name(source);
     let mut item = json!({"name": name, "hostPath": source, "mountPath": source, "pathType": volume.path_type});
     if volume.read_only {
         item["readOnly"] = json!(true);

@@ -3,6 +3,7 @@ use kubewright_finding::{Finding, Severity, Span, nearest};
 use kubewright_render::{Entry, paths, resolve};
 
 use super::needs::{finding, user_needs};
+use crate::rules::refusal::kubelet_field;
 use crate::{Command, Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -19,15 +20,9 @@ present. A socket may appear later, so its absence is a warning. `check` looks a
     check: Some(check),
 };
 
-/// The kubelet's flags and fields whose file it cannot work without. Others are optional, or it writes them itself.
+/// The kubelet's flags whose file it cannot work without. Others are optional, or it writes them itself.
 const KUBELET_FLAGS: [&str; 5] =
     ["client-ca-file", "image-credential-provider-config", "resolv-conf", "tls-cert-file", "tls-private-key-file"];
-const KUBELET_FIELDS: [(&str, &str); 4] = [
-    ("authentication.x509.clientCAFile", "client-ca-file"),
-    ("resolvConf", "resolv-conf"),
-    ("tlsCertFile", "tls-cert-file"),
-    ("tlsPrivateKeyFile", "tls-private-key-file"),
-];
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     // A joining control plane can download the files of an external etcd.
@@ -61,8 +56,9 @@ fn kubelet_inputs<'s>(subject: &'s Subject<'_>) -> Vec<(&'s str, Span)> {
     let flags =
         subject.flags().filter(|flag| flag.component == Component::Kubelet && KUBELET_FLAGS.contains(&flag.name));
     let mut inputs: Vec<_> = flags.map(|flag| (flag.value, flag.value_span.clone())).collect();
-    let fields = KUBELET_FIELDS.iter().filter(|(_, flag)| subject.flag(Component::Kubelet, flag).is_none());
-    let written = fields.filter_map(|(field, _)| subject.documents.kubelet.as_ref()?.written.at(*field));
+    let not_given = KUBELET_FLAGS.iter().filter(|flag| subject.flag(Component::Kubelet, flag).is_none());
+    let fields = not_given.filter_map(|flag| kubelet_field(subject.release, flag));
+    let written = fields.filter_map(|(field, _)| subject.documents.kubelet.as_ref()?.written.at(field));
     inputs.extend(written.filter_map(|node| Some((node.as_str()?, node.span.clone()))));
     inputs.retain(|(path, _)| path.starts_with('/') && !path.starts_with("/dev/"));
     inputs

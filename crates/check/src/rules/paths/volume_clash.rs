@@ -1,5 +1,5 @@
 use kubewright_finding::{Finding, Severity};
-use kubewright_render::{Entry, paths, resolve, volume_name};
+use kubewright_render::{Entry, paths, resolve};
 
 use super::volumes::{UserVolume, user_volumes};
 use crate::{Evidence, OnNode, Rule, Subject};
@@ -35,7 +35,7 @@ fn same_name<'v>(own: &UserVolume<'_>, mut earlier: impl Iterator<Item = &'v Use
     let lost = earlier.find(|other| other.volume.name == *name && other.volume != own.volume && !name.is_empty())?;
     let message =
         format!("two volumes of {} are named {name}, so {} is not mounted", own.pod.component, lost.volume.host_path);
-    let fresh = volume_name("", &own.volume.mount_path, |name| own.pod.view.mounts.iter().any(|m| m.name == name));
+    let fresh = own.pod.fresh_volume_name(&own.volume.mount_path);
     let rename = own.set("name", fresh).filter(|_| lost.volume.mount_path != own.volume.mount_path);
     Some(
         Finding::error(RULE.name, own.span("name"), message)
@@ -74,8 +74,7 @@ fn no_mount_point(subject: &Subject<'_>, own: &UserVolume<'_>) -> Option<Finding
     let outer =
         own.pod.view.mount_of(&paths::parent(&inner.mount_path)).filter(|outer| outer.read_only && *outer != inner)?;
     let point = paths::join(outer.host_path.as_ref()?, paths::strip(&inner.mount_path, &outer.mount_path)?);
-    let is_absent = resolve(subject.disk(), &point).1 == Entry::Missing && !subject.renderer().will_be_made(&point);
-    if !is_absent || inner.host_path.as_ref() == Some(&point) || subject.is_unknown(&point) {
+    if !subject.stays_missing(&point) || inner.host_path.as_ref() == Some(&point) || subject.is_unknown(&point) {
         return None;
     }
     let message =

@@ -1,5 +1,5 @@
 use kubewright_finding::{Finding, Severity};
-use kubewright_render::{Sight, paths, volume_name};
+use kubewright_render::{Sight, paths};
 
 use super::volumes::user_volumes;
 use crate::{Evidence, OnNode, Rule, Subject};
@@ -35,7 +35,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
             Some(need) => (Severity::Error, format!("{} cannot see {}, so it will exit", pod.component, need.path)),
             None => (Severity::Warning, format!("{} no longer sees the node's {lost}", pod.component)),
         };
-        let fresh = volume_name("", &own.volume.mount_path, |name| pod.view.mounts.iter().any(|m| m.name == name));
+        let fresh = pod.fresh_volume_name(&own.volume.mount_path);
         let message = format!("the volume {name} replaces kubeadm's own of that name, which mounts {lost}");
         findings.push(
             Finding::new(RULE.name, severity, own.span("name"), message)

@@ -5,7 +5,7 @@ use kubewright_yaml::Duplicate;
 
 use super::decode::Format;
 use super::file::{self, File};
-use crate::rules::refusal::{ALWAYS, Field, since};
+use crate::rules::refusal::{ALWAYS, Field, NEVER, since};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -24,7 +24,6 @@ Mend the field that the finding names.",
 
 const FORMAT: Format =
     Format { groups: "apiserver.config.k8s.io apiserver.k8s.io", kinds: "AdmissionConfiguration", strict: since(32) };
-const NEVER: crate::rules::refusal::Releases = since(u16::MAX);
 
 /// Plugins parted by spaces, the document that they read, and its validation.
 type Plugin = (&'static str, Format, fn(&Field<'_>));

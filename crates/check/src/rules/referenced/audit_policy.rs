@@ -3,7 +3,7 @@ use kubewright_finding::Finding;
 
 use super::decode::Format;
 use super::file;
-use crate::rules::refusal::{Field, since};
+use crate::rules::refusal::{Field, NEVER};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -19,7 +19,7 @@ Mend the field that the finding names. Only `audit.k8s.io/v1` is read from 1.24.
     check: Some(check),
 };
 
-const FORMAT: Format = Format { groups: "audit.k8s.io", kinds: "Policy", strict: since(u16::MAX) };
+const FORMAT: Format = Format { groups: "audit.k8s.io", kinds: "Policy", strict: NEVER };
 const STAGES: [&str; 4] = ["RequestReceived", "ResponseStarted", "ResponseComplete", "Panic"];
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {

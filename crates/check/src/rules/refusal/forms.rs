@@ -3,18 +3,12 @@
 use kubewright_config::Duration;
 use kubewright_config::net::is_dns_subdomain;
 
+pub(crate) use crate::subject::boolean;
+
 pub(crate) const TLS_VERSIONS: &[&str] = &["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"];
 pub(crate) const TAINT_EFFECTS: &[&str] = &["NoSchedule", "PreferNoSchedule", "NoExecute"];
 pub(crate) const AUTHORIZERS: &[&str] = &["AlwaysAllow", "AlwaysDeny", "ABAC", "Webhook", "RBAC", "Node"];
 pub(crate) const LOG_FORMATS: &[&str] = &["text", "json"];
-
-pub(crate) fn boolean(text: &str) -> Option<bool> {
-    match text {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
-        _ => None,
-    }
-}
 
 /// A whole number in any of Go's bases. A leading zero means octal.
 pub(crate) fn integer(text: &str) -> Option<i128> {
@@ -45,6 +39,11 @@ pub(crate) fn port_range(text: &str) -> Option<(u16, u16)> {
     let (first, last): (u16, u16) = (first.parse().ok()?, last.parse().ok()?);
     let last = if text.contains('+') { first.checked_add(last)? } else { last };
     (first <= last).then_some((first, last))
+}
+
+/// Whether `name` is the flag `pattern`, or starts with a pattern that ends in `-`.
+pub(crate) fn matches_flag(pattern: &str, name: &str) -> bool {
+    name == pattern || (pattern.ends_with('-') && name.starts_with(pattern))
 }
 
 /// A label's or taint's key: a name, with an optional DNS prefix and a slash.

@@ -20,6 +20,7 @@ use crate::span_within;
 pub(super) type Releases = RangeInclusive<u16>;
 
 pub(super) const ALWAYS: Releases = since(0);
+pub(super) const NEVER: Releases = since(u16::MAX);
 
 pub(super) const fn since(minor: u16) -> Releases {
     minor..=u16::MAX

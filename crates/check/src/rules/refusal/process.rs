@@ -1,14 +1,12 @@
 //! The flags that one process is given, as it will read them.
 
-use kubewright_catalog::{Component, Flag, FlagType, Release, Stage};
+use kubewright_catalog::{Absence, Component, Flag, FlagType, Release, Stage};
 use kubewright_finding::{Edit, Span};
+use kubewright_render::Quirk;
 use kubewright_yaml::Node;
 
 use super::{Releases, forms};
 use crate::{FlagSet, Subject, UserFlag};
-
-/// The kubeadm releases that sort the values of a repeated flag.
-const SORTS_VALUES: Releases = 31..=35;
 
 /// More than any real list. Each finding may hold a mended copy of the whole, which would take quadratic memory.
 const MOST_ITEMS: usize = 512;
@@ -77,7 +75,7 @@ impl<'a> Process<'a> {
     }
 
     /// The component's flag at some release. Kubernetes reads `_` in a name as `-`.
-    pub(crate) fn look_up(&self, release: Release, name: &str) -> Option<Flag> {
+    fn look_up(&self, release: Release, name: &str) -> Option<Flag> {
         let find = |name: &str| release.flag(self.component, name);
         let is_respelt = self.component != Component::Etcd && name.contains('_');
         find(name).or_else(|| is_respelt.then(|| find(&name.replace('_', "-"))).flatten())
@@ -88,12 +86,16 @@ impl<'a> Process<'a> {
         self.set.flags.iter().filter_map(move |given| Some((given, self.look_up(self.release, given.name)?)))
     }
 
-    /// The well-formed names that the component lacks.
-    pub(crate) fn lacking(self) -> impl Iterator<Item = &'a UserFlag<'a>> {
-        self.set.flags.iter().filter(move |given| {
+    /// The well-formed names that the component lacks, each with what other releases know of it.
+    pub(crate) fn lacking(self) -> impl Iterator<Item = (&'a UserFlag<'a>, Absence)> {
+        let lacking = self.set.flags.iter().filter(move |given| {
             let is_plain = !given.name.is_empty() && !given.name.starts_with('-') && !given.name.contains('=');
             let is_for_windows = self.component == Component::Kubelet && WINDOWS_ONLY.contains(&given.name);
             is_plain && !is_for_windows && self.look_up(self.release, given.name).is_none()
+        });
+        lacking.map(move |given| {
+            let find = |release| self.look_up(release, given.name).map(|found| found.guessed);
+            (given, Absence::of(self.release, self.component, find))
         })
     }
 
@@ -114,11 +116,15 @@ impl<'a> Process<'a> {
         self.get(name).filter(|given| !given.value.is_empty())
     }
 
+    /// Whether a switch that is on by default is known to stay on.
+    pub(crate) fn leaves_on(self, name: &str) -> bool {
+        self.get(name).is_none_or(|flag| flag.as_bool() == Some(true))
+    }
+
     /// A flag's value in the static Pod, with kubeadm's own flags and the patches that can be seen. Empty if the Pod
     /// lacks the flag, and `None` if there is no Pod to ask.
     pub(crate) fn in_pod(self, name: &str) -> Option<&'a str> {
-        let pod = self.subject.static_pods().iter().find(|pod| pod.component == self.component)?;
-        Some(pod.view.flag(name).unwrap_or_default())
+        Some(self.subject.view_of(self.component)?.flag(name).unwrap_or_default())
     }
 
     /// Whether the process gets a value for the flag, from the config or from a patch.
@@ -128,7 +134,7 @@ impl<'a> Process<'a> {
 
     /// Whether kubeadm orders a repeated flag by value and not as written.
     pub(crate) fn sorts_values(&self) -> bool {
-        self.is_at(&SORTS_VALUES)
+        !Quirk::KeepsFlagOrder.holds(self.release.minor())
     }
 
     /// The entries of a list flag, from every occurrence that counts. Placeholders are left out.
@@ -192,6 +198,12 @@ pub(super) fn gate_is_off(
 impl<'a> Item<'a> {
     pub(crate) fn span(&self) -> Span {
         self.flag.span_of(self.text.trim())
+    }
+
+    /// The two sides of `key=value`, trimmed. Without `=` the value is empty.
+    pub(crate) fn as_pair(&self) -> (&'a str, &'a str) {
+        let (key, value) = self.text.split_once('=').unwrap_or((self.text, ""));
+        (key.trim(), value.trim())
     }
 
     /// The name and value of `[kube:]Name=true`.
