@@ -1,4 +1,5 @@
-//! Comments that silence a rule on one line: `# kubewright: ignore RULE[, RULE]`.
+//! The last pass over the findings: their order, and the comments that silence a rule on one line,
+//! `# kubewright: ignore RULE[, RULE]`.
 
 use kubewright_finding::{Finding, Span};
 

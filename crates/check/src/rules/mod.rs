@@ -1,4 +1,5 @@
-//! The registry. Each folder is a family, and each file in it that declares a `RULE` is one rule.
+//! The registry. Each folder is a family, and each file in it that declares a `RULE` is one rule. `refusal` is no
+//! family: it holds what several of them share.
 
 mod cloud;
 pub(crate) mod dropped;

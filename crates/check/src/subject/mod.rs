@@ -121,7 +121,7 @@ impl<'a> Subject<'a> {
         sets.flat_map(|set| &set.flags).filter(move |flag| flag.name == name)
     }
 
-    /// The last time that the user gave a component this flag. For the kubelet, see [`Self::flag_sets`].
+    /// The last time that the user gave a component this flag. For each kubelet apart, see [`Self::kubelets`].
     pub fn flag(&self, component: Component, name: &str) -> Option<&UserFlag<'a>> {
         self.flags_named(component, name).last()
     }

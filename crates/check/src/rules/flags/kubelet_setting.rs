@@ -114,7 +114,7 @@ fn single_fields(root: &Field<'_>) {
     let driver = root.get("cgroupDriver");
     if !["", "cgroupfs", "systemd"].contains(&driver.text()) {
         let problem = format!("is `{}`, which works only while the runtime reports a driver of its own", driver.text());
-        driver.object(Severity::Warning, problem, advice(driver.text(), ["cgroupfs", "systemd"]));
+        driver.object_to(Severity::Warning, problem, advice(driver.text(), ["cgroupfs", "systemd"]));
     }
     let swap = if root.is_at(since(30)) { ["NoSwap", "LimitedSwap"] } else { ["UnlimitedSwap", "LimitedSwap"] };
     root.get("memorySwap.swapBehavior").one_of(&swap);

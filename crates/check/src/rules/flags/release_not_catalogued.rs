@@ -1,6 +1,7 @@
-use crate::{Evidence, OnNode, Rule, Subject};
 use kubewright_catalog::Basis;
-use kubewright_finding::{Finding, Span};
+use kubewright_finding::Finding;
+
+use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
     name: "release-not-catalogued",
@@ -24,7 +25,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     };
     let written = kubewright_config::Kind::ALL.into_iter().find_map(|kind| subject.documents.written(kind));
     let document = written.map(|root| root.closest("kind").0.span.clone());
-    let Some(span): Option<Span> = subject.context.version_span.clone().or(document) else { return };
+    let Some(span) = subject.context.version_span.clone().or(document) else { return };
     let message =
         format!("Kubernetes {} is not in the catalogue, so {} stands in", release.minor(), release.answered_from());
     findings.push(Finding::note(RULE.name, span, message).label("errors are reported as warnings").help(help));

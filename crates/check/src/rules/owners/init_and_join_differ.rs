@@ -35,16 +35,16 @@ const SIDES: [Kind; 2] = [Kind::Init, Kind::Join];
 type Given = Option<(Json, Span)>;
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
-    let is_template = subject.cluster_api().is_some_and(|object| object.role == MachineRole::ControlPlane);
+    let is_control_plane_object = subject.cluster_api().is_some_and(|object| object.role == MachineRole::ControlPlane);
     let has_both = subject.documents.init.is_some() && subject.documents.join.is_some();
     let is_one_file = matches!(subject.context.origin, Origin::File) && has_both;
-    if !is_template && !is_one_file || subject.context.hidden.is_some() {
+    if !is_control_plane_object && !is_one_file || subject.context.hidden.is_some() {
         return;
     }
     let flags = SIDES.map(|kind| {
         let flags = subject.kubelets().filter(|set| set.kind == kind).flat_map(|set| &set.flags);
         flags
-            .filter(|flag| is_template || CLUSTER_WIDE_FLAGS.contains(&flag.name))
+            .filter(|flag| is_control_plane_object || CLUSTER_WIDE_FLAGS.contains(&flag.name))
             .map(|flag| (flag.name, flag))
             .collect::<HashMap<_, _>>()
     });
@@ -60,8 +60,8 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         let given = flags.each_ref().map(|side| side.get(name).map(|flag| (flag.value.into(), flag.name_span.clone())));
         findings.extend(compare(subject, &format!("the kubelet's {name}"), given));
     }
-    let joins_control_plane = is_template || subject.endpoints().len() > 1;
-    let of_node = NODE_FIELDS.into_iter().filter(|_| is_template).map(|path| [path; 2]);
+    let joins_control_plane = is_control_plane_object || subject.endpoints().len() > 1;
+    let of_node = NODE_FIELDS.into_iter().filter(|_| is_control_plane_object).map(|path| [path; 2]);
     for paths in of_node.chain(CONTROL_PLANE_FIELDS.into_iter().filter(|_| joins_control_plane)) {
         let given =
             [0, 1].map(|side| subject.node(SIDES[side], paths[side]).map(|node| (node.to_json(), node.span.clone())));

@@ -70,7 +70,7 @@ fn open_paths(anonymous: &Field<'_>) {
     };
     if let Some((needed, effect)) = NEEDED.into_iter().find(|(needed, _)| !needed.split(' ').all(is_open)) {
         let needed = needed.replace(' ', " and ");
-        anonymous.object(
+        anonymous.object_to(
             Severity::Warning,
             format!("closes {needed}, so {effect}"),
             format!("enable it, and list {needed} in `conditions`"),

@@ -53,7 +53,7 @@ fn validate(root: &Field<'_>) {
             kind.is_unknown() || [needed, "AlwaysAllow"].iter().any(|it| it.eq_ignore_ascii_case(kind.text()))
         };
         if !kinds.is_empty() && !kinds.iter().any(stands_in) {
-            root.get("authorizers").object(
+            root.get("authorizers").object_to(
                 severity,
                 format!("lacks {needed}, so {effect}"),
                 format!("add an authorizer of type {needed}"),

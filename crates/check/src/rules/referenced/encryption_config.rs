@@ -72,7 +72,7 @@ fn validate<'a>(root: &Field<'a>) {
             && first.get("identity").is_set()
         {
             let help = "put the encrypting provider first, unless you are decrypting or handing out a new key";
-            first.object(
+            first.object_to(
                 Severity::Warning,
                 "is identity, and the first provider is the one that writes, so nothing is encrypted",
                 help,

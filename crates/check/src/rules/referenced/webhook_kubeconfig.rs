@@ -49,21 +49,21 @@ fn validate(root: &Field<'_>) {
             .refuse("leads to no cluster", "set `current-context` to a context that names one of `clusters`");
     };
     cluster.get("server").required();
-    is_base64(&cluster.get("certificate-authority-data"));
+    require_base64(&cluster.get("certificate-authority-data"));
     let has =
         |holder: &Field<'_>, key: &str| holder.get(key).is_filled() || holder.get(&format!("{key}-data")).is_filled();
     if cluster.get("insecure-skip-tls-verify").is(true) && has(&cluster, "certificate-authority") {
         cluster.get("insecure-skip-tls-verify").forbidden("beside a certificate authority");
     }
     if let Some(user) = named("users", &choice("user")).map(|item| item.get("user")) {
-        ["client-certificate-data", "client-key-data"].iter().for_each(|key| is_base64(&user.get(key)));
+        ["client-certificate-data", "client-key-data"].iter().for_each(|key| require_base64(&user.get(key)));
         if has(&user, "client-certificate") && !has(&user, "client-key") {
             user.refuse("has a client certificate and no key", "add `client-key`");
         }
     }
 }
 
-fn is_base64(field: &Field<'_>) {
+fn require_base64(field: &Field<'_>) {
     if field.node().is_some_and(|node| !kubewright_config::shape::fits(Shape::Bytes, node)) {
         field.refuse("is not base64", "encode the PEM text with `base64 -w0`");
     }

@@ -230,7 +230,7 @@ impl<'a> Field<'a> {
     }
 
     /// Reports a setting that the component accepts, and that does harm.
-    pub(crate) fn object(&self, severity: Severity, problem: impl AsRef<str>, help: impl Into<String>) {
+    pub(crate) fn object_to(&self, severity: Severity, problem: impl AsRef<str>, help: impl Into<String>) {
         self.report(Fault { severity, outcome: Outcome::Obeys, ..self.fault(problem, help) });
     }
 
