@@ -89,14 +89,18 @@ fn malformed(flag: &UserFlag<'_>, url: &str) -> Option<Finding> {
 
 fn client_urls(subject: &Subject<'_>, flag: &UserFlag<'_>) -> Option<Finding> {
     let serves = |host: &str| flag.items().filter_map(Address::parse).any(|address| address.serves(host));
-    let is_redirected = |component, name| subject.flag(component, name).is_some();
     let own = subject.endpoints().into_iter().find_map(|endpoint| endpoint.address).map(|(address, _)| address);
     // kubeadm uses the loopback address of the family that the node advertises.
     let serves_loopback = match own {
         Some(address) => serves(if address.is_ipv6() { "::1" } else { "127.0.0.1" }),
         None => serves("127.0.0.1") || serves("::1"),
     };
-    if !serves_loopback && !is_redirected(Component::ApiServer, "etcd-servers") {
+    // kubeadm gives the API server the URLs that the user has etcd advertise.
+    let is_default_url = |url| Address::parse(url).is_some_and(|address| address.is_loopback() && address.port == 2379);
+    let advertised = subject.flag(Component::Etcd, "advertise-client-urls");
+    let dials_loopback = subject.flag(Component::ApiServer, "etcd-servers").is_none()
+        && advertised.is_none_or(|urls| urls.items().all(is_default_url));
+    if dials_loopback && !serves_loopback {
         let wanted = if own.is_some_and(|address| address.is_ipv6()) { "https://[::1]:2379" } else { LOOPBACK };
         let is_free = flag.items().filter_map(Address::parse).all(|address| address.is_https && address.port == 2379);
         let message = format!("listen-client-urls lacks {wanted}, where the API server dials etcd");
@@ -117,7 +121,7 @@ fn client_urls(subject: &Subject<'_>, flag: &UserFlag<'_>) -> Option<Finding> {
     )
     .label("`join` and `upgrade` cannot reach this member")
     .help("add it, or listen on https://0.0.0.0:2379");
-    (!serves_own && !is_redirected(Component::Etcd, "advertise-client-urls")).then_some(finding)
+    (!serves_own && advertised.is_none()).then_some(finding)
 }
 
 fn peer_urls(subject: &Subject<'_>, flag: &UserFlag<'_>) -> Option<Finding> {
