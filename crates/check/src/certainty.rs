@@ -2,7 +2,6 @@
 
 use kubewright_catalog::{Basis, Catalog};
 use kubewright_finding::{Finding, Severity};
-use kubewright_render::Entry;
 
 use crate::rules::dropped::past_limit;
 use crate::{Evidence, Rule, Subject};
@@ -23,7 +22,7 @@ pub(crate) fn judge<'r>(
     from_rules.retain(|finding| !is_about_placeholder(subject, finding));
     findings.append(&mut from_rules);
 
-    let patches_unseen = patches_unseen(subject);
+    let patches_unseen = subject.has_unseen_patches();
     for finding in findings.iter_mut().filter(|finding| finding.is_error()) {
         let evidence = crate::rule(finding.rule).map_or(Evidence::Line, |rule| rule.evidence);
         if let Some(doubt) = doubt(subject, evidence, patches_unseen) {
@@ -77,15 +76,4 @@ fn doubt(subject: &Subject<'_>, evidence: Evidence, patches_unseen: bool) -> Opt
         (Evidence::Pods, None) if patches_unseen => Some("unless a patch file, not seen, changes that".to_owned()),
         _ => None,
     }
-}
-
-/// Whether the config names a patches folder whose files are not all known.
-fn patches_unseen(subject: &Subject<'_>) -> bool {
-    let documents = subject.documents;
-    let of_init = documents.init.as_ref().and_then(|init| init.patches.as_ref());
-    let of_join = documents.join.as_ref().and_then(|join| join.patches.as_ref());
-    let mut folders = of_init.into_iter().chain(of_join).map(|patches| &patches.directory);
-    folders.any(|folder| {
-        !folder.is_empty() && kubewright_render::resolve(subject.surroundings.disk, folder).1 == Entry::Unknown
-    })
 }

@@ -3,7 +3,9 @@
 use kubewright_catalog::{Component, Version};
 use kubewright_config::Doc;
 use kubewright_finding::{Finding, Span};
-use kubewright_render::{Entry, HostFacts, Need, NodeSettings, Patches, PodView, Renderer, resolve, volume_name};
+use kubewright_render::{
+    Entry, HostFacts, Need, NodeSettings, Patches, PodView, Renderer, paths, resolve, volume_name,
+};
 
 use super::{Command, Subject};
 
@@ -71,14 +73,52 @@ impl Subject<'_> {
         resolve(self.disk(), path).1 == Entry::Missing && !self.renderer().will_be_made(path)
     }
 
-    /// A relative folder depends on where the command is run, so it is not known.
-    pub(crate) fn patches_folder(&self) -> Option<(&str, Span)> {
+    /// The node's patches folder, if it is known. A relative one depends on where the command is run.
+    pub fn patches_folder(&self) -> Option<(&str, Span)> {
+        self.written_patches_folder().filter(|(folder, _)| self.is_known_folder(folder))
+    }
+
+    /// Whether the node has a patches folder, known or not.
+    pub fn has_patches(&self) -> bool {
+        self.written_patches_folder().is_some_and(|(folder, _)| !folder.is_empty())
+    }
+
+    /// Whether the config names a patches folder whose files are not all known.
+    pub fn has_unseen_patches(&self) -> bool {
+        let of_init = self.documents.init.as_ref().and_then(|init| init.patches.as_ref());
+        let of_join = self.documents.join.as_ref().and_then(|join| join.patches.as_ref());
+        let folders = of_init.into_iter().chain(of_join).map(|patches| patches.directory.as_str());
+        let is_unseen =
+            |folder| !self.is_known_folder(folder) || resolve(self.surroundings.disk, folder).1 == Entry::Unknown;
+        folders.filter(|folder| !folder.is_empty()).any(is_unseen)
+    }
+
+    /// A finding about the flag at `flag`, in the user's own file: at `patches.directory`, if a patch sets the flag.
+    pub fn at_flag(&self, flag: &Span, finding: impl FnOnce(Span) -> Finding) -> Finding {
+        let holds_flag = |(folder, _): &(&str, Span)| {
+            flag.file() != self.start().file() && paths::strip(flag.file(), &paths::clean(folder)).is_some()
+        };
+        match self.patches_folder().filter(holds_flag) {
+            Some((_, named_at)) => finding(named_at).related(flag.clone(), "this patch sets the flag"),
+            None => finding(flag.clone()),
+        }
+    }
+
+    /// The place that stands for the whole cluster.
+    pub fn start(&self) -> Span {
+        self.documents.cluster.as_ref().map_or_else(|| Span::unwritten("defaults"), |cluster| cluster.span("kind"))
+    }
+
+    fn is_known_folder(&self, folder: &str) -> bool {
+        folder.starts_with('/') && !self.is_unknown(folder)
+    }
+
+    fn written_patches_folder(&self) -> Option<(&str, Span)> {
         const FIELD: &str = "patches.directory";
         let (patches, span) = match (&self.documents.init, &self.documents.join) {
             (_, Some(join)) if !self.serves(Command::Init) => (join.patches.as_ref()?, join.span(FIELD)),
             (init, _) => (init.as_ref()?.patches.as_ref()?, init.as_ref()?.span(FIELD)),
         };
-        let folder = patches.directory.as_str();
-        (folder.starts_with('/') && !self.is_unknown(folder)).then_some((folder, span))
+        Some((&patches.directory, span))
     }
 }

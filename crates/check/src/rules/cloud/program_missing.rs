@@ -98,8 +98,10 @@ fn kubeconfigs(subject: &Subject<'_>, pod: &StaticPod, findings: &mut Vec<Findin
         }
         let path = if program.contains('/') { &paths::absolute(&paths::parent(&need.path), program) } else { program };
         let Some(lack) = lack(subject, component, path) else { continue };
+        let who = format!("the `exec` of {component}'s kubeconfig {}", need.path);
         findings.push(
-            finding(lack, span.clone(), &format!("the `exec` of {component}'s kubeconfig {}", need.path), program)
+            subject
+                .at_flag(span, |place| finding(lack, place, &who, program))
                 .label("every call made with that kubeconfig fails")
                 .help(format!(
                     "give the full path of a static program on the node; or {}",

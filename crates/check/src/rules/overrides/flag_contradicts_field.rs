@@ -108,7 +108,7 @@ fn etcd_data(subject: &Subject<'_>) -> Option<Finding> {
     let mounted = paths::clean(&cluster.etcd.local.as_ref().filter(|_| !cluster.is_unknown(FIELD))?.data_dir);
     let is_outside = paths::strip(&paths::clean(flag.value), &mounted).is_none();
     // A written field then does nothing, unless a patch mounts the flag's folder as well.
-    let is_void = cluster.is_written(FIELD) && subject.patches_folder().is_none();
+    let is_void = cluster.is_written(FIELD) && !subject.has_patches();
     let severity = if is_void { Severity::Error } else { Severity::Warning };
     let finding = contradiction(subject, flag, severity, FIELD, &mounted);
     is_outside.then(|| finding.label("only the field's folder is mounted, so the data goes with the container"))

@@ -1,6 +1,6 @@
 //! What the rules about a Pod's paths share: where to place a finding, and how to add a volume.
 
-use kubewright_finding::{Finding, Severity, Span};
+use kubewright_finding::{Finding, Severity};
 use kubewright_render::{Mounts, Need, Sight, paths};
 use kubewright_yaml::{Node, Value, edit};
 use serde_json::json;
@@ -39,15 +39,8 @@ pub(super) fn finding(
     need: &Need,
     message: String,
 ) -> Finding {
-    let cluster = subject.documents.cluster.as_ref();
-    let start = cluster.map_or_else(|| Span::unwritten("defaults"), |cluster| cluster.span("kind"));
-    let flag = need.span.clone().unwrap_or_else(|| start.clone());
-    let in_patch =
-        subject.patches_folder().filter(|(folder, _)| paths::strip(flag.file(), &paths::clean(folder)).is_some());
-    let finding = match in_patch.filter(|_| flag.file() != start.file()) {
-        Some((_, folder)) => Finding::new(rule, severity, folder, message).related(flag, "this patch sets the flag"),
-        None => Finding::new(rule, severity, flag, message),
-    };
+    let flag = need.span.clone().unwrap_or_else(|| subject.start());
+    let finding = subject.at_flag(&flag, |place| Finding::new(rule, severity, place, message));
     need.via.iter().fold(finding, |finding, file| finding.related(file.span.clone(), "named here"))
 }
 

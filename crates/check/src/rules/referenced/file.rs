@@ -30,8 +30,8 @@ pub(super) fn inspect(
     (rule, content): (&'static str, &str),
     validate: impl Fn(&File<'_>),
 ) {
-    // Rendering the Pods is not worth it for a config that has no flags of its own.
-    if subject.flags().next().is_none() {
+    // Rendering the Pods is not worth it for a config that has no flags or patches of its own.
+    if subject.flags().next().is_none() && !subject.has_patches() {
         return;
     }
     for pod in subject.static_pods() {
@@ -41,8 +41,9 @@ pub(super) fn inspect(
             if let Some(document) = need.sight.host_path().and_then(|path| read(&inspection, path)) {
                 validate(&File { inspection: &inspection, need, view: &pod.view, document: &document });
             }
-            let faults = inspection.take_faults().into_iter();
-            findings.extend(faults.map(|fault| as_tried(subject, finding(rule, need, flag, fault))));
+            for fault in inspection.take_faults() {
+                findings.push(as_tried(subject, subject.at_flag(flag, |place| finding(rule, need, &place, fault))));
+            }
         }
     }
 }

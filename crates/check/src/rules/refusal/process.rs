@@ -163,9 +163,7 @@ impl<'a> Process<'a> {
     /// Whether the component has the gate, and it is known to be off.
     pub(crate) fn gate_is_off(self, name: &str) -> bool {
         let written = self.subject.documents.kubelet.as_ref().filter(|_| self.component == Component::Kubelet);
-        let is_patched_on =
-            || self.in_pod("feature-gates").is_some_and(|gates| gates.contains(&format!("{name}=true")));
-        gate_is_off(self.release, self.component, name, Some(self), written.map(|doc| &doc.written)) && !is_patched_on()
+        gate_is_off(self.release, self.component, name, Some(self), written.map(|doc| &doc.written))
     }
 }
 
@@ -192,7 +190,16 @@ pub(super) fn gate_is_off(
         Stage::Beta => is_switched_off("AllBeta"),
         Stage::Stable | Stage::Deprecated => None,
     };
-    !is_hidden && is_switched_off(name).or_else(by_stage).unwrap_or(!gate.default)
+    let is_patched_on = || {
+        let in_pod = process.and_then(|process| process.in_pod("feature-gates")).unwrap_or_default();
+        in_pod.split(',').filter_map(gate_entry).rfind(|(gate, _)| *gate == name) == Some((name, Some(true)))
+    };
+    !is_hidden && is_switched_off(name).or_else(by_stage).unwrap_or(!gate.default) && !is_patched_on()
+}
+
+fn gate_entry(text: &str) -> Option<(&str, Option<bool>)> {
+    let (name, value) = text.split_once('=')?;
+    Some((name.trim().trim_start_matches("kube:"), forms::boolean(value.trim())))
 }
 
 impl<'a> Item<'a> {
@@ -208,8 +215,7 @@ impl<'a> Item<'a> {
 
     /// The name and value of `[kube:]Name=true`.
     pub(crate) fn as_gate(&self) -> Option<(&'a str, Option<bool>)> {
-        let (name, value) = self.text.split_once('=')?;
-        Some((name.trim().trim_start_matches("kube:"), forms::boolean(value.trim())))
+        gate_entry(self.text)
     }
 
     /// The edit that takes the entry out, and the flag with it if nothing else is left.
