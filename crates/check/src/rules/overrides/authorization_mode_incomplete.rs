@@ -17,18 +17,20 @@ Keep both and add yours after them; `--fix` does.",
     check: Some(check),
 };
 
+const NEEDED: [&str; 2] = ["Node", "RBAC"];
+
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let Some(flag) = subject.flag(Component::ApiServer, "authorization-mode") else { return };
     let has = |mode: &str| flag.items().any(|item| item.eq_ignore_ascii_case(mode));
-    let missing: Vec<_> = ["Node", "RBAC"].into_iter().filter(|mode| !has(mode)).collect();
+    let missing: Vec<_> = NEEDED.into_iter().filter(|mode| !has(mode)).collect();
     let has_config_file = subject.flag(Component::ApiServer, "authorization-config").is_some();
     if missing.is_empty() || flag.value.is_empty() || has("AlwaysAllow") || has_config_file {
         return;
     }
     let severity = if has("Webhook") || has("ABAC") { Severity::Warning } else { Severity::Error };
     let effect = if has("RBAC") { "no kubelet may register its node" } else { "the controllers have no rights" };
-    let others = flag.items().filter(|mode| !matches!(*mode, "Node" | "RBAC"));
-    let mended = ["Node", "RBAC"].into_iter().chain(others).collect::<Vec<_>>().join(",");
+    let others = flag.items().filter(|mode| !NEEDED.iter().any(|needed| needed.eq_ignore_ascii_case(mode)));
+    let mended = NEEDED.into_iter().chain(others).collect::<Vec<_>>().join(",");
     let message = format!("authorization-mode replaces kubeadm's Node,RBAC and lacks {}", missing.join(" and "));
     // A mode that is put first could grant what the user's own authorizer denies.
     let repair = flag.set_value(&mended).filter(|_| severity == Severity::Error);
