@@ -24,15 +24,19 @@ impl<'a> DeclaredFiles<'a> {
         Self { below, files, folders }
     }
 
-    /// The string that holds the whole of a declared file as plain text.
+    /// The [`plain_content`] of the file that is declared at `path`.
     pub(super) fn plain_content(&self, path: &str) -> Option<&'a Node> {
-        let file = self.files.get(path)?;
-        whole_content(file).filter(|_| file.get("encoding").is_none())
+        plain_content(self.files.get(path)?)
     }
 }
 
 /// Linux's `PATH_MAX`. Listing the parents of a longer path would take quadratic time.
 const LONGEST_PATH: usize = 4096;
+
+/// The string that holds the whole of an entry of `files` as plain text.
+pub fn plain_content(file: &Node) -> Option<&Node> {
+    whole_content(file).filter(|_| file.get("encoding").is_none())
+}
 
 fn whole_content(file: &Node) -> Option<&Node> {
     let appends = file.get("append").is_some_and(|append| append.to_json() != false);

@@ -15,6 +15,7 @@ use kubewright_render::Disk;
 use kubewright_yaml::{Node, Parsed};
 
 use self::files::DeclaredFiles;
+pub use self::files::plain_content;
 pub use self::flags::{FlagSet, UserFlag, boolean, span_within};
 pub use self::origin::{ClusterApi, Command, MachineRole, Origin};
 pub use self::rendered::StaticPod;

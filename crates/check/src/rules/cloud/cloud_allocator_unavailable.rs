@@ -2,6 +2,7 @@ use kubewright_catalog::{Component, Minor};
 use kubewright_finding::Finding;
 
 use super::providers::{PROVIDER, built_in, flags_of};
+use crate::subject::boolean;
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -27,7 +28,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     });
     let allocates = || {
         let value = subject.renderer().flag_value(manager.component, "allocate-node-cidrs");
-        value.is_some_and(|value| value == "true")
+        value.is_some_and(|value| boolean(&value) == Some(true))
     };
     if subject.release.minor() >= ALWAYS_REFUSED || (!has_gce && allocates()) {
         let message = "cidr-allocator-type `CloudAllocator` needs the built-in GCE provider, which is not in use";

@@ -8,6 +8,7 @@ use kubewright_yaml::Node;
 
 use super::providers::{CONFIG, PROVIDER, host_path, live_flag};
 use crate::input::text;
+use crate::subject::plain_content;
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -58,9 +59,8 @@ fn is_for_gce(name: &str, text: &str) -> bool {
 /// The files that the input holds as strings, with their names.
 fn embedded<'a>(subject: &Subject<'a>) -> impl Iterator<Item = (&'a str, &'a Node)> {
     let files = subject.cluster_api().into_iter().flat_map(|object| object.files());
-    let whole = files.filter(|file| file.get("encoding").is_none() && file.get("append").is_none());
     let entries = subject.foreign("ConfigMap").filter_map(|map| map.get("data")).flat_map(Node::entries);
-    let declared = whole.filter_map(|file| Some((text(file, "path"), file.get("content")?)));
+    let declared = files.filter_map(|file| Some((text(file, "path"), plain_content(file)?)));
     declared.chain(entries.map(|entry| (entry.key.as_str(), &entry.value)))
 }
 

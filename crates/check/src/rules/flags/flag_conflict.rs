@@ -162,7 +162,7 @@ fn http2_suites(process: Process<'_>) -> Option<Finding> {
     let flag = process.filled("tls-cipher-suites").filter(|_| process.component != Component::Kubelet)?;
     let is = |name, value| process.get(name).is_some_and(|flag| flag.value == value || process.is_unknown(flag.value));
     let is_needless = (is("tls-min-version", "VersionTLS13") && process.is_at(&since(22)))
-        || is("disable-http2-serving", "true")
+        || process.get("disable-http2-serving").is_some_and(|flag| flag.as_bool() != Some(false))
         || is("secure-port", "0");
     let lacks_both = HTTP2_SUITES.iter().all(|suite| process.lists(flag.name, suite) == Some(false));
     let message = "tls-cipher-suites lacks the suite that HTTP/2 requires".into();

@@ -61,6 +61,9 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 
 fn place(process: Process<'_>, setting: &str) -> Option<Span> {
     match setting.split_once('=') {
+        Some((name, "true")) => {
+            process.get(name).filter(|flag| flag.as_bool() == Some(true)).map(|flag| flag.span_of(flag.value))
+        }
         Some((name, entry)) => process.items(name).iter().find(|item| item.text == entry).map(|item| item.span()),
         None => {
             process.filled(setting).filter(|flag| !process.is_unknown(flag.value)).map(|flag| flag.name_span.clone())

@@ -74,12 +74,10 @@ fn unknown(process: Process<'_>, item: Item<'_>, name: &str, value: Option<bool>
 /// Priority and fairness cannot run without its own API, which was beta until 1.29.
 fn nothing_served(process: Process<'_>, items: &[Item<'_>]) -> Option<Finding> {
     let stage = if process.is_at(&since(29)) { "api/ga" } else { "api/beta" };
-    let switches_off =
-        |item: &&Item<'_>| item.text.trim().strip_suffix("=false").is_some_and(|key| key == "api/all" || key == stage);
+    let is_off = |item: &Item<'_>| forms::boolean(item.as_pair().1) == Some(false);
+    let switches_off = |item: &&Item<'_>| is_off(item) && ["api/all", stage].contains(&item.as_pair().0);
     let off = items.iter().find(switches_off).filter(|item| !process.is_unknown(item.flag.value))?;
-    let restores = |item: &Item<'_>| {
-        !item.text.ends_with("=false") && (item.text.contains("flowcontrol.") || item.text.contains(stage))
-    };
+    let restores = |item: &Item<'_>| !is_off(item) && (item.text.contains("flowcontrol.") || item.text.contains(stage));
     let is_fair = process.is_at(&since(20))
         && process.leaves_on("enable-priority-and-fairness")
         && !process.gate_is_off("APIPriorityAndFairness");

@@ -6,6 +6,7 @@ use kubewright_config::net::{parse_endpoint, parse_ip};
 use kubewright_finding::{Finding, Severity};
 
 use super::is_link_local;
+use crate::rules::refusal::forms::port_range;
 use crate::{Endpoint, Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -69,8 +70,7 @@ fn taken_port(subject: &Subject<'_>, endpoint: &Endpoint) -> Option<Finding> {
 
 fn node_ports(subject: &Subject<'_>, endpoint: &Endpoint) -> Option<Finding> {
     let flag = subject.flag(Component::ApiServer, "service-node-port-range")?;
-    let (low, high) = flag.value.split_once('-')?;
-    let range = low.parse().ok()?..=high.parse().ok()?;
+    let range = port_range(flag.value).map(|(first, last)| first..=last)?;
     let own = endpoint.port.map(|port| (port, "the API server"));
     let (port, owner) = own.into_iter().chain(TAKEN).find(|(port, _)| range.contains(port))?;
     let message = format!("service-node-port-range {} holds {port}, a port of {owner}", flag.value);

@@ -4,7 +4,7 @@ use kubewright_config::Kind;
 use kubewright_config::net::parse_cidrs;
 use kubewright_finding::{Finding, Span};
 
-use crate::{Evidence, OnNode, POD_SUBNET, Rule, Subject};
+use crate::{Evidence, OnNode, POD_SUBNET, Rule, Subject, UserFlag};
 
 pub(super) const RULE: Rule = Rule {
     name: "node-mask",
@@ -64,8 +64,13 @@ fn own_flag(subnet: &IpNet) -> &'static str {
     if subnet.addr().is_ipv4() { OF_IPV4 } else { OF_IPV6 }
 }
 
+/// To the controller manager a mask of 0 is one that is not given.
+fn mask_flag<'s, 'a>(subject: &'s Subject<'a>, name: &str) -> Option<&'s UserFlag<'a>> {
+    subject.flag(Component::ControllerManager, name).filter(|flag| flag.value != "0")
+}
+
 fn misused_flags(subject: &Subject<'_>, subnets: &[IpNet]) -> Vec<Finding> {
-    let flag = |name| subject.flag(Component::ControllerManager, name).filter(|flag| flag.value != "0");
+    let flag = |name| mask_flag(subject, name);
     let misuse = |name| {
         let (problem, help) = match name {
             EITHER if subnets.len() > 1 => {
@@ -89,8 +94,7 @@ fn misused_flags(subject: &Subject<'_>, subnets: &[IpNet]) -> Vec<Finding> {
 }
 
 fn size(subject: &Subject<'_>, subnet: IpNet, field: Span) -> Option<Finding> {
-    let flag =
-        [EITHER, own_flag(&subnet)].into_iter().find_map(|name| subject.flag(Component::ControllerManager, name));
+    let flag = [EITHER, own_flag(&subnet)].into_iter().find_map(|name| mask_flag(subject, name));
     let mask: u8 = flag.map_or(Some(if subnet.addr().is_ipv4() { 24 } else { 64 }), |flag| flag.value.parse().ok())?;
     let place = flag.map_or(field, |flag| flag.value_span.clone());
     let name = flag.map_or(own_flag(&subnet), |flag| flag.name);

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use ipnet::IpNet;
 use kubewright_catalog::Component;
 use kubewright_config::Kind;
-use kubewright_config::net::{parse_cidrs, parse_ip};
+use kubewright_config::net::{parse_cidrs, parse_ip, split_host_port};
 use kubewright_finding::{Finding, Severity};
 use kubewright_render::paths;
 
@@ -84,14 +84,11 @@ fn etcd_servers(subject: &Subject<'_>) -> Option<Finding> {
     }
     let field = "etcd.external.endpoints";
     let Some(external) = &cluster.etcd.external else {
+        let own: Vec<_> = subject.endpoints().into_iter().filter_map(|endpoint| Some(endpoint.address?.0)).collect();
         let is_local = |url: &str| {
-            let addresses =
-                subject.endpoints().into_iter().filter_map(|endpoint| Some(endpoint.address?.0.to_string()));
-            ["127.0.0.1", "localhost", "[::1]"]
-                .map(String::from)
-                .into_iter()
-                .chain(addresses)
-                .any(|host| url.contains(&host))
+            let authority = url.split_once("://").map_or(url, |(_, rest)| rest);
+            let host = split_host_port(authority).map_or(authority, |(host, _)| host);
+            host == "localhost" || parse_ip(host).is_some_and(|address| address.is_loopback() || own.contains(&address))
         };
         let is_elsewhere = !flag.items().any(is_local) && subject.flag(Component::Etcd, "listen-client-urls").is_none();
         let finding = contradiction(subject, flag, Severity::Warning, field, "not set");

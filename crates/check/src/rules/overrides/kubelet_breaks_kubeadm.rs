@@ -5,6 +5,7 @@ use kubewright_finding::{Finding, Span};
 use kubewright_render::{Entry, paths, resolve};
 use kubewright_yaml::Node;
 
+use super::names_taint;
 use crate::input::text;
 use crate::rules::is_same_socket;
 use crate::{Evidence, FlagSet, OnNode, Rule, Subject};
@@ -82,7 +83,9 @@ fn runtime(subject: &Subject<'_>, set: &FlagSet<'_>) -> Option<Finding> {
 
 fn taints(subject: &Subject<'_>, set: &FlagSet<'_>) -> Option<Finding> {
     let flag = set.get("register-with-taints")?;
-    let is_lost = |taint: &&Node| !flag.value.contains(text(taint, "key"));
+    let is_lost = |taint: &&Node| {
+        taint.get("key").and_then(|key| subject.known(key)).is_some_and(|key| !names_taint(flag, key.text))
+    };
     let lost = subject.node(set.kind, "nodeRegistration.taints")?.items().iter().find(is_lost)?;
     // A control plane gets its taints through the API instead.
     let is_worker = subject.endpoints().iter().all(|endpoint| endpoint.kind != set.kind);

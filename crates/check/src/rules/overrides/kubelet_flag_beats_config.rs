@@ -5,8 +5,10 @@ use kubewright_finding::{Finding, Span};
 use kubewright_yaml::Node;
 use serde_json::Value as Json;
 
+use super::names_taint;
 use crate::rules::is_same_socket;
 use crate::rules::refusal::kubelet_field;
+use crate::subject::boolean;
 use crate::{Evidence, FlagSet, OnNode, Rule, Subject, UserFlag};
 
 pub(super) const RULE: Rule = Rule {
@@ -61,10 +63,10 @@ fn agrees(flag: &UserFlag<'_>, field: &Json) -> bool {
         // The kubelet merges gates one by one.
         Json::Object(gates) if flag.name == "feature-gates" => {
             let mut given = flag.items().filter_map(|item| item.split_once('='));
-            given.all(|(name, on)| gates.get(name).is_none_or(|other| text(other).eq_ignore_ascii_case(on)))
+            given.all(|(name, on)| gates.get(name.trim()).is_none_or(|other| other.as_bool() == boolean(on.trim())))
         }
         Json::Array(taints) if flag.name == "register-with-taints" => {
-            taints.iter().all(|taint| flag.value.contains(&text(&taint["key"])))
+            taints.iter().all(|taint| names_taint(flag, &text(&taint["key"])))
         }
         Json::Bool(on) => flag.as_bool() == Some(*on),
         Json::Array(list) => items() == list.iter().map(text).collect(),

@@ -12,7 +12,7 @@ mod node_value_shared;
 mod port_flag_not_followed;
 mod trust_replaced;
 
-use crate::Rule;
+use crate::{Rule, UserFlag};
 
 pub(super) const RULES: &[Rule] = &[
     default_list_replaced::RULE,
@@ -27,3 +27,8 @@ pub(super) const RULES: &[Rule] = &[
     kubelet_breaks_kubeadm::RULE,
     node_value_shared::RULE,
 ];
+
+/// Whether `register-with-taints` has a taint of this key. Quotes are taken off by whatever starts the kubelet.
+fn names_taint(flag: &UserFlag<'_>, key: &str) -> bool {
+    flag.items().any(|taint| taint.trim_matches(['"', '\'']).split(['=', ':']).next() == Some(key))
+}

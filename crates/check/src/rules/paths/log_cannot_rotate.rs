@@ -2,6 +2,7 @@ use kubewright_finding::{Finding, Severity};
 use kubewright_render::{Sight, folder_advice};
 
 use super::needs::{finding, user_needs};
+use crate::subject::boolean;
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -21,7 +22,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     for (pod, need) in user_needs(subject) {
         let rotates = match need.flag.as_str() {
             "audit-log-path" => true,
-            "log-outputs" => pod.view.flag("enable-log-rotation") == Some("true"),
+            "log-outputs" => pod.view.flag("enable-log-rotation").and_then(boolean) == Some(true),
             _ => false,
         };
         if rotates && matches!(&need.sight, Sight::Mounted { mount, .. } if mount.mount_path == need.path) {
