@@ -10,8 +10,6 @@ use kubewright_yaml::{Node, edit};
 #[derive(Debug, Clone)]
 pub struct UserFlag<'a> {
     pub component: Component,
-    /// The document that holds it: `Cluster`, or for the kubelet `Init` or `Join`.
-    pub kind: Kind,
     /// As written, with any dashes.
     pub name: &'a str,
     pub value: &'a str,
@@ -25,6 +23,7 @@ pub struct UserFlag<'a> {
 #[derive(Debug, Clone)]
 pub struct FlagSet<'a> {
     pub component: Component,
+    /// The document that holds them: `Cluster`, or for the kubelet `Init` or `Join`.
     pub kind: Kind,
     /// Where the list is in its document, such as `apiServer.extraArgs`.
     pub field: &'static str,
@@ -106,7 +105,7 @@ impl<'a> FlagSet<'a> {
             let item = list.and_then(|list| list.items().get(index));
             let place = |key| item.map_or_else(|| doc.span(field), |item| item.get(key).unwrap_or(item).span.clone());
             let (name_span, value_span) = (place("name"), place("value"));
-            UserFlag { component, kind, name: &arg.name, value: &arg.value, name_span, value_span, list, index }
+            UserFlag { component, name: &arg.name, value: &arg.value, name_span, value_span, list, index }
         };
         Some(Self { component, kind, field, flags: args.iter().enumerate().map(flag).collect() })
     }

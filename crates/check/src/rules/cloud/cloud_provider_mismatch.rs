@@ -29,7 +29,6 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     if OWN_FLAGS.iter().any(is_set_on_node) {
         return;
     }
-
     let is_untold = |set: &FlagSet<'_>| set.get(PROVIDER).or(set.get("provider-id")).is_none();
     if let Some(flag) = manager.get(PROVIDER).filter(|flag| flag.value == EXTERNAL)
         && let Some(kubelet) = subject.kubelets().next().filter(|_| subject.kubelets().all(is_untold))
