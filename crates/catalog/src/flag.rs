@@ -9,8 +9,6 @@ pub struct Flag {
     /// Without dashes.
     pub name: &'static str,
     pub value_type: FlagType,
-    /// The component warns about it.
-    pub deprecated: bool,
     /// How the value names files, if it does.
     pub path: Option<PathUse>,
     /// Neither measured nor published for this release, but carried over from a neighbour.
@@ -56,8 +54,7 @@ impl Flag {
     fn of(release: Release, component: Component, row: Row<'static>) -> Self {
         Self {
             name: row.name,
-            value_type: FlagType::parse(row.word(0)),
-            deprecated: row.has("deprecated"),
+            value_type: FlagType::parse(row.first_word()),
             path: component.path_use(row.name),
             guessed: release.guesses(row),
         }

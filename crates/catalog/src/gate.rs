@@ -48,7 +48,7 @@ impl Gate {
         if row.setting("not").is_some_and(|names| names.split(',').any(|name| name == component.name())) {
             return None;
         }
-        let stage = match row.word(0) {
+        let stage = match row.first_word() {
             "alpha" => Stage::Alpha,
             "beta" => Stage::Beta,
             "deprecated" => Stage::Deprecated,

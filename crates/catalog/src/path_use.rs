@@ -63,7 +63,7 @@ impl Component {
     /// How this component's flag names files, at whichever release has the flag.
     pub fn path_use(self, flag: &str) -> Option<PathUse> {
         let row = PATHS.named(self.name(), flag).next()?;
-        let role = match row.word(0) {
+        let role = match row.first_word() {
             "input-file" => PathRole::InputFile,
             "input-dir" => PathRole::InputDir,
             "output-file" => PathRole::OutputFile,

@@ -60,12 +60,7 @@ pub struct Field {
 impl Release {
     /// The type of a configuration document, if this release reads it.
     pub fn schema(&self, api_version: &str, kind: &str) -> Option<Schema> {
-        self.row(Topic::Schemas, api_version, kind).map(|row| Schema { release: *self, expression: row.word(0) })
-    }
-
-    /// The kinds that this release reads under `api_version`.
-    pub fn kinds<'a>(&self, api_version: &'a str) -> impl Iterator<Item = &'static str> + use<'a> {
-        self.rows(Topic::Schemas, api_version).map(|row| row.name)
+        self.row(Topic::Schemas, api_version, kind).map(|row| Schema { release: *self, expression: row.first_word() })
     }
 
     /// The apiVersions under which this release reads `kind`, in alphabetical order.
@@ -104,11 +99,6 @@ impl Schema {
         }
     }
 
-    /// A struct's Go name without its package, such as `APIServer`.
-    pub fn type_name(&self) -> &'static str {
-        self.scope().rsplit('.').next().unwrap_or_default()
-    }
-
     /// The struct's field with exactly this name.
     pub fn field(&self, name: &str) -> Option<Field> {
         self.release.row(Topic::Schemas, self.scope(), name).map(|row| self.field_of(row))
@@ -125,7 +115,7 @@ impl Schema {
     }
 
     fn field_of(&self, row: Row<'static>) -> Field {
-        let expression = row.word(0);
+        let expression = row.first_word();
         Field {
             name: row.name,
             schema: Self { release: self.release, expression },

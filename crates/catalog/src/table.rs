@@ -115,9 +115,9 @@ impl<'a> Row<'a> {
         self.evidence(minor).is_some()
     }
 
-    /// The value's word at `index`.
-    pub fn word(&self, index: usize) -> &'a str {
-        self.value.split(' ').nth(index).unwrap_or_default()
+    /// The value's first word. The others are its marks.
+    pub fn first_word(&self) -> &'a str {
+        self.value.split(' ').next().unwrap_or_default()
     }
 
     /// Whether the value has the word `mark`.

@@ -1,8 +1,8 @@
 //! Reads `gce.conf`, the cloud config of Kubernetes' GCE provider.
 //!
-//! [`gcfg`] is the file's syntax. [`GceConf`] is what the provider takes from it, with all that it drops silently.
+//! `gcfg` is the file's syntax. [`GceConf`] is what the provider takes from it, with all that it drops silently.
 
-pub mod gcfg;
+mod gcfg;
 mod settings;
 
 pub use gcfg::{Error, Token};

@@ -26,7 +26,7 @@ pub enum Error {
     /// The folder mixes releases.
     #[error("{component} is {found} but kubeadm is {kubeadm}; put one release's binaries in the folder")]
     MixedReleases { component: Component, found: Version, kubeadm: Version },
-    /// A line of the published changes is malformed, or removes what is not there.
+    /// A line of the published changes is malformed.
     #[error("cannot apply the published change `{0}`")]
     Published(String),
 }

@@ -174,7 +174,7 @@ impl<'a> Renderer<'a> {
         quirk.holds(self.release.minor())
     }
 
-    /// Whether one of kubeadm's own feature gates is on. One that the release lacks is off.
+    /// Whether one of kubeadm's own feature gates is on. One that is not set and that the release lacks is off.
     pub fn gate(&self, name: &str) -> bool {
         let default = || self.release.gate(Component::Kubeadm, name).is_some_and(|gate| gate.default);
         self.cluster.feature_gates.get(name).copied().unwrap_or_else(default)
@@ -192,7 +192,7 @@ impl<'a> Renderer<'a> {
     }
 
     /// The address of the `kubernetes` Service.
-    pub fn api_service_address(&self) -> Option<IpAddr> {
+    pub(crate) fn api_service_address(&self) -> Option<IpAddr> {
         self.service_address(1)
     }
 

@@ -2,34 +2,22 @@
 
 use std::ops::Range;
 
-use kubewright_finding::Span;
-
-use crate::parse::parse_placed;
 use crate::template::parse_template_placed;
-use crate::{Node, Parsed, Template};
+use crate::{Node, Template};
 
-/// Parses the string that `node` holds, placing its values in the outer file.
+/// Parses the string that `node` holds, which may have placeholders, placing its values in the outer file.
 ///
 /// Where escapes or folding keep the two texts from lining up, every value is placed at the whole string.
-pub fn parse_embedded(node: &Node) -> Parsed {
-    placed(node, parse_placed)
-}
-
-/// Like [`parse_embedded`], for a string that may hold placeholders.
 pub fn parse_embedded_template(node: &Node) -> Template {
-    placed(node, parse_template_placed)
-}
-
-fn placed<T>(node: &Node, parse: impl Fn(&str, &dyn Fn(Range<usize>) -> Span) -> T) -> T {
     let text = node.as_str().unwrap_or_default();
     let Some(lines) = align(text, node) else {
-        return parse(text, &|_| node.span.clone());
+        return parse_template_placed(text, &|_| node.span.clone());
     };
     let outer = |offset: usize| {
         let line = lines.partition_point(|(inner, _)| *inner <= offset).saturating_sub(1);
         lines.get(line).map_or(node.span.range().start, |(inner, outer)| outer + offset - inner)
     };
-    parse(text, &|range: Range<usize>| node.span.source().span(outer(range.start)..outer(range.end)))
+    parse_template_placed(text, &|range: Range<usize>| node.span.source().span(outer(range.start)..outer(range.end)))
 }
 
 /// Where each line of `text` starts, in itself and in the outer file.
@@ -56,7 +44,7 @@ mod tests {
     #[test]
     fn values_are_placed_in_the_outer_file() {
         let outer = crate::parse(&Source::new("cm.yaml", "data:\r\n  c: |\r\n    a:\r\n\r\n      b: here\r\n"));
-        let inner = parse_embedded(outer.documents[0].root.at("data.c").unwrap());
+        let inner = parse_embedded_template(outer.documents[0].root.at("data.c").unwrap()).parsed;
         let span = &inner.documents[0].root.at("a.b").unwrap().span;
         assert_eq!((span.to_string().as_str(), span.text()), ("cm.yaml:5:10", "here"));
     }

@@ -10,10 +10,10 @@ mod scalar;
 mod template;
 mod tree;
 
-pub use embedded::{parse_embedded, parse_embedded_template};
+pub use embedded::parse_embedded_template;
 pub use emit::{EmitError, to_yaml};
 pub use node::{Entry, Node, Value};
-pub use parse::{Document, Duplicate, MAX_DOCUMENTS, ParseError, Parsed, parse, parse_json_value};
+pub use parse::{Document, Duplicate, ParseError, Parsed, parse, parse_json_value};
 pub use path::Path;
 pub use template::{Template, parse_template};
-pub use tree::{MAX_DEPTH, MAX_EXPANSION, MAX_VALUES};
+pub use tree::MAX_DEPTH;

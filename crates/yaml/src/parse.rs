@@ -10,7 +10,7 @@ use crate::Node;
 use crate::tree::{Budget, Builder};
 
 /// The most documents in one text, empty ones included.
-pub const MAX_DOCUMENTS: usize = 20_000;
+const MAX_DOCUMENTS: usize = 20_000;
 
 /// The documents of a text. A fault in one document does not hide the others.
 #[derive(Debug, Default)]

@@ -13,10 +13,10 @@ use crate::{Document, Duplicate, Entry, Node, ParseError, Value, scalar};
 pub const MAX_DEPTH: usize = 100;
 
 /// The most memory, in bytes, that the anchors and aliases of one text may copy.
-pub const MAX_EXPANSION: usize = 64 << 20;
+const MAX_EXPANSION: usize = 64 << 20;
 
 /// The most keys and values in one text. With [`MAX_EXPANSION`] it bounds the memory that a tree takes.
-pub const MAX_VALUES: usize = 500_000;
+const MAX_VALUES: usize = 500_000;
 
 /// What a text has used of its limits.
 #[derive(Default)]

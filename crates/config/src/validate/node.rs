@@ -60,8 +60,7 @@ pub(super) fn validate_upgrade(v: &mut Validator<'_, UpgradeConfiguration>) {
 }
 
 fn registration<T>(v: &mut Validator<'_, T>, node: &NodeRegistration) {
-    let unknown_name = v.doc.is_unknown("nodeRegistration.name");
-    if !node.name.is_empty() && !unknown_name && !is_dns_subdomain(&node.name) {
+    if !node.name.is_empty() && !is_dns_subdomain(&node.name) {
         let help = "use letters, digits, `-` and `.`, starting and ending with a letter or digit";
         v.refuse("nodeRegistration.name", format!("is not a DNS name: {}", node.name), help);
     }

@@ -20,7 +20,7 @@ pub struct EtcdMember {
 
 impl Renderer<'_> {
     /// Where other nodes reach this member as clients.
-    pub fn etcd_client_url(&self) -> String {
+    pub(super) fn etcd_client_url(&self) -> String {
         format!("https://{}", join_host_port(&self.node.endpoint.advertise_address, CLIENT_PORT))
     }
 

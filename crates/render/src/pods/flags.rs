@@ -48,7 +48,7 @@ impl Renderer<'_> {
     }
 
     /// The flags that kubeadm sets itself, those that the user replaces included.
-    pub fn default_flags(&self, component: Component) -> Vec<Arg> {
+    fn default_flags(&self, component: Component) -> Vec<Arg> {
         match component {
             Component::ApiServer => self.api_server_flags(),
             Component::ControllerManager => self.controller_manager_flags(),
@@ -60,7 +60,7 @@ impl Renderer<'_> {
     }
 
     /// The user's `extraArgs` for a component.
-    pub fn user_flags(&self, component: Component) -> &[Arg] {
+    pub(super) fn user_flags(&self, component: Component) -> &[Arg] {
         match component {
             Component::Etcd => self.cluster.etcd.local.as_ref().map_or(&[], |etcd| &etcd.extra_args),
             Component::Kubelet => &self.node.registration.kubelet_extra_args,
