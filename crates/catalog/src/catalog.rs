@@ -27,7 +27,7 @@ pub struct Catalog {
     learned: &'static [Learned],
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 struct Learned {
     minor: Minor,
     tables: Tables,
@@ -69,10 +69,10 @@ impl Catalog {
 
     /// Adds a release that `catalog learn` stored. It stays in memory until the program ends.
     pub fn with_learned(self, text: String) -> Result<Self, LearnedError> {
-        let added = Learned::parse(text.leak())?;
-        let kept = self.learned.iter().filter(|learned| learned.minor != added.minor);
-        let mut all: Vec<_> = kept.map(|learned| Learned { minor: learned.minor, tables: learned.tables }).collect();
-        all.push(added);
+        let (version, tables) = parse_learned(text.leak())?;
+        let added = Learned { minor: version.minor(), tables };
+        let kept = self.learned.iter().copied().filter(|learned| learned.minor != added.minor);
+        let all: Vec<_> = kept.chain([added]).collect();
         Ok(Self { learned: all.leak() })
     }
 
@@ -108,20 +108,18 @@ impl Catalog {
     }
 }
 
-impl Learned {
-    fn parse(text: &'static str) -> Result<Self, LearnedError> {
-        let text = text.strip_prefix(LEARNED_FORMAT).and_then(|rest| rest.strip_prefix('\n'));
-        let mut parts = text.ok_or(LearnedError::Format)?.split("\n\n");
-        let version = parts.next().and_then(|line| line.parse::<Version>().ok());
-        let minor = version.ok_or(LearnedError::Damaged("version"))?.minor();
-        let mut tables = Tables::default();
-        for (table, topic) in tables.iter_mut().zip(Topic::ALL) {
-            let part = parts.next().and_then(|part| part.strip_prefix(topic.name())).map(str::trim_start);
-            *table = Table(part.ok_or(LearnedError::Damaged(topic.name()))?);
-        }
-        if parts.next() != Some("end\n") {
-            return Err(LearnedError::Damaged("end"));
-        }
-        Ok(Self { minor, tables })
+/// The version that a learned catalogue was measured at, and its tables in the order of [`Topic::ALL`].
+pub fn parse_learned(text: &str) -> Result<(Version, [Table<'_>; Topic::ALL.len()]), LearnedError> {
+    let text = text.strip_prefix(LEARNED_FORMAT).and_then(|rest| rest.strip_prefix('\n'));
+    let mut parts = text.ok_or(LearnedError::Format)?.split("\n\n");
+    let version = parts.next().and_then(|line| line.parse().ok()).ok_or(LearnedError::Damaged("version"))?;
+    let mut tables = [Table::default(); Topic::ALL.len()];
+    for (table, topic) in tables.iter_mut().zip(Topic::ALL) {
+        let part = parts.next().and_then(|part| part.strip_prefix(topic.name())).map(str::trim_start);
+        *table = Table(part.ok_or(LearnedError::Damaged(topic.name()))?);
     }
+    if parts.next() != Some("end\n") {
+        return Err(LearnedError::Damaged("end"));
+    }
+    Ok((version, tables))
 }

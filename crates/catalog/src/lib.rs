@@ -19,7 +19,7 @@ pub mod table;
 mod version;
 
 pub use absence::Absence;
-pub use catalog::{Catalog, LEARNED_FORMAT, LearnedError};
+pub use catalog::{Catalog, LEARNED_FORMAT, LearnedError, parse_learned};
 pub use cloud::{CloudProvider, Standing, VolumePlugin};
 pub use component::Component;
 pub use flag::{Flag, FlagType};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use kubewright_catalog::Component;
 use kubewright_catalog::table::Topic;
-use kubewright_catalog::{Component, Version};
 
 use crate::program::{Program, names_after};
 use crate::{Error, Facts, Measurement};
@@ -12,9 +12,7 @@ use crate::{Error, Facts, Measurement};
 /// Measures one etcd binary. Its version's minor is etcd's own: 5 for 3.5.
 pub fn measure_etcd(path: &Path) -> Result<Measurement, Error> {
     let etcd = Program::open(Component::Etcd, path)?;
-    let output = etcd.run(&["--version"])?;
-    let version = output.split_whitespace().find_map(|word| word.parse::<Version>().ok());
-    let version = version.ok_or_else(|| etcd.unexpected("its version", &output))?;
+    let version = etcd.version()?;
     let help = etcd.run(&["--help"])?;
     let listed: BTreeSet<_> = names_after(&help, " --").collect();
     let binary = etcd.load()?;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use kubewright_catalog::table::{Table, Topic};
-use kubewright_catalog::{LEARNED_FORMAT, Version};
+use kubewright_catalog::table::Topic;
+use kubewright_catalog::{LEARNED_FORMAT, Version, parse_learned};
 
 /// What a fact is about: topic, scope and name.
 pub type Key = (Topic, String, String);
@@ -50,12 +50,10 @@ impl Measurement {
 
     /// Reads back what [`Self::to_stored`] wrote.
     pub fn from_stored(text: &str) -> Option<Self> {
-        let mut parts = text.strip_prefix(LEARNED_FORMAT)?.strip_suffix("\nend\n")?.split("\n\n");
-        let version = parts.next()?.parse().ok()?;
+        let (version, tables) = parse_learned(text).ok()?;
         let mut facts = Facts::default();
-        for topic in Topic::ALL {
-            let rows = parts.next()?.strip_prefix(topic.name())?.trim_start();
-            Table(rows).rows().for_each(|row| facts.insert(topic, row.scope, row.name, row.value));
+        for (topic, table) in Topic::ALL.into_iter().zip(tables) {
+            table.rows().for_each(|row| facts.insert(topic, row.scope, row.name, row.value));
         }
         Some(Self { version, facts })
     }

@@ -52,9 +52,7 @@ pub fn measure(bin_dir: &Path) -> Result<Measurement, Error> {
 }
 
 fn require_same_release(program: &Program, version: &Version) -> Result<(), Error> {
-    let output = program.run(&["--version"])?;
-    let own = output.split_whitespace().find_map(|word| word.parse::<Version>().ok());
-    match own.ok_or_else(|| program.unexpected("its version", &output))? {
+    match program.version()? {
         own if own.minor() == version.minor() => Ok(()),
         own => Err(Error::MixedReleases { component: program.component, found: own, kubeadm: version.clone() }),
     }

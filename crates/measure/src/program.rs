@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use kubewright_catalog::Component;
+use kubewright_catalog::{Component, Version};
 use tempfile::TempDir;
 
 use crate::Error;
@@ -72,6 +72,13 @@ impl Program {
             Some(reason) => Err(self.no_sandbox(&reason.trim())),
             None => Ok(text),
         }
+    }
+
+    /// What `--version` says.
+    pub fn version(&self) -> Result<Version, Error> {
+        let output = self.run(&["--version"])?;
+        let version = output.split_whitespace().find_map(|word| word.parse().ok());
+        version.ok_or_else(|| self.unexpected("its version", &output))
     }
 
     fn spawn(&self, args: &[&str], binary: File, output: io::PipeWriter) -> io::Result<std::process::Child> {
