@@ -7,7 +7,7 @@ pub const MANIFESTS_DIR: &str = "/etc/kubernetes/manifests";
 /// Where kubewright puts a patch of its own if the node has no patches folder.
 pub const PATCHES_DIR: &str = "/etc/kubernetes/patches";
 /// The default `certificatesDir`.
-pub const PKI_DIR: &str = "/etc/kubernetes/pki";
+pub const PKI_DIR: &str = kubewright_config::DEFAULT_CERTIFICATES_DIR;
 /// The administrator's kubeconfig, whose rights come from RBAC.
 pub const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
 /// The kubeconfig that bypasses RBAC; only the first node has it.
@@ -77,6 +77,11 @@ pub fn absolute(base: &str, path: &str) -> String {
 /// The folder that holds `path`; the root is its own.
 pub fn parent(path: &str) -> String {
     join(path, "..")
+}
+
+/// The last part of a clean path; empty for the root.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// What follows `folder` in `path`: empty if they are the same, `None` if `path` is outside. Both must be clean.

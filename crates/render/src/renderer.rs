@@ -144,7 +144,7 @@ impl<'a> Renderer<'a> {
         node.complete(&host);
         let mut cluster = documents.cluster.clone().unwrap_or_default();
         let settings = &mut cluster.value;
-        settings.kubernetes_version = format!("v{}", version.to_string().trim_start_matches('v'));
+        settings.kubernetes_version = version.to_string();
         if let Some((name, None)) = parse_endpoint(&settings.control_plane_endpoint) {
             settings.control_plane_endpoint = join_host_port(name, node.endpoint.bind_port);
         }

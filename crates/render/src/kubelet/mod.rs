@@ -2,6 +2,7 @@
 
 mod flags_file;
 
+use kubewright_catalog::Component;
 use kubewright_config::{Arg, Taint};
 use serde_json::{Value, json};
 
@@ -43,7 +44,7 @@ impl Renderer<'_> {
 
     /// The flags in `kubeadm-flags.env`.
     pub fn kubelet_flags(&self) -> Vec<Flag> {
-        self.merge_flags(self.default_kubelet_flags(), &self.node.registration.kubelet_extra_args)
+        self.flags(Component::Kubelet)
     }
 
     pub(crate) fn default_kubelet_flags(&self) -> Vec<Arg> {

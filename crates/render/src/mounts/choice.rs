@@ -5,7 +5,8 @@ use kubewright_config::HostPathMount;
 
 use super::needs::Need;
 use super::view::{PodView, Sight};
-use crate::patch::file_name;
+use crate::paths::file_name;
+use crate::pods::same_path;
 use crate::{Renderer, paths};
 
 /// Folders that hold other programs' files. Mounting one would show or hide far more than was asked for.
@@ -43,8 +44,7 @@ impl Renderer<'_> {
 
     /// Whether a folder holds more than one component should see, and so is never mounted whole.
     pub fn is_shared(&self, folder: &str, view: &PodView) -> bool {
-        let name = folder.rsplit('/').next().unwrap_or_default();
-        let is_home = paths::parent(folder) == "/home" || matches!(name, ".kube" | ".ssh");
+        let is_home = paths::parent(folder) == "/home" || matches!(file_name(folder), ".kube" | ".ssh");
         let private = [self.pki_path("etcd"), paths::clean(self.etcd_data_dir())];
         // A volume inside the folder that comes from elsewhere would need a mount point made on the node.
         let foreign = view.mounts.iter().filter(|mount| mount.host_path.as_ref() != Some(&mount.mount_path));
@@ -62,16 +62,6 @@ pub fn folder_advice(need: &Need) -> String {
         _ => paths::join(&folder, &format!("{}/{name}", need.component)),
     };
     format!("give it a folder of its own, as in {example}")
-}
-
-pub(super) fn same_path(path: &str, path_type: &str, read_only: bool) -> HostPathMount {
-    HostPathMount {
-        name: String::new(),
-        host_path: path.to_owned(),
-        mount_path: path.to_owned(),
-        read_only,
-        path_type: path_type.to_owned(),
-    }
 }
 
 /// A valid volume name that starts with `prefix` and spells `path`. A digest shortens it or sets it apart.

@@ -12,13 +12,12 @@ use kubewright_config::HostPathMount;
 use kubewright_finding::Finding;
 use serde_json::json;
 
-use self::choice::same_path;
 pub use self::choice::{folder_advice, volume_name};
 pub use self::needs::{Need, Referrer};
 pub use self::references::exec_command;
 pub use self::view::{Mount, PodView, Sight};
-use crate::patch::file_name;
-use crate::pods::volume_json;
+use crate::paths::file_name;
+use crate::pods::{same_path, volume_json};
 use crate::renderer::to_yaml;
 use crate::{BAD_PATCH, File, Renderer, Result, paths};
 

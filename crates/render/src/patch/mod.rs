@@ -16,6 +16,7 @@ pub(crate) use self::canonical::{canonical_quantity, is_zero};
 pub use self::name::{PatchName, PatchNameError, PatchType};
 pub use self::strategic::{StrategicError, strategic_merge};
 pub use self::typed::unknown_fields;
+use crate::paths::file_name;
 use crate::{Disk, Entry, Result, paths, resolve};
 
 /// The rule of a patch that cannot be read or applied. It stops stock kubeadm too.
@@ -168,10 +169,6 @@ fn apply_operation(object: &mut Value, operation: &json_patch::PatchOperation) -
 fn fault(span: &Span, why: &str) -> Box<Finding> {
     let message = format!("the patch {} cannot be applied: {why}", span.file());
     Box::new(Finding::error(BAD_PATCH, span.clone(), message).help("mend the file, or move it out of the folder"))
-}
-
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Depth first and by name, without entering linked folders.

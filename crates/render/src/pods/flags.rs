@@ -69,7 +69,7 @@ impl Renderer<'_> {
     }
 
     /// A user's flag replaces every default of its name.
-    pub(crate) fn merge_flags(&self, defaults: Vec<Arg>, user: &[Arg]) -> Vec<Flag> {
+    fn merge_flags(&self, defaults: Vec<Arg>, user: &[Arg]) -> Vec<Flag> {
         let replaced: HashSet<&str> = user.iter().map(|arg| arg.name.as_str()).collect();
         let kept = defaults.into_iter().filter(|arg| !replaced.contains(arg.name.as_str())).map(|arg| (None, arg));
         let all = kept.chain(user.iter().cloned().enumerate().map(|(index, arg)| (Some(index), arg)));

@@ -16,7 +16,8 @@ use serde_json::{Value, json};
 pub use self::etcd::EtcdMember;
 pub use self::flags::{Flag, args_field};
 pub use self::probes::Probe;
-pub(crate) use self::volumes::volume_json;
+pub(crate) use self::volumes::{same_path, volume_json};
+use crate::objects::SYSTEM_NAMESPACE;
 use crate::renderer::to_yaml;
 use crate::{File, Quirk, Renderer, Result, paths};
 
@@ -73,7 +74,7 @@ impl Renderer<'_> {
             container["env"] = Value::Array(environment);
         }
         let labels = json!({"component": name, "tier": "control-plane"});
-        let mut metadata = json!({"labels": labels, "name": name, "namespace": "kube-system"});
+        let mut metadata = json!({"labels": labels, "name": name, "namespace": SYSTEM_NAMESPACE});
         if let Some((key, value)) = self.annotation(component) {
             metadata["annotations"] = json!({key: value});
         }

@@ -81,12 +81,17 @@ impl Renderer<'_> {
 }
 
 fn folder(name: &str, path: &str, read_only: bool) -> HostPathMount {
+    HostPathMount { name: name.to_owned(), ..same_path(path, "DirectoryOrCreate", read_only) }
+}
+
+/// A volume, not yet named, that shows a path of the node at the same path.
+pub(crate) fn same_path(path: &str, path_type: &str, read_only: bool) -> HostPathMount {
     HostPathMount {
-        name: name.to_owned(),
+        name: String::new(),
         host_path: path.to_owned(),
         mount_path: path.to_owned(),
         read_only,
-        path_type: "DirectoryOrCreate".to_owned(),
+        path_type: path_type.to_owned(),
     }
 }
 
