@@ -7,5 +7,5 @@ mod spelling;
 
 pub use encoding::Encoding;
 pub use finding::{Edit, Finding, Related, Severity};
-pub use source::{Source, Span};
+pub use source::{LINE_BREAKS, Source, Span, split_lines};
 pub use spelling::nearest;

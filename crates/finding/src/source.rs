@@ -6,6 +6,9 @@ use std::sync::{Arc, OnceLock};
 
 use crate::Encoding;
 
+/// The characters that end a line.
+pub const LINE_BREAKS: [char; 2] = ['\r', '\n'];
+
 /// A text that findings point into: a file, standard input or a command-line flag.
 pub struct Source {
     name: String,
@@ -68,9 +71,31 @@ impl Source {
     }
 
     fn line_starts(&self) -> &[usize] {
-        self.line_starts
-            .get_or_init(|| std::iter::once(0).chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect())
+        self.line_starts.get_or_init(|| {
+            let mut starts = vec![0];
+            let mut offset = 0;
+            for line in split_lines(&self.text) {
+                offset += line.len();
+                starts.extend(line.ends_with(LINE_BREAKS).then_some(offset));
+            }
+            starts
+        })
     }
+}
+
+/// The lines of `text`, each with its end: LF, CRLF or, as YAML has it, a bare CR.
+pub fn split_lines(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let bytes = text.as_bytes();
+        let end = match bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r')) {
+            Some(at) if bytes.get(at..at + 2) == Some(b"\r\n") => at + 2,
+            Some(at) => at + 1,
+            None => text.len(),
+        };
+        let line;
+        (line, text) = text.split_at_checked(end)?;
+        (!line.is_empty()).then_some(line)
+    })
 }
 
 // The text may hold tokens and keys.
@@ -120,8 +145,12 @@ impl Span {
 
     /// The 1-based column of the start, in characters.
     pub fn column(&self) -> usize {
-        let line_start = self.source.line_range(self.line()).start;
-        self.source.text.get(line_start..self.range.start).map_or(0, |before| before.chars().count()) + 1
+        self.before().chars().count() + 1
+    }
+
+    /// What stands before the start, on its line.
+    pub fn before(&self) -> &str {
+        self.source.text.get(self.source.line_range(self.line()).start..self.range.start).unwrap_or_default()
     }
 
     /// From the start of this span to the end of `last`.
@@ -167,5 +196,12 @@ mod tests {
         assert_eq!(source.span(1..1).text(), "é");
         assert_eq!(source.span(7..99).range(), 2..2);
         assert_eq!(source.line_range(5), 2..2);
+    }
+
+    #[test]
+    fn every_kind_of_line_end_counts_once() {
+        let source = Source::new("a", "a\rb\r\n\n\r c\r");
+        assert_eq!(Vec::from_iter(split_lines(source.text())), ["a\r", "b\r\n", "\n", "\r", " c\r"]);
+        assert_eq!([2, 8, 10].map(|at| source.span(at..at).to_string()), ["a:2:1", "a:5:2", "a:6:1"]);
     }
 }

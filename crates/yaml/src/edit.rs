@@ -4,14 +4,15 @@
 
 use std::ops::Range;
 
-use kubewright_finding::{Edit, Source, Span};
+use kubewright_finding::{Edit, LINE_BREAKS, Span, split_lines};
 use serde_json::{Value as Json, json};
 
 use crate::{Entry, Node, Value};
 
 /// `text` with `edits` made, in its own line ends. An edit that overlaps an earlier one is left out.
 pub fn apply<'a>(text: &str, edits: impl IntoIterator<Item = &'a Edit>) -> String {
-    let line_end = if text.split('\n').next().is_some_and(|line| line.ends_with('\r')) { "\r\n" } else { "\n" };
+    let first = split_lines(text).next().unwrap_or_default();
+    let line_end = ["\r\n", "\r"].into_iter().find(|end| first.ends_with(end)).unwrap_or("\n");
     let mut edits: Vec<_> = edits.into_iter().collect();
     edits.sort_by_key(|edit| edit.span.range().start);
     let (mut edited, mut done) = (String::with_capacity(text.len()), 0);
@@ -29,7 +30,7 @@ pub fn apply<'a>(text: &str, edits: impl IntoIterator<Item = &'a Edit>) -> Strin
 pub fn replace_scalar(node: &Node, value: &Json) -> Option<Edit> {
     let written = node.span.text();
     let is_scalar = !matches!(node.value, Value::List(_) | Value::Map(_));
-    if !is_scalar || written.contains('\n') || read(written)? != node.to_json() {
+    if !is_scalar || written.contains(LINE_BREAKS) || read(written)? != node.to_json() {
         return None;
     }
     let is_bare = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./=:,+@".contains(&byte));
@@ -66,7 +67,7 @@ pub fn append_item(list: &Node, item: &Json) -> Option<Edit> {
     if is_flow(list) {
         return append_in_flow(list, items.last(), &item.to_string());
     }
-    let indent = before(&items.first()?.span).trim_end().strip_suffix('-').filter(|indent| indent.trim().is_empty())?;
+    let indent = items.first()?.span.before().trim_end().strip_suffix('-').filter(|indent| indent.trim().is_empty())?;
     append_lines(&list.span, indent.len(), &json!([item]))
 }
 
@@ -89,8 +90,7 @@ pub fn add_entry(root: &Node, path: &str, value: &Json) -> Option<Edit> {
         }
         None => {
             let first = root.entries().iter().find(|entry| holds(&root.span, &entry.key_span))?;
-            let indent = Some(before(&first.key_span)).filter(|indent| indent.trim_matches([' ', '-']).is_empty())?;
-            append_lines(&root.span, indent.len(), &json!({key: inner()}))
+            append_lines(&root.span, key_indent(&first.key_span)?, &json!({key: inner()}))
         }
     }
 }
@@ -107,8 +107,7 @@ fn fill(entry: &Entry, value: &Json) -> Option<Edit> {
     if !entry.value.span.text().is_empty() {
         return Some(Edit { span: entry.value.span.clone(), replacement: value.to_string() });
     }
-    let indent = Some(before(&entry.key_span)).filter(|indent| indent.trim_matches([' ', '-']).is_empty())?;
-    append_lines(&entry.key_span, indent.len() + 2, value)
+    append_lines(&entry.key_span, key_indent(&entry.key_span)? + 2, value)
 }
 
 fn remove(parent: &Node, child: &Span) -> Option<Edit> {
@@ -123,7 +122,7 @@ fn remove(parent: &Node, child: &Span) -> Option<Edit> {
             _ => range,
         }
     } else {
-        let indent = before(child);
+        let indent = child.before();
         let is_item = matches!(parent.value, Value::List(_));
         if !(indent.trim().is_empty() || indent.trim() == "-" && is_item) {
             return None;
@@ -145,7 +144,7 @@ fn append_in_flow(parent: &Node, last: Option<&Node>, text: &str) -> Option<Edit
 /// Puts `value` on new lines after the last line of `after`.
 fn append_lines(after: &Span, indent: usize, value: &Json) -> Option<Edit> {
     let (source, line) = (after.source(), last_line(after));
-    let at = line.start + source.text().get(line)?.trim_end_matches(['\r', '\n']).len();
+    let at = line.start + source.text().get(line)?.trim_end_matches(LINE_BREAKS).len();
     let replacement = crate::emit::to_yaml_name_first(value)
         .ok()?
         .lines()
@@ -155,11 +154,7 @@ fn append_lines(after: &Span, indent: usize, value: &Json) -> Option<Edit> {
 }
 
 fn read(text: &str) -> Option<Json> {
-    let parsed = crate::parse(&Source::new("", text));
-    parsed
-        .errors
-        .is_empty()
-        .then(|| parsed.documents.first().map(|document| document.root.to_json()).unwrap_or_default())
+    crate::parse_json_value("", text).ok()
 }
 
 /// A block list that is not indented starts at its first item, which may itself be in brackets.
@@ -178,10 +173,9 @@ fn may_be_in_flow(span: &Span) -> bool {
     rest.trim_start().starts_with([',', ']', '}'])
 }
 
-/// What stands before `span` on its line.
-fn before(span: &Span) -> &str {
-    let source = span.source();
-    source.text().get(source.line_range(span.line()).start..span.range().start).unwrap_or_default()
+/// How far a key is indented, if it is the first thing on its line but for the dashes of lists.
+fn key_indent(key: &Span) -> Option<usize> {
+    Some(key.before()).filter(|indent| indent.trim_matches([' ', '-']).is_empty()).map(str::len)
 }
 
 fn last_line(span: &Span) -> Range<usize> {
@@ -191,6 +185,8 @@ fn last_line(span: &Span) -> Range<usize> {
 
 #[cfg(test)]
 mod tests {
+    use kubewright_finding::Source;
+
     use super::*;
 
     fn edited(text: &str, edit: impl Fn(&Node) -> Option<Edit>) -> String {
@@ -225,5 +221,12 @@ mod tests {
         assert_eq!(add("z: 1"), "z: 1\na:\n  b:\n  - c: 1");
         assert_eq!(add("a: {}"), "a: {\"b\":[{\"c\":1}]}");
         assert_eq!(add("{\"a\": {\"b\": [2]}}"), "{\"a\": {\"b\": [2, {\"c\":1}]}}");
+    }
+
+    #[test]
+    fn lines_that_end_in_a_bare_carriage_return_are_edited_one_by_one() {
+        let text = "a:\r- 1\r- 2\rz: 1\r";
+        assert_eq!(edited(text, |root| add_item(root, "a", &json!(3))), "a:\r- 1\r- 2\r- 3\rz: 1\r");
+        assert_eq!(edited(text, |root| remove_entry(root, "a")), "z: 1\r");
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use granit_parser::{Options, Parser};
-use kubewright_finding::{Source, Span};
+use kubewright_finding::{Source, Span, split_lines};
 
 use crate::Node;
 use crate::tree::{Budget, Builder};
@@ -110,7 +110,7 @@ fn split_documents(text: &str) -> Vec<(usize, &str)> {
     let mut starts = vec![0];
     let mut offset = 0;
     let mut in_directives = false;
-    for line in text.split_inclusive('\n') {
+    for line in split_lines(text) {
         let separator =
             line.strip_prefix("---").is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace));
         if separator && !in_directives {
@@ -151,6 +151,13 @@ mod tests {
         let parsed = parsed("a: [1\n---\nb: 2\n");
         assert_eq!(parsed.errors.len(), 1);
         assert_eq!(parsed.documents[0].root.to_json(), json!({"b": 2}));
+    }
+
+    #[test]
+    fn a_bare_carriage_return_ends_a_line() {
+        let parsed = parsed("a: [1\r---\rb:\r  c: 2\r");
+        assert_eq!(parsed.errors.len(), 1);
+        assert_eq!(parsed.documents[0].root.at("b.c").unwrap().span.to_string(), "in.yaml:4:6");
     }
 
     #[test]

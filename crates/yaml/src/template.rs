@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use kubewright_finding::{Source, Span};
+use kubewright_finding::{Source, Span, split_lines};
 
 use crate::parse::parse_placed;
 use crate::{Node, Parsed, Value};
@@ -41,7 +41,7 @@ pub fn parse_template(source: &Arc<Source>) -> Template {
 pub(crate) fn parse_template_placed(text: &str, place: &dyn Fn(Range<usize>) -> Span) -> Template {
     let attempt = |without_logic| {
         let mut masks = Masks::default();
-        let masked: String = text.split_inclusive('\n').map(|line| masks.line(line, without_logic)).collect();
+        let masked: String = split_lines(text).map(|line| masks.line(line, without_logic)).collect();
         let mut parsed = parse_placed(&masked, place);
         parsed.documents.iter_mut().for_each(|document| masks.restore(&mut document.root));
         parsed
@@ -87,7 +87,7 @@ impl<'a> Masks<'a> {
             rest = rest.get(length..).unwrap_or_default();
         }
         if is_logic && without_logic {
-            return line.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect();
+            return line.bytes().map(|byte| if matches!(byte, b'\r' | b'\n') { byte.into() } else { ' ' }).collect();
         }
         masked
     }
@@ -174,5 +174,11 @@ mod tests {
         assert_eq!(template.parsed.documents[0].root.to_json(), json!({"a": 1, "b": 2}));
         assert!(template.has_logic);
         assert!(!parsed("a: |\n  ${A}\nb: [\n").has_logic);
+    }
+
+    #[test]
+    fn lines_of_logic_may_end_in_a_bare_carriage_return() {
+        let template = parsed("a: 1\r{% if b %}\rb: 2\r");
+        assert_eq!(template.parsed.documents[0].root.to_json(), json!({"a": 1, "b": 2}));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kubewright_finding::{Edit, Span};
+use kubewright_finding::{Edit, LINE_BREAKS, Span};
 use kubewright_yaml::{Node, Value};
 
 /// The edits that turn a map of flags into a list of names and values, or such a list into a map. `key` is the place
@@ -23,8 +23,9 @@ pub fn reshape_flags(flags: &Node, key: &Span) -> Vec<Edit> {
 }
 
 fn to_item(name: &Span, value: &Node) -> Option<Edit> {
-    let indent = Some(before(name)?).filter(|indent| indent.trim().is_empty())?;
-    let span = up_to(name.range().start, value).filter(|span| !span.text().contains('\n') && name.text() != "name")?;
+    let indent = Some(name.before()).filter(|indent| indent.trim().is_empty())?;
+    let span =
+        up_to(name.range().start, value).filter(|span| !span.text().contains(LINE_BREAKS) && name.text() != "name")?;
     let is_plain = span.text().strip_prefix(name.text())?.trim() == ":";
     is_plain.then(|| Edit { replacement: format!("- name: {}\n{indent}  value: ", name.text()), span })
 }
@@ -32,22 +33,18 @@ fn to_item(name: &Span, value: &Node) -> Option<Edit> {
 fn to_entry(item: &Node, key: &Span) -> Option<Edit> {
     let [name, value] = item.entries() else { return None };
     let dash =
-        before(&name.key_span).filter(|dash| dash.trim() == "-" && name.key == "name" && value.key == "value")?;
+        Some(name.key_span.before()).filter(|dash| dash.trim() == "-" && name.key == "name" && value.key == "value")?;
     let span = up_to(name.key_span.range().start - dash.len(), &value.value)
         .filter(|span| !span.text().contains(['#', '&']))?;
     // A list may stand level with its key, but a map may not.
-    let indent = dash.find('-')?.max(before(key)?.len() + 2);
+    let indent = dash.find('-')?.max(key.before().len() + 2);
     Some(Edit { replacement: format!("{}{}: ", " ".repeat(indent), name.value.span.text()), span })
 }
 
 /// From `start` to a scalar that is written on one line after it.
 fn up_to(start: usize, scalar: &Node) -> Option<Span> {
     let (text, end) = (scalar.span.text(), scalar.span.range().start);
-    let is_simple = !matches!(scalar.value, Value::Map(_) | Value::List(_) | Value::Null) && !text.contains('\n');
+    let is_simple =
+        !matches!(scalar.value, Value::Map(_) | Value::List(_) | Value::Null) && !text.contains(LINE_BREAKS);
     (is_simple && start < end).then(|| scalar.span.source().span(start..end))
-}
-
-/// What stands before `span` on its line.
-fn before(span: &Span) -> Option<&str> {
-    span.source().text().get(span.source().line_range(span.line()).start..span.range().start)
 }
