@@ -4,7 +4,7 @@
 //! rest of the document can still be read.
 
 use kubewright_catalog::{Release, Schema, Shape};
-use kubewright_finding::{Edit, Finding, Severity, Span};
+use kubewright_finding::{Finding, Severity, Span};
 use kubewright_yaml::{Entry, Node, Path, Value, edit};
 
 use super::header::Header;
@@ -117,8 +117,7 @@ fn wrong_type(node: &Node, shape: Shape, path: &Path, key: Option<&Span>, api: A
     let reshaped = || key.map(|key| reshape_flags(node, key)).unwrap_or_default();
     match shape {
         Shape::String if !is_collection => {
-            let quoted = format!("\"{}\"", node.span.text());
-            finding.help("put it in quotes").fix([Edit { span: node.span.clone(), replacement: quoted }])
+            finding.help("put it in quotes").fix(edit::replace_scalar(node, &node.span.text().into()))
         }
         Shape::List(_) if is_flags => {
             finding.help(format!("{} takes `- name: FLAG` with `value: \"VALUE\"`", api.name())).fix(reshaped())

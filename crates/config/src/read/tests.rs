@@ -76,6 +76,18 @@ fn placeholders_are_unknown_only_when_asked() {
 }
 
 #[test]
+fn only_a_value_that_stands_where_it_is_placed_is_put_in_quotes() {
+    let repairs = |findings: Vec<Finding>| Vec::from_iter(findings[0].fix.iter().map(|edit| edit.replacement.clone()));
+    assert_eq!(repairs(reading(&document("v1beta4", "Cluster", "clusterName: 1.30")).findings), ["\"1.30\""]);
+
+    let escaped = json!(document("v1beta4", "Cluster", "clusterName: 1.30")).to_string();
+    let outer = kubewright_yaml::parse(&Source::new("c.yaml", escaped.replace("1.30", "1\\x2e30")));
+    let mut reader = Reader::new(release(34));
+    reader.add(&kubewright_yaml::parse_embedded_template(&outer.documents[0].root).parsed.documents[0]);
+    assert_eq!(repairs(reader.finish().findings), [""; 0]);
+}
+
+#[test]
 fn headers_are_checked() {
     assert_eq!(faults(&document("v1beta2", "Cluster", "")), [(rule::API_VERSION, 1)]);
     assert_eq!(faults(&document("v1beta3", "Reset", "")), [(rule::API_VERSION, 1)]);
