@@ -112,3 +112,13 @@ fn names_are_valid_and_distinct() {
     assert_eq!(names.len(), 3);
     assert!(names.iter().all(|name| name.len() <= 63 && kubewright_config::net::is_dns_subdomain(name)), "{names:?}");
 }
+
+#[test]
+fn a_patched_flag_is_not_placed_at_one_whose_name_only_starts_alike() {
+    let mut renderer = renderer("", &Files(&[]));
+    let flags = ["--encryption-provider-config-automatic-reload=true", "--encryption-provider-config=/etc/enc/a.yaml"];
+    let patch = flags.map(|flag| format!("- {{op: add, path: /spec/containers/0/command/-, value: '{flag}'}}\n"));
+    renderer.patches.add("/p/kube-apiserver+json.yaml", &patch.concat(), renderer.release).unwrap();
+    let mounts = renderer.add_mounts().unwrap();
+    assert_eq!(mounts.added[0].need.span.as_ref().map(|span| span.line()), Some(2));
+}

@@ -197,15 +197,15 @@ impl Renderer<'_> {
     }
 
     fn span_in_patches(&self, component: Component, flag: &Arg) -> Span {
-        fn find(node: &Node, prefix: &str) -> Option<Span> {
-            if node.as_str().is_some_and(|text| text.starts_with(prefix)) {
+        fn find(node: &Node, option: &str) -> Option<Span> {
+            if node.as_str().and_then(|word| word.split('=').next()) == Some(option) {
                 return Some(node.span.clone());
             }
             let mut children = node.items().iter().chain(node.entries().iter().map(|entry| &entry.value));
-            children.find_map(|child| find(child, prefix))
+            children.find_map(|child| find(child, option))
         }
         let patches = self.patches.of(component.name()).flat_map(|file| file.documents());
-        let prefix = format!("--{}", flag.name);
-        patches.filter_map(|patch| find(patch, &prefix)).last().unwrap_or_else(|| self.cluster.span("kind"))
+        let option = format!("--{}", flag.name);
+        patches.filter_map(|patch| find(patch, &option)).last().unwrap_or_else(|| self.cluster.span("kind"))
     }
 }
