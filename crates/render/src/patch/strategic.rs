@@ -62,7 +62,14 @@ fn merge_key(parent: &str, list: &str) -> Option<&'static str> {
 }
 
 fn bad_directive(directive: &str, value: &Value) -> StrategicError {
-    StrategicError::BadDirective { directive: directive.to_owned(), value: value.to_string() }
+    // A list directive that lacks its dash holds a flag or a variable, which may be a secret.
+    let holds_settings = directive != DIRECTIVE && directive != RETAIN_KEYS;
+    let value = match value {
+        Value::Object(_) => "a map".to_owned(),
+        Value::String(_) if holds_settings => "a string".to_owned(),
+        _ => value.to_string(),
+    };
+    StrategicError::BadDirective { directive: directive.to_owned(), value }
 }
 
 /// `name` is the field that holds this map, or the list that it is an item of.
@@ -228,5 +235,15 @@ mod tests {
     fn an_item_without_its_key_is_refused() {
         let error = volumes_after(json!({"volumes": [{"emptyDir": {}}]})).unwrap_err();
         assert_eq!(error, StrategicError::MissingKey { list: "volumes".into(), key: "name".into() });
+    }
+
+    #[test]
+    fn a_misused_directive_does_not_quote_settings() {
+        let message = |patch| volumes_after(patch).unwrap_err().to_string();
+        let order = json!({"$setElementOrder/env": {"name": "PASSWORD", "value": "hunter2"}});
+        assert_eq!(message(order), "`$setElementOrder/env` cannot be a map here");
+        let delete = json!({"$deleteFromPrimitiveList/args": "--password=hunter2"});
+        assert_eq!(message(delete), "`$deleteFromPrimitiveList/args` cannot be a string here");
+        assert_eq!(message(json!({"$patch": "remove"})), "`$patch` cannot be \"remove\" here");
     }
 }
