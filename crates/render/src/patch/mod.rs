@@ -2,6 +2,7 @@
 
 mod canonical;
 mod name;
+mod operations;
 mod strategic;
 mod typed;
 
@@ -14,6 +15,7 @@ use serde_json::Value;
 
 pub(crate) use self::canonical::{canonical_quantity, is_zero};
 pub use self::name::{PatchName, PatchNameError, PatchType};
+use self::operations::Operations;
 pub use self::strategic::{StrategicError, strategic_merge};
 pub use self::typed::unknown_fields;
 use crate::paths::file_name;
@@ -99,10 +101,12 @@ impl Patches {
     /// Applies every patch of `target` to an object, which keeps its outline: a map whose `metadata` is a map.
     pub fn apply(&self, target: &str, object: &mut Value) -> Result<()> {
         let workload = object.get("spec").and(object["kind"].as_str()).map(str::to_owned);
+        let mut operations = Operations::default();
         let mut last = None;
         for file in self.of(target) {
             for patch in &file.documents {
-                apply_one(file.name.patch_type, object, patch.to_json()).map_err(|why| fault(&patch.span, &why))?;
+                apply_one(file.name.patch_type, object, patch.to_json(), &mut operations)
+                    .map_err(|why| fault(&patch.span, &why))?;
                 let has_outline = ["metadata", "spec"].iter().all(|key| object[key].is_object());
                 if !object.is_object() || workload.is_some() && !has_outline {
                     return Err(fault(&patch.span, "it leaves no object with `metadata` and `spec`"));
@@ -136,34 +140,20 @@ impl PatchFile {
     }
 }
 
-fn apply_one(patch_type: PatchType, object: &mut Value, patch: Value) -> std::result::Result<(), String> {
+fn apply_one(
+    patch_type: PatchType,
+    object: &mut Value,
+    patch: Value,
+    operations: &mut Operations,
+) -> std::result::Result<(), String> {
     match patch_type {
         PatchType::Strategic => strategic_merge(object, &patch).map_err(|error| error.to_string()),
         PatchType::Merge => {
             json_patch::merge(object, &patch);
             Ok(())
         }
-        PatchType::Json => {
-            // serde's message may quote a value, which may be a secret.
-            let operations: json_patch::Patch = serde_json::from_value(patch)
-                .map_err(|_| "a `+json` patch must be a list of operations, each with `op` and `path`".to_owned())?;
-            operations.iter().try_for_each(|operation| apply_operation(object, operation))
-        }
+        PatchType::Json => operations.apply(object, patch),
     }
-}
-
-/// Go's library lets `replace` set a key that a map lacks, where the standard refuses.
-fn apply_operation(object: &mut Value, operation: &json_patch::PatchOperation) -> std::result::Result<(), String> {
-    use json_patch::{AddOperation, PatchOperation};
-    let in_map =
-        |path: &str| path.rsplit_once('/').and_then(|(parent, _)| object.pointer(parent)).is_some_and(Value::is_object);
-    let lenient = match operation {
-        PatchOperation::Replace(replace) if in_map(replace.path.as_str()) => {
-            PatchOperation::Add(AddOperation { path: replace.path.clone(), value: replace.value.clone() })
-        }
-        other => other.clone(),
-    };
-    json_patch::patch(object, &[lenient]).map_err(|error| format!("at {}: {}", error.path, error.kind))
 }
 
 fn fault(span: &Span, why: &str) -> Box<Finding> {
