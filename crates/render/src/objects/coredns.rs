@@ -8,7 +8,7 @@ use super::{SYSTEM_NAMESPACE, config_map, rbac};
 use crate::{Quirk, Renderer, Result};
 
 /// The Corefile that a release's kubeadm installs.
-pub fn corefile(minor: Minor, domain: &str) -> String {
+fn corefile(minor: Minor, domain: &str) -> String {
     let cache = if Quirk::CoreDnsSkipsCache.holds(minor) {
         format!(" {{\n       disable success {domain}\n       disable denial {domain}\n    }}")
     } else {

@@ -10,7 +10,6 @@ use kubewright_pki::{Kubeconfig, Material};
 use serde_json::{Value, json};
 
 pub use self::addon::Addon;
-pub use self::coredns::corefile;
 use crate::renderer::{to_yaml, unwritable};
 use crate::{Renderer, Result};
 

@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 
 pub use self::etcd::EtcdMember;
 pub use self::flags::{Flag, args_field};
-pub use self::probes::Probe;
 pub(crate) use self::volumes::{same_path, volume_json};
 use crate::objects::SYSTEM_NAMESPACE;
 use crate::renderer::to_yaml;

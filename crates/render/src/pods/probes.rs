@@ -1,7 +1,7 @@
 //! Where and how the kubelet asks a static Pod whether it is well.
 
 use kubewright_catalog::Component;
-use kubewright_config::net::{join_host_port, split_host_port};
+use kubewright_config::net::split_host_port;
 use kubewright_config::{ApiVersion, Arg, Timeouts};
 use serde_json::{Value, json};
 
@@ -12,28 +12,19 @@ const PORT_NAME: &str = "probe-port";
 const PERIOD_SECONDS: u64 = 10;
 
 /// A component's health endpoints, before patches.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Probe {
-    pub https: bool,
+struct Probe {
+    https: bool,
     /// Empty when the component listens everywhere; the kubelet then uses the node's address.
-    pub host: String,
-    pub port: i32,
-    pub liveness: &'static str,
-    pub readiness: Option<&'static str>,
-    pub startup: &'static str,
-}
-
-impl Probe {
-    /// The URL of one of the paths, as the node itself reaches it.
-    pub fn url(&self, path: &str) -> String {
-        let host = if self.host.is_empty() { "127.0.0.1" } else { &self.host };
-        format!("{}://{}{path}", if self.https { "https" } else { "http" }, join_host_port(host, self.port))
-    }
+    host: String,
+    port: i32,
+    liveness: &'static str,
+    readiness: Option<&'static str>,
+    startup: &'static str,
 }
 
 impl Renderer<'_> {
     /// Where the kubelet probes a static Pod. As in kubeadm, it does not follow `--secure-port`.
-    pub fn probe(&self, component: Component) -> Probe {
+    fn probe(&self, component: Component) -> Probe {
         let bound = Arg::last_value(self.user_flags(component), "bind-address").unwrap_or("127.0.0.1");
         let (host, port) = match component {
             Component::Etcd => return self.etcd_probe(),
