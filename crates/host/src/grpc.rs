@@ -71,7 +71,7 @@ pub(crate) struct Empty {}
 /// A connection that is made on first use, and again whenever it has been lost.
 #[derive(Debug, Clone)]
 pub(crate) struct Connection {
-    pub endpoint: String,
+    endpoint: String,
     channel: Channel,
 }
 

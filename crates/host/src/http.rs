@@ -22,14 +22,13 @@ pub enum Error {
 }
 
 /// Which servers to believe.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy)]
 pub enum Trust<'a> {
     /// Those that the machine's own CAs vouch for.
-    #[default]
     System,
     /// Those signed by a certificate of this PEM bundle.
     Authority(&'a [u8]),
-    /// Any. For plain HTTP, health endpoints, and replies that are verified in another way.
+    /// Any. For health endpoints, whose certificates are often self-signed.
     Anyone,
 }
 

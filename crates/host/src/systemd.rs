@@ -16,12 +16,6 @@ pub struct Unit {
     pub enabled: bool,
     /// Whether it runs now. One that waits to be restarted does not.
     pub active: bool,
-    /// Whether its process has ended and systemd will start it again.
-    pub restarting: bool,
-    /// How often systemd has restarted it since it was last started by hand.
-    pub restarts: u32,
-    /// The exit status or signal of its main process, if that has ended.
-    pub exit_status: Option<i32>,
     /// Its main process, if that runs.
     pub pid: Option<u32>,
 }
@@ -56,8 +50,7 @@ pub fn restart(unit: &str) -> Result<()> {
 
 /// A unit's state.
 pub fn unit(name: &str) -> Result<Unit> {
-    let wanted =
-        "--property=LoadState,UnitFileState,ActiveState,SubState,NRestarts,ExecMainCode,ExecMainStatus,MainPID";
+    let wanted = "--property=LoadState,UnitFileState,ActiveState,MainPID";
     Ok(read_unit(&systemctl(&["show", wanted, "--", name])?))
 }
 
@@ -67,9 +60,6 @@ fn read_unit(shown: &str) -> Unit {
         exists: !matches!(get("LoadState"), "" | "not-found"),
         enabled: matches!(get("UnitFileState"), "enabled" | "enabled-runtime" | "static" | "generated" | "alias"),
         active: matches!(get("ActiveState"), "active" | "reloading"),
-        restarting: get("SubState").starts_with("auto-restart"),
-        restarts: get("NRestarts").parse().unwrap_or(0),
-        exit_status: get("ExecMainStatus").parse().ok().filter(|_| get("ExecMainCode") != "0"),
         pid: get("MainPID").parse().ok().filter(|pid| *pid != 0),
     }
 }
@@ -92,14 +82,7 @@ mod tests {
     fn a_crash_loop_is_not_active() {
         let shown = "MainPID=0\nNRestarts=3\nExecMainCode=1\nExecMainStatus=1\nLoadState=loaded\n\
                      ActiveState=activating\nSubState=auto-restart\nUnitFileState=enabled\n";
-        let expected = Unit {
-            exists: true,
-            enabled: true,
-            restarting: true,
-            restarts: 3,
-            exit_status: Some(1),
-            ..Unit::default()
-        };
+        let expected = Unit { exists: true, enabled: true, active: false, pid: None };
         assert_eq!(read_unit(shown), expected);
         assert_eq!(read_unit("LoadState=not-found\nExecMainCode=0\nExecMainStatus=0\n"), Unit::default());
     }

@@ -19,14 +19,6 @@ pub struct WithImage {
 }
 
 #[derive(Clone, Message)]
-pub struct VersionResponse {
-    #[prost(string, tag = 2)]
-    pub runtime_name: String,
-    #[prost(string, tag = 3)]
-    pub runtime_version: String,
-}
-
-#[derive(Clone, Message)]
 pub struct StatusRequest {
     #[prost(bool, tag = 1)]
     pub verbose: bool,
@@ -82,14 +74,8 @@ pub struct PodSandbox {
     pub id: String,
     #[prost(message, optional, tag = 2)]
     pub metadata: Option<SandboxMetadata>,
-    #[prost(int32, tag = 3)]
-    pub state: i32,
     #[prost(int64, tag = 4)]
     pub created_at: i64,
-    #[prost(btree_map = "string, string", tag = 5)]
-    pub labels: BTreeMap<String, String>,
-    #[prost(btree_map = "string, string", tag = 6)]
-    pub annotations: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Message)]

@@ -15,7 +15,7 @@ pub use pods::{Container, POD_NAME, POD_NAMESPACE, POD_UID, Sandbox, State};
 
 use crate::grpc::{Connection, Empty};
 pub use crate::grpc::{Error, Result};
-use messages::{Named, RuntimeConfigResponse, StatusRequest, StatusResponse, VersionResponse, WithImage};
+use messages::{Named, RuntimeConfigResponse, StatusRequest, StatusResponse, WithImage};
 
 /// Where containerd, CRI-O and cri-dockerd listen. The first is the default.
 pub const KNOWN_SOCKETS: [&str; 3] = [
@@ -38,14 +38,6 @@ fn socket_path(socket: &str) -> &str {
     socket.strip_prefix("unix://").unwrap_or(socket)
 }
 
-/// Which runtime it is.
-#[derive(Debug, Clone)]
-pub struct Version {
-    /// Such as `containerd`.
-    pub name: String,
-    pub version: String,
-}
-
 /// How the runtime is.
 #[derive(Debug, Clone)]
 pub struct Status {
@@ -64,12 +56,6 @@ impl Runtime {
     pub fn new(socket: &str) -> Result<Self> {
         let endpoint = Endpoint::from_shared(format!("unix://{}", socket_path(socket)));
         Connection::new(socket, endpoint.map_err(|error| Error::unreachable(socket, &error))?).map(Self)
-    }
-
-    /// Its name and version.
-    pub fn version(&self) -> Result<Version> {
-        let answer: VersionResponse = self.0.call("/runtime.v1.RuntimeService/Version", Empty {}, QUESTION_TIMEOUT)?;
-        Ok(Version { name: answer.runtime_name, version: answer.runtime_version })
     }
 
     /// Its state.
@@ -120,7 +106,7 @@ mod tests {
     fn a_missing_socket_is_named() {
         let folder = tempfile::tempdir().unwrap();
         let socket = format!("unix://{}/cri.sock", folder.path().display());
-        let error = Runtime::new(&socket).unwrap().version().unwrap_err();
+        let error = Runtime::new(&socket).unwrap().status().unwrap_err();
         assert!(error.is_transient());
         assert_eq!(error.to_string(), format!("cannot reach {socket}: No such file or directory (os error 2)"));
     }

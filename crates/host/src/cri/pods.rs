@@ -26,11 +26,7 @@ pub struct Sandbox {
     pub name: String,
     pub namespace: String,
     pub uid: String,
-    pub ready: bool,
     pub created: SystemTime,
-    /// The Pod's labels and annotations, with the kubelet's own.
-    pub labels: BTreeMap<String, String>,
-    pub annotations: BTreeMap<String, String>,
 }
 
 /// Where a container is in its life.
@@ -79,10 +75,7 @@ impl Runtime {
                 name: pod.name,
                 namespace: pod.namespace,
                 uid: pod.uid,
-                ready: item.state == 0,
                 created: moment(item.created_at).unwrap_or(SystemTime::UNIX_EPOCH),
-                labels: item.labels,
-                annotations: item.annotations,
             }
         });
         Ok(sandboxes.collect())
@@ -108,15 +101,11 @@ impl Runtime {
     }
 
     /// Asks a container to end, kills it after `grace`, and returns when it has gone.
+    /// Like every change here, it succeeds if its subject is gone already.
     pub fn stop_container(&self, id: &str, grace: Duration) -> Result<()> {
         let question =
             StopContainerRequest { id: id.to_owned(), seconds: grace.as_secs().try_into().unwrap_or(i64::MAX) };
         done(self.0.call("/runtime.v1.RuntimeService/StopContainer", question, CHANGE_TIMEOUT.saturating_add(grace)))
-    }
-
-    /// Removes a container, killing it if it runs. Like every change here, it succeeds if its subject is gone already.
-    pub fn remove_container(&self, id: &str) -> Result<()> {
-        self.change("/runtime.v1.RuntimeService/RemoveContainer", id)
     }
 
     /// Kills a sandbox's containers and takes its network down.

@@ -49,7 +49,7 @@ fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 /// Opens a regular file. Anything else is refused before it is opened, since opening a device can act on it.
-pub fn open(path: impl AsRef<Path>) -> Result<File> {
+pub(crate) fn open(path: impl AsRef<Path>) -> Result<File> {
     let path = path.as_ref();
     let regular = |metadata: fs::Metadata| match metadata.file_type() {
         kind if kind.is_file() => Ok(()),
@@ -100,11 +100,6 @@ pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
         .map_err(failed("read", path.as_ref()))
 }
 
-/// [`read_text`], with `None` for a file that does not exist.
-pub fn read_text_optional(path: impl AsRef<Path>) -> Result<Option<String>> {
-    unless_missing(read_text(path))
-}
-
 /// Whether anything is at `path`. A broken link counts.
 pub fn exists(path: impl AsRef<Path>) -> bool {
     fs::symlink_metadata(path).is_ok()
@@ -122,14 +117,6 @@ pub fn list(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
     let mut paths: Vec<_> = unless_missing(entries.map_err(failed("list", folder.as_ref())))?.unwrap_or_default();
     paths.sort();
     Ok(paths)
-}
-
-/// The bytes that are free on the file system that holds `path`, or that would hold it if it were made.
-pub fn free_space(path: impl AsRef<Path>) -> Result<u64> {
-    let path = path.as_ref();
-    let existing = path.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."));
-    let stats = rustix::fs::statvfs(existing).map_err(io::Error::from).map_err(failed("measure", path))?;
-    Ok(stats.f_bavail.saturating_mul(stats.f_frsize))
 }
 
 #[cfg(test)]

@@ -23,7 +23,7 @@ impl Root {
     }
 
     /// Where the node's `path` is on this machine, once its links are followed. `None` if nothing is seen there.
-    pub fn locate(&self, path: &str) -> Option<PathBuf> {
+    fn locate(&self, path: &str) -> Option<PathBuf> {
         let (real, entry) = resolve(&Literal(self), path);
         (!matches!(entry, Entry::Missing | Entry::Unknown)).then(|| self.under(&real))
     }

@@ -19,37 +19,6 @@ pub struct Member {
     pub is_learner: bool,
 }
 
-/// Who answered, and at which revision.
-#[derive(Clone, Copy, Message)]
-pub struct Header {
-    #[prost(uint64, tag = 1)]
-    pub cluster_id: u64,
-    #[prost(uint64, tag = 2)]
-    pub member_id: u64,
-    #[prost(int64, tag = 3)]
-    pub revision: i64,
-}
-
-/// What one member says of itself.
-#[derive(Clone, Message)]
-pub struct Status {
-    #[prost(message, required, tag = 1)]
-    pub header: Header,
-    #[prost(string, tag = 2)]
-    pub version: String,
-    /// The size of its database, and so of a snapshot, in bytes.
-    #[prost(int64, tag = 3)]
-    pub db_size: i64,
-    /// The leader's id, or 0 if it knows of none.
-    #[prost(uint64, tag = 4)]
-    pub leader: u64,
-    /// Alarms, such as a full database.
-    #[prost(string, repeated, tag = 8)]
-    pub errors: Vec<String>,
-    #[prost(bool, tag = 10)]
-    pub is_learner: bool,
-}
-
 #[derive(Clone, Message)]
 pub struct MemberId {
     #[prost(uint64, tag = 1)]

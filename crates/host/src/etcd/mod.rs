@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
-pub use messages::{Header, KeyValue, Member, Status};
+pub use messages::{KeyValue, Member};
 
 use crate::grpc::{Connection, Empty};
 pub use crate::grpc::{Error, Result};
@@ -53,16 +53,6 @@ impl Client {
         });
         let endpoint = endpoint.map_err(|error| Error::unreachable(url, &error))?;
         Connection::new(url, endpoint.connect_timeout(CONNECT_TIMEOUT)).map(Self)
-    }
-
-    /// The URL that it talks to.
-    pub fn url(&self) -> &str {
-        &self.0.endpoint
-    }
-
-    /// What the member says of itself. It answers even without quorum, and as a learner.
-    pub fn status(&self) -> Result<Status> {
-        self.0.call("/etcdserverpb.Maintenance/Status", Empty {}, QUESTION_TIMEOUT)
     }
 
     /// Succeeds if the member serves a read that a quorum has confirmed.

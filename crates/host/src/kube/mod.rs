@@ -152,12 +152,6 @@ impl Api {
         self.json(Method::PATCH, &kind.object(namespace, name)?, Some(("application/merge-patch+json", patch)))
     }
 
-    /// Applies a strategic merge patch.
-    pub fn strategic_patch(&self, kind: Kind, namespace: &str, name: &str, patch: &Value) -> Result<Value> {
-        let content_type = "application/strategic-merge-patch+json";
-        self.json(Method::PATCH, &kind.object(namespace, name)?, Some((content_type, patch)))
-    }
-
     /// Deletes an object and what it owns, and says whether it was there.
     pub fn delete(&self, kind: Kind, namespace: &str, name: &str) -> Result<bool> {
         // With a body, the server disregards the query.
@@ -169,12 +163,6 @@ impl Api {
     /// The text at a path, such as `/readyz` or `/metrics`.
     pub fn get_text(&self, path: &str) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.send(Method::GET, path, JSON, "")?).into_owned())
-    }
-
-    /// Puts text at a path, such as `/debug/flags/v`, and gives the answer. A dry run sends nothing.
-    pub fn put_text(&self, path: &str, text: &str) -> Result<String> {
-        let answer = if self.dry_run { Vec::new() } else { self.send(Method::PUT, path, "text/plain", text)? };
-        Ok(String::from_utf8_lossy(&answer).into_owned())
     }
 }
 

@@ -14,7 +14,6 @@ pub struct Kind<'a> {
 }
 
 impl<'a> Kind<'a> {
-    pub const CLUSTER_ROLE: Self = Self::new("rbac.authorization.k8s.io/v1", "ClusterRole");
     pub const CLUSTER_ROLE_BINDING: Self = Self::new("rbac.authorization.k8s.io/v1", "ClusterRoleBinding");
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap");
     pub const DAEMON_SET: Self = Self::new("apps/v1", "DaemonSet");
@@ -24,7 +23,6 @@ impl<'a> Kind<'a> {
     pub const NODE: Self = Self::new("v1", "Node");
     pub const POD: Self = Self::new("v1", "Pod");
     pub const SECRET: Self = Self::new("v1", "Secret");
-    pub const SERVICE: Self = Self::new("v1", "Service");
 
     /// The kind with this `apiVersion` and `kind`.
     pub const fn new(api_version: &'a str, name: &'a str) -> Self {

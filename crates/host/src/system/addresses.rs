@@ -19,11 +19,10 @@ const ATTRIBUTE_ADDRESS: u16 = 1;
 const ATTRIBUTE_LOCAL: u16 = 2;
 
 /// An address of a network interface.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct InterfaceAddress {
-    pub interface: String,
-    pub address: IpAddr,
-    pub prefix_length: u8,
+#[derive(Debug, PartialEq, Eq)]
+struct InterfaceAddress {
+    interface: String,
+    address: IpAddr,
 }
 
 /// The address that kubeadm and the kubelet take when none is configured: the first global one of the interface
@@ -66,7 +65,7 @@ fn is_global(address: IpAddr) -> bool {
 }
 
 /// Every address of every interface, in the kernel's order.
-pub fn interface_addresses() -> Result<Vec<InterfaceAddress>> {
+fn interface_addresses() -> Result<Vec<InterfaceAddress>> {
     ask_kernel().map_err(failed("list the network interfaces"))
 }
 
@@ -90,9 +89,9 @@ fn ask_kernel() -> io::Result<Vec<InterfaceAddress>> {
             match u16::from_ne_bytes([low, high]) {
                 MESSAGE_DONE => return Ok(found),
                 MESSAGE_ERROR => return Err(io::Error::other("the kernel refused the request")),
-                NEW_ADDRESS => found.extend(read_address(body).and_then(|(index, address, prefix_length)| {
+                NEW_ADDRESS => found.extend(read_address(body).and_then(|(index, address)| {
                     let interface = netdevice::index_to_name(&socket, index).ok()?;
-                    Some(InterfaceAddress { interface, address, prefix_length })
+                    Some(InterfaceAddress { interface, address })
                 })),
                 _ => {}
             }
@@ -101,9 +100,9 @@ fn ask_kernel() -> io::Result<Vec<InterfaceAddress>> {
     }
 }
 
-/// The interface index, address and prefix length in one message.
-fn read_address(body: &[u8]) -> Option<(u32, IpAddr, u8)> {
-    let (&[_, prefix_length, _, _, a, b, c, d], mut attributes) = body.split_first_chunk::<ADDRESS_HEADER_SIZE>()?;
+/// The interface index and the address in one message.
+fn read_address(body: &[u8]) -> Option<(u32, IpAddr)> {
+    let (&[_, _, _, _, a, b, c, d], mut attributes) = body.split_first_chunk::<ADDRESS_HEADER_SIZE>()?;
     let mut bytes = None;
     while let Some(&[a, b, low, high]) = attributes.first_chunk() {
         let length = usize::from(u16::from_ne_bytes([a, b]));
@@ -118,7 +117,7 @@ fn read_address(body: &[u8]) -> Option<(u32, IpAddr, u8)> {
     }
     let bytes = bytes?;
     let address = <[u8; 4]>::try_from(bytes).map(IpAddr::from).or(<[u8; 16]>::try_from(bytes).map(IpAddr::from));
-    Some((u32::from_ne_bytes([a, b, c, d]), address.ok()?, prefix_length))
+    Some((u32::from_ne_bytes([a, b, c, d]), address.ok()?))
 }
 
 #[cfg(test)]
@@ -128,7 +127,7 @@ mod tests {
     const ROUTES: &str = "Iface\tDestination\tGateway\ndocker0\t000011AC\t00000000\neth1\t00000000\t010200C0\n";
 
     fn on(interface: &str, address: &str) -> InterfaceAddress {
-        InterfaceAddress { interface: interface.to_owned(), address: address.parse().unwrap(), prefix_length: 8 }
+        InterfaceAddress { interface: interface.to_owned(), address: address.parse().unwrap() }
     }
 
     #[test]

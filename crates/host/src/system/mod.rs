@@ -8,10 +8,10 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
 use std::time::Duration;
 
-pub use addresses::{InterfaceAddress, default_address, interface_addresses};
+pub use addresses::default_address;
 pub(crate) use mounts::mounts_at_or_under;
 pub use mounts::{mounts_under, unmount};
-pub use program::{Output, find_program, run, run_command};
+pub use program::{Output, find_program, run};
 
 use crate::poll::Interrupted;
 

@@ -1,6 +1,6 @@
 //! Other programs.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -24,11 +24,6 @@ pub struct Output {
 }
 
 impl Output {
-    /// Whether it exited with 0.
-    pub fn succeeded(&self) -> bool {
-        self.code == Some(0)
-    }
-
     /// Its standard output, or [`Error::Failed`] with its complaint.
     pub fn checked(self) -> Result<String> {
         let message = match (self.code, self.stderr.trim()) {
@@ -49,20 +44,13 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 
 /// Runs a program with no input and no shell. A failing exit status is not an error: see [`Output::checked`].
 pub fn run(program: &str, arguments: &[&str], timeout: Duration) -> Result<Output> {
-    run_command(Command::new(program).args(arguments), &[], timeout)
-}
-
-/// [`run`], for a prepared command and with `input` on its standard input.
-pub fn run_command(command: &mut Command, input: &[u8], timeout: Duration) -> Result<Output> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let mut child = match command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let program = program.to_owned();
+    let mut child = match command.spawn() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(Error::NoProgram(program)),
         other => other.map_err(failed(format!("run {program}")))?,
     };
-    if let Some(mut stdin) = child.stdin.take().filter(|_| !input.is_empty()) {
-        let input = input.to_owned();
-        thread::spawn(move || stdin.write_all(&input));
-    }
     let (stdout, stderr) = (collect(child.stdout.take()), collect(child.stderr.take()));
     let ended = poll::every(Duration::from_millis(3), timeout, || {
         let status = child.try_wait().map_err(failed(format!("wait for {program}")))?;
@@ -94,9 +82,9 @@ mod tests {
     const LONG: Duration = Duration::from_secs(60);
 
     #[test]
-    fn more_input_than_a_pipe_holds_comes_back() {
-        let input = "x".repeat(1 << 20);
-        assert_eq!(run_command(&mut Command::new("cat"), input.as_bytes(), LONG).unwrap().checked().unwrap(), input);
+    fn more_output_than_a_pipe_holds_comes_back() {
+        let output = run("head", &["-c", "1048576", "/dev/zero"], LONG).unwrap();
+        assert_eq!(output.checked().unwrap(), "\0".repeat(1 << 20));
     }
 
     #[test]
