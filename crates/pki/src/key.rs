@@ -33,8 +33,7 @@ pub enum Algorithm {
 }
 
 impl Algorithm {
-    /// Every algorithm.
-    pub const ALL: [Self; 5] = [Self::Rsa2048, Self::Rsa3072, Self::Rsa4096, Self::EcdsaP256, Self::EcdsaP384];
+    const ALL: [Self; 5] = [Self::Rsa2048, Self::Rsa3072, Self::Rsa4096, Self::EcdsaP256, Self::EcdsaP384];
 
     /// kubeadm's name for it.
     pub fn name(self) -> &'static str {
@@ -179,11 +178,6 @@ impl PrivateKey {
     /// The public half, as `sa.pub` holds it.
     pub fn public_pem(&self) -> String {
         to_pem("PUBLIC KEY", &self.public_der)
-    }
-
-    /// Whether a PEM file such as `sa.pub` holds this key's public half.
-    pub fn matches_public_pem(&self, text: impl AsRef<[u8]>) -> bool {
-        pem_blocks(text.as_ref()).iter().any(|block| block.contents() == &*self.public_der)
     }
 
     /// The key's algorithm, if it is one that kubeadm can generate.

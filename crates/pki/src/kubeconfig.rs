@@ -11,6 +11,8 @@ use crate::{Certificate, Error, PrivateKey};
 const AUTHORITY: &str = "certificate-authority";
 const CERTIFICATE: &str = "client-certificate";
 const KEY: &str = "client-key";
+/// Each field that holds a [`Material`], with the kind of entry that it is in.
+const MATERIALS: [(&str, &str); 3] = [("cluster", AUTHORITY), ("user", CERTIFICATE), ("user", KEY)];
 
 /// A certificate or key of a kubeconfig.
 #[derive(Clone, PartialEq, Eq)]
@@ -114,7 +116,7 @@ impl Kubeconfig {
         if config.server().is_empty() {
             return Err(invalid("its current context leads to no cluster with a server"));
         }
-        for (kind, field) in [("cluster", AUTHORITY), ("user", CERTIFICATE), ("user", KEY)] {
+        for (kind, field) in MATERIALS {
             if config.text(kind, &data_field(field)).is_some_and(|data| decode(data).is_none()) {
                 return Err(invalid(&format!("its {} is not base64", data_field(field))));
             }
@@ -192,14 +194,9 @@ impl Kubeconfig {
         Certificate::from_pem(self.embedded("user", CERTIFICATE)?)
     }
 
-    /// The client key. Call [`embed`](Self::embed) first if it may be in a file.
-    pub fn client_key(&self) -> Result<PrivateKey, Error> {
-        PrivateKey::from_pem(self.embedded("user", KEY)?)
-    }
-
     /// Pulls in the certificates and the key that it names by path. `folder` is where the kubeconfig was read.
     pub fn embed<E>(mut self, folder: &Path, read: impl Fn(&Path) -> Result<Vec<u8>, E>) -> Result<Self, E> {
-        for (kind, field) in [("cluster", AUTHORITY), ("user", CERTIFICATE), ("user", KEY)] {
+        for (kind, field) in MATERIALS {
             if let Some(Material::File(path)) = self.material(kind, field) {
                 self.set_material(kind, field, Material::Embedded(read(&folder.join(path))?));
             }

@@ -35,7 +35,7 @@ fn keys_are_written_as_go_writes_them_and_sign_after_reading() {
         assert!(made.key().to_pem().starts_with(&format!("-----BEGIN {label} PRIVATE KEY-----\n")));
         let read = Authority::from_pem(made.certificate().to_pem(), made.key().to_pem()).unwrap();
         assert_eq!(read.key().algorithm(), Some(algorithm));
-        assert!(read.key().matches_public_pem(made.key().public_pem()));
+        assert_eq!(read.key().public_pem(), made.key().public_pem());
         assert!(read.issue(&server_spec(), &key()).unwrap().is_signed_by(made.certificate()));
     }
 }
@@ -151,7 +151,8 @@ fn edits_touch_only_the_current_context() {
         _ => Err(path.to_owned()),
     };
     let mut config = Kubeconfig::parse(text).unwrap().embed(Path::new("/conf"), read).unwrap();
-    assert!(config.client_certificate().unwrap().matches_key(&config.client_key().unwrap()));
+    assert_eq!(config.client_certificate().unwrap(), leaf);
+    assert_eq!(config.credentials(), Credentials::embedded(&leaf, &key));
     config.set_server("third");
     config.set_credentials(Credentials::Token(TOKEN.into()));
     let written = config.to_yaml().unwrap();
