@@ -1,17 +1,17 @@
 //! The tar files of `docker save`, `ctr images export` and `skopeo copy`, read in place.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use tar::{Entry, EntryType};
 
+use crate::Error;
 use crate::layer::{self, Leash};
-use crate::limits::{self, Tally};
+use crate::limits::{self, Tally, open_file};
 use crate::manifest::{Descriptor, Manifest, Store, decode};
-use crate::{Error, Reference};
+use crate::reference::Reference;
 
 const WHAT: &str = "the archive";
 const NAME_ANNOTATIONS: [&str; 2] = ["io.containerd.image.name", "org.opencontainers.image.ref.name"];
@@ -174,13 +174,4 @@ impl Listing {
 
 fn member_named(name: &str) -> Descriptor {
     Descriptor { id: name.into(), ..Descriptor::default() }
-}
-
-/// Opens a regular file. Opening a FIFO would wait for ever.
-pub(crate) fn open_file(path: &Path) -> Result<File, Error> {
-    let open = || match fs::metadata(path)?.is_file() {
-        true => File::open(path),
-        false => Err(io::Error::other("it is not a regular file")),
-    };
-    open().map_err(|error| Error::unreadable(&path.display().to_string(), &error))
 }

@@ -1,13 +1,14 @@
 //! The two questions that are asked about an image, each answered once.
 
-use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 
 use crate::archive::Archive;
 use crate::manifest::{self, Image, Store};
+use crate::memo::Memo;
+use crate::reference::Reference;
 use crate::registry::Registries;
-use crate::{Access, Error, Platform, Reference, Tree};
+use crate::{Access, Error, Platform, Tree};
 
 /// Answers questions about one platform's images. Threads may share it.
 pub struct Inspector {
@@ -18,7 +19,7 @@ pub struct Inspector {
 }
 
 impl Inspector {
-    /// Looks in a docker or OCI archive, which may be gzipped.
+    /// Looks in a docker or OCI archive, which may be compressed with gzip or zstd.
     pub fn of_archive(path: &Path, platform: Platform) -> Result<Self, Error> {
         Ok(Self::new(Box::new(Archive::open(path)?), platform))
     }
@@ -63,21 +64,5 @@ impl Inspector {
 
     fn image(&self, name: &str) -> Result<Image, Error> {
         self.images.get(name, || manifest::resolve(&*self.store, &name.parse::<Reference>()?, &self.platform))
-    }
-}
-
-/// Values that are worked out once for each key. Threads that want the same key wait for the first.
-pub(crate) struct Memo<T>(Mutex<HashMap<String, Arc<OnceLock<T>>>>);
-
-impl<T> Default for Memo<T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<T: Clone> Memo<T> {
-    pub(crate) fn get(&self, key: &str, work: impl FnOnce() -> T) -> T {
-        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.into()).or_default().clone();
-        cell.get_or_init(work).clone()
     }
 }

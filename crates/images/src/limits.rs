@@ -1,6 +1,8 @@
 //! The most that is read. Each is far above what Kubernetes' own images need.
 
-use std::io::Read;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
 
 use crate::Error;
 
@@ -22,6 +24,15 @@ pub const ENTRIES: usize = 1_000_000;
 pub const NAME_BYTES: usize = 64 << 20;
 /// The manifests that are read to find one platform's image. It also ends a loop of indexes.
 pub const MANIFESTS: usize = 32;
+
+/// Opens a regular file. Opening a FIFO would wait for ever.
+pub(crate) fn open_file(path: &Path) -> Result<File, Error> {
+    let open = || match fs::metadata(path)?.is_file() {
+        true => File::open(path),
+        false => Err(io::Error::other("it is not a regular file")),
+    };
+    open().map_err(|error| Error::unreadable(&path.display().to_string(), &error))
+}
 
 /// Reads all of a small document.
 pub(crate) fn read_document(reader: impl Read, what: &str) -> Result<Vec<u8>, Error> {

@@ -6,7 +6,8 @@ use std::io::Read;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Platform, Reference, limits};
+use crate::reference::Reference;
+use crate::{Error, Platform, limits};
 
 /// What a runtime sets where the image does not.
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";

@@ -8,7 +8,7 @@ pub(crate) const DOCKER_HUB: &str = "docker.io";
 
 /// An image's full name.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reference {
+pub(crate) struct Reference {
     /// The host, with its port if it has one.
     pub registry: String,
     pub repository: String,

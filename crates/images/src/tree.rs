@@ -48,7 +48,7 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// Lays a layer, a tar stream that may be gzipped, over those before it.
+    /// Lays a layer, a tar stream that may be compressed, over those before it.
     pub fn apply(&mut self, layer: impl Read) -> Result<(), Error> {
         let (what, leash, steps) = ("a layer", Leash::new(), Cell::new(0));
         let mut archive = leash.archive(layer::decompress(layer, what)?.0);

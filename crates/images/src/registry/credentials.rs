@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
 use crate::Error;
-use crate::archive::open_file;
+use crate::limits::open_file;
 use crate::manifest::decode;
 use crate::reference::DOCKER_HUB;
 

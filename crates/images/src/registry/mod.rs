@@ -14,10 +14,10 @@ use std::sync::Arc;
 use reqwest::Certificate;
 
 use self::connection::{Connection, read_certificates};
-use crate::inspector::Memo;
+use crate::Error;
 use crate::manifest::{Manifest, Store, decode};
-use crate::reference::is_digest;
-use crate::{Error, Reference};
+use crate::memo::Memo;
+use crate::reference::{Reference, is_digest};
 
 /// Where credentials and private CAs are found. By default, nowhere.
 #[derive(Clone, Debug, Default)]
