@@ -15,7 +15,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 pub use invocation::Invocation;
 pub use phases::{Phases, Workflow};
 pub use table::{Row, Run};
-pub use words::feature_gates;
+pub use words::{feature_gates, one_of};
 
 use crate::commands::COMMANDS;
 use crate::output::Terminal;

@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, Command};
 
 /// Moves the subcommands' names to the front: `init phase --config F upload-certs` is valid kubeadm.
@@ -63,6 +64,15 @@ fn is_given_a_value(arg: &Arg, words: &[OsString]) -> bool {
         Some(long) => arg.get_long() == Some(long),
         None => arg.get_short().is_some_and(|short| name == format!("-{short}")),
     })
+}
+
+/// Reads one of `all` by its name, and lists the names in the help.
+pub fn one_of<T>(all: &'static [T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
+where
+    T: Copy + Send + Sync,
+{
+    let named = move |word: String| all.iter().copied().find(|value| name(*value) == word).ok_or("unknown value");
+    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(named)
 }
 
 /// Reads `--feature-gates`, which is like `A=true,B=false`.

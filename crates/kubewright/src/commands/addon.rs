@@ -3,12 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use kubewright_lifecycle::addons::{Addon, Survey, transfer};
 use kubewright_lifecycle::plan::Observed;
 use kubewright_lifecycle::{Reporter, apply, fleet, upgrade};
 
-use crate::cli::{Invocation, Run};
+use crate::cli::{Invocation, Run, one_of};
 use crate::output::columns;
 
 #[derive(clap::Args)]
@@ -30,9 +29,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Transfer {
-    #[arg(value_parser = PossibleValuesParser::new(Addon::ALL.map(Addon::name)).try_map(|name| {
-        Addon::ALL.into_iter().find(|addon| addon.name() == name).ok_or("no such addon")
-    }))]
+    #[arg(value_parser = one_of(&Addon::ALL, Addon::name))]
     name: Addon,
     /// Do not ask first
     #[arg(long, short)]
@@ -68,14 +65,14 @@ impl Transfer {
 
 fn list(reporter: &dyn Reporter) -> Result<()> {
     let seen = observe()?;
-    let mut rows = vec![columns::row(&["ADDON", "IMAGE", "STATE"])];
+    let mut rows = Vec::new();
     for addon in Addon::ALL {
         let survey =
             Survey::read(&seen.api, addon, &addon.objects(&seen.shared()).map_err(kubewright_lifecycle::Error::from)?)?;
         let state = survey.owner(&seen.stored.cluster).describe(addon);
         rows.push(columns::row(&[addon.name(), survey.image().unwrap_or("-"), &state]));
     }
-    reporter.output(&columns::table(&rows));
+    reporter.output(&columns::table(&["ADDON", "IMAGE", "STATE"], rows));
     Ok(())
 }
 

@@ -43,9 +43,8 @@ impl AllNodes {
             let role = if row.is_control_plane { "control plane" } else { "worker" };
             columns::row(&[&row.node, role, &row.standing.to_string()])
         };
-        let rows: Vec<_> =
-            [columns::row(&["NODE", "ROLE", "STATE"])].into_iter().chain(rollout.rows.iter().map(cells)).collect();
-        reporter.output(&format!("\n{}", columns::table(&rows)));
+        let table = columns::table(&["NODE", "ROLE", "STATE"], rollout.rows.iter().map(cells));
+        reporter.output(&format!("\n{table}"));
         Ok(rollout.end?)
     }
 }

@@ -96,5 +96,5 @@ fn listing() -> String {
         };
         columns::row(&[&release.minor().to_string(), source])
     });
-    columns::table(&Vec::from_iter([columns::row(&["RELEASE", "FACTS"])].into_iter().chain(rows)))
+    columns::table(&["RELEASE", "FACTS"], rows)
 }

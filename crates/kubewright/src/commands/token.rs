@@ -173,10 +173,10 @@ fn list(api: &Api, format: &Format, reporter: &dyn Reporter) -> Result<()> {
     let readable =
         |spec: Result<_, kubewright_pki::Error>| spec.inspect_err(|fault| reporter.warn(&fault.to_string())).ok();
     let listed: Vec<Listed> = tokens::list(api)?.into_iter().filter_map(readable).map(Listed::from).collect();
-    let header = columns::row(&["TOKEN", "TTL", "EXPIRES", "USAGES", "DESCRIPTION", "EXTRA GROUPS"]);
-    let rows: Vec<_> =
-        (!listed.is_empty()).then_some(header).into_iter().chain(listed.iter().map(Listed::row)).collect();
-    reporter.output(&format.render_each(&listed, || columns::table(&rows))?);
+    let header = ["TOKEN", "TTL", "EXPIRES", "USAGES", "DESCRIPTION", "EXTRA GROUPS"];
+    let text =
+        || if listed.is_empty() { String::new() } else { columns::table(&header, listed.iter().map(Listed::row)) };
+    reporter.output(&format.render_each(&listed, text)?);
     Ok(())
 }
 

@@ -1,10 +1,10 @@
 //! `version`.
 
-use std::env::consts::{ARCH, OS};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use kubewright_catalog::Version as Number;
+use kubewright_images::Platform;
 use kubewright_lifecycle::Reporter;
 use kubewright_lifecycle::input::Input;
 use serde_json::json;
@@ -32,8 +32,8 @@ impl Run for Version {
         // kubeadm's callers take its version for the Kubernetes that it would set up.
         let number: Number =
             if invocation.as_kubeadm { Input::default().version(invocation.terminal)? } else { OWN.parse()? };
-        let (major, minor, platform) = (number.major.to_string(), number.minor.to_string(), platform());
-        let version = number.to_string();
+        let (major, minor) = (number.major.to_string(), number.minor.to_string());
+        let (version, platform) = (number.to_string(), Platform::of_this_machine().to_string());
         let info = json!({
             "clientVersion": {"major": major, "minor": minor, "gitVersion": version, "compiler": "rustc", "platform": platform},
             "kubewrightVersion": OWN,
@@ -50,14 +50,4 @@ impl Run for Version {
         });
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// The platform under Go's name for it.
-fn platform() -> String {
-    let architecture = match ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        other => other,
-    };
-    format!("{OS}/{architecture}")
 }

@@ -5,15 +5,16 @@ use super::terminal::printable;
 const NARROWEST: usize = 10;
 const GAP: usize = 3;
 
-/// Rows with their cells aligned, as Go's tabwriter does it: every cell but a row's last is padded.
-pub fn table(rows: &[Vec<String>]) -> String {
+/// Rows under a header, aligned, as Go's tabwriter does it: every cell but a row's last is padded.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let rows: Vec<_> = std::iter::once(row(header)).chain(rows).collect();
     let width = |column: usize| {
         let padded = rows.iter().filter_map(|row| row.split_last()?.1.get(column));
         padded.map(|cell| cell.chars().count() + GAP).fold(NARROWEST, usize::max)
     };
     let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or_default()).map(width).collect();
     let mut text = String::new();
-    for row in rows {
+    for row in &rows {
         for (column, (cell, &width)) in row.iter().zip(&widths).enumerate() {
             let width = if column + 1 == row.len() { 0 } else { width };
             text += &format!("{:width$}", printable(cell).replace(['\n', '\t'], " "));
@@ -77,8 +78,11 @@ mod tests {
 
     #[test]
     fn cells_line_up_and_cannot_break_the_layout() {
-        let rows = [row(&["A", "B", "C"]), row(&["a long cell", "x\ny", "a long last cell"])];
-        assert_eq!(table(&rows), "A             B         C\na long cell   x y       a long last cell\n");
+        let rows = [row(&["a long cell", "x\ny", "a long last cell"])];
+        assert_eq!(
+            table(&["A", "B", "C"], rows),
+            "A             B         C\na long cell   x y       a long last cell\n"
+        );
     }
 
     #[test]

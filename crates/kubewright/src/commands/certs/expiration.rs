@@ -79,8 +79,7 @@ impl Report {
 
     fn text(&self) -> String {
         let table = |header: &[&str], entries: &[Entry]| {
-            let rows = entries.iter().map(|entry| entry.row(header.len()));
-            columns::table(&std::iter::once(columns::row(header)).chain(rows).collect::<Vec<_>>())
+            columns::table(header, entries.iter().map(|entry| entry.row(header.len())))
         };
         let (signer, external) = ("CERTIFICATE AUTHORITY", "EXTERNALLY MANAGED");
         format!(

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use kubewright_catalog::{Minor, Version, VersionError};
 use kubewright_check::{Command, Options, Surroundings};
 use kubewright_finding::{Finding, Severity, Source};
@@ -19,7 +18,7 @@ use rayon::prelude::*;
 
 use self::images::{ImageFlags, ImageSource};
 use self::inputs::Input;
-use crate::cli::{Invocation, Run};
+use crate::cli::{Invocation, Run, one_of};
 use crate::output::Terminal;
 use crate::output::findings::Format;
 
@@ -52,14 +51,6 @@ pub struct Check {
     /// Pass over named files that hold nothing of kubeadm's, as is done inside a folder. For hooks
     #[arg(long)]
     only_relevant: bool,
-}
-
-fn one_of<T>(all: &'static [T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
-where
-    T: Copy + Send + Sync,
-{
-    let named = move |word: String| all.iter().copied().find(|value| name(*value) == word).ok_or("unknown value");
-    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(named)
 }
 
 fn version(text: &str) -> Result<Version, VersionError> {

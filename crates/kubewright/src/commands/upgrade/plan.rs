@@ -84,8 +84,7 @@ fn describe(offer: &Offer, program: &str) -> String {
         let cells = |each: &ComponentPlan| {
             columns::row(&[&each.name, &each.node_name, &each.current_version, &each.new_version])
         };
-        let heading = columns::row(&["COMPONENT", "NODE", "CURRENT", "TARGET"]);
-        columns::table(&[heading].into_iter().chain(components.into_iter().map(cells)).collect::<Vec<_>>())
+        columns::table(&["COMPONENT", "NODE", "CURRENT", "TARGET"], components.into_iter().map(cells))
     };
     let (kubelets, others): (Vec<_>, Vec<_>) = offer.components.iter().partition(|each| each.name == "kubelet");
     let mut parts = vec![format!("Upgrade to {}:\n", offer.version), table(others)];
