@@ -17,7 +17,9 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
     for row in &rows {
         for (column, (cell, &width)) in row.iter().zip(&widths).enumerate() {
             let width = if column + 1 == row.len() { 0 } else { width };
-            text += &format!("{:width$}", printable(cell).replace(['\n', '\t'], " "));
+            text += &printable(cell).replace(['\n', '\t'], " ");
+            // `format!` panics on a width above 65,535, and a token's description may be longer.
+            text += &" ".repeat(width.saturating_sub(cell.chars().count()));
         }
         text.push('\n');
     }
@@ -83,6 +85,12 @@ mod tests {
             table(&["A", "B", "C"], rows),
             "A             B         C\na long cell   x y       a long last cell\n"
         );
+    }
+
+    #[test]
+    fn a_cell_may_have_any_length() {
+        let long = "x".repeat(70_000);
+        assert_eq!(table(&["A", "B"], [row(&[&long, "b"])]), format!("A{}B\n{long}   b\n", " ".repeat(70_002)));
     }
 
     #[test]
