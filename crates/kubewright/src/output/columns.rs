@@ -1,6 +1,6 @@
 //! Tables and lengths of time, laid out as kubeadm's are.
 
-use super::terminal::printable;
+use super::redact::printable;
 
 const NARROWEST: usize = 10;
 const GAP: usize = 3;

@@ -4,6 +4,7 @@ pub mod columns;
 pub mod findings;
 mod format;
 mod jsonpath;
+mod redact;
 mod terminal;
 
 pub use format::{Format, OUTPUT_API};

@@ -12,7 +12,8 @@ use kubewright_finding::Finding;
 use kubewright_lifecycle::{Error, Reporter};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::findings::{self, redact};
+use super::findings;
+use super::redact::{self, printable};
 
 /// How often a log, as opposed to a terminal, is told what is being waited for.
 const PROGRESS_LINE_EVERY: Duration = Duration::from_secs(10);
@@ -74,9 +75,7 @@ impl Terminal {
 
     fn labelled(&self, label: &str, colour: AnsiColor, message: &str) {
         let style = Style::new().bold().fg_color(Some(colour.into()));
-        // A message may quote a component's log.
-        let lines: Vec<String> = message.lines().map(redact::message).collect();
-        self.to_stderr(&format!("{style}{label}:{style:#} {}\n", lines.join("\n")));
+        self.to_stderr(&format!("{style}{label}:{style:#} {}\n", redact::paragraph(message)));
     }
 
     fn to_stdout(&self, mut stream: impl Write, text: &str) {
@@ -124,7 +123,7 @@ impl Reporter for Terminal {
     }
 
     fn preflight_warning(&self, check: &str, message: &str) {
-        self.to_stderr(&format!("\t[WARNING {check}]: {}\n", printable(message)));
+        self.to_stderr(&format!("\t[WARNING {check}]: {}\n", redact::paragraph(message)));
     }
 
     fn detail(&self, message: &str) {
@@ -140,10 +139,10 @@ impl Reporter for Terminal {
     fn progress(&self, status: &str) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         if io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb") {
-            state.spinner.get_or_insert_with(spinner).set_message(printable(status).replace('\n', " "));
+            state.spinner.get_or_insert_with(spinner).set_message(redact::paragraph(status).replace('\n', " "));
         } else if state.last_line.elapsed() >= PROGRESS_LINE_EVERY {
             drop(state);
-            self.to_stderr(&format!("... {}\n", printable(status)));
+            self.to_stderr(&format!("... {}\n", redact::paragraph(status)));
         }
     }
 
@@ -165,9 +164,4 @@ fn spinner() -> ProgressBar {
     let spinner = ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
     spinner.enable_steady_tick(Duration::from_millis(100));
     spinner
-}
-
-/// Text from a config or a log, which must not be able to steer the terminal.
-pub(super) fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() && !matches!(c, '\n' | '\t') { '\u{fffd}' } else { c }).collect()
 }

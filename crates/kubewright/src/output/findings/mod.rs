@@ -3,11 +3,11 @@
 mod github;
 mod human;
 mod json;
-pub(super) mod redact;
 mod sarif;
 
 use kubewright_finding::Finding;
 
+use super::redact;
 pub use human::human;
 
 /// How a report is written.

@@ -27,8 +27,18 @@ pub fn message(text: &str) -> String {
     hide(text, secrets(&PATTERNS[0], text).collect())
 }
 
+/// [`message`], for text of several lines. What goes to standard error may quote a component's log or a URL.
+pub fn paragraph(text: &str) -> String {
+    text.lines().map(message).collect::<Vec<_>>().join("\n")
+}
+
+/// Text from a config or a log, which must not be able to steer the terminal. Secrets stay: some commands print them.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() && !matches!(c, '\n' | '\t') { '\u{fffd}' } else { c }).collect()
+}
+
 /// A file's name, with its control characters made visible.
-pub(super) fn controls(text: &str) -> String {
+pub fn controls(text: &str) -> String {
     hide(text, Vec::new())
 }
 
@@ -93,6 +103,12 @@ mod tests {
             assert!(!shown.contains("hunter2") && !shown.contains(&key), "{shown}");
             assert_eq!(shown.len(), text.len());
         }
+    }
+
+    #[test]
+    fn a_paragraph_keeps_its_lines_and_loses_its_secrets() {
+        let text = "cannot ask etcd at https://me:hunter2@etcd\n\tfor abcdef.0123456789abcdef";
+        assert_eq!(paragraph(text), "cannot ask etcd at https://me:*******@etcd\n\tfor abcdef.****************");
     }
 
     #[test]
