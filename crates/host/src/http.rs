@@ -95,8 +95,8 @@ impl Client {
             url: url.to_owned(),
             reason: root_cause(error),
         };
-        let url = Url::parse(url).map_err(|error| failed(url, &error))?;
-        // A password or a signed query must not reach a message.
+        // A password or a signed query must not reach a message, and only parsing tells where they are.
+        let url = Url::parse(url).map_err(|error| failed("a malformed URL", &error))?;
         let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
         let proxied = self.proxied.as_ref().filter(|_| !url.host_str().is_some_and(is_loopback));
         let reply = proxied.unwrap_or(&self.direct).get(url).send();

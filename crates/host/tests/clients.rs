@@ -79,3 +79,10 @@ fn a_reply_is_bounded_and_its_query_is_not_shown() {
     let error = client.get(&format!("{url}/a?key=s3cret")).unwrap_err();
     assert_eq!(error.to_string(), format!("cannot get {url}/a: it is larger than the limit of 4 MiB"));
 }
+
+#[test]
+fn a_malformed_url_is_not_quoted() {
+    let error =
+        http::Client::for_health(Duration::ZERO).unwrap().get("https://127.0.0.1:port/a?key=s3cret").unwrap_err();
+    assert_eq!(error.to_string(), "cannot get a malformed URL: invalid port number");
+}
