@@ -36,7 +36,12 @@ impl Validate {
         // A kubeadm also deploys the release before its own, so the installed one decides.
         let installed = Input::default().release();
         let documents = &reading.documents;
-        let apis = [documents.cluster.as_ref().map(|doc| doc.api), documents.init.as_ref().map(|doc| doc.api)];
+        let apis = [
+            documents.init.as_ref().map(|doc| doc.api),
+            documents.cluster.as_ref().map(|doc| doc.api),
+            documents.join.as_ref().map(|doc| doc.api),
+            documents.reset.as_ref().map(|doc| doc.api),
+        ];
         let is_early =
             [installed, input.release()].into_iter().all(|release| stored_api(release) < ApiVersion::V1Beta4);
         ensure!(

@@ -1,0 +1,32 @@
+//! The commands that need no cluster, other than `check`'s rules.
+#![cfg(test)]
+
+use std::fs;
+use std::process::Command;
+
+/// Runs `line` in a folder with `config.yaml`, where the only kubelet is a script that claims to be 1.30.
+/// It gives the exit code and standard error.
+fn run(line: &str, config: &str) -> (i32, String) {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("config.yaml"), config).unwrap();
+    std::os::unix::fs::symlink(
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kubelet-1.30.sh"),
+        folder.path().join("kubelet"),
+    )
+    .unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kubewright"));
+    let output =
+        command.args(line.split(' ')).current_dir(&folder).env_clear().env("PATH", folder.path()).output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn v1beta4_needs_its_flag_at_1_30_in_every_document_that_kubeadm_validates() {
+    let join = "JoinConfiguration\ndiscovery: {file: {kubeConfigPath: 'https://example.com/config'}}";
+    for kind in ["InitConfiguration", "ClusterConfiguration", join, "ResetConfiguration"] {
+        let config = format!("apiVersion: kubeadm.k8s.io/v1beta4\nkind: {kind}\n");
+        let refusal = "error: v1beta4 is experimental in kubeadm 1.30; --allow-experimental-api accepts it\n";
+        assert_eq!(run("config validate --config config.yaml", &config), (1, refusal.to_owned()), "{kind}");
+        assert_eq!(run("config validate --config config.yaml --allow-experimental-api", &config), (0, String::new()));
+    }
+}

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo Kubernetes v1.30.3
