@@ -1,6 +1,9 @@
 //! kubeadm's `--output`: one object as text, JSON, YAML or through a JSONPath template.
 
+use std::fs::File;
+
 use anyhow::{Context, Result, anyhow, bail};
+use kubewright_host::disk;
 use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
 
@@ -85,8 +88,10 @@ impl Style {
             ("jsonpath", text) => Self::JsonPath(template(text)?),
             ("jsonpath-as-json", text) => Self::JsonPathAsJson(template(text)?),
             ("jsonpath-file", path) => {
-                let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?;
-                Self::JsonPath(template(&text)?)
+                // It may be the shell's `<(command)`, so any kind of file is opened.
+                let bytes = File::open(path).and_then(|file| disk::read_stream(file, disk::MAX_FILE_SIZE));
+                let bytes = bytes.map_err(|cause| anyhow!("cannot read {path}: {cause}"))?;
+                Self::JsonPath(template(str::from_utf8(&bytes).with_context(|| format!("{path} is not UTF-8 text"))?)?)
             }
             _ => bail!("write {STYLES}"),
         })
@@ -117,6 +122,12 @@ mod tests {
         assert_eq!(each("yaml").unwrap(), "a: 1\n---\na: 2\n");
         assert_eq!(each("json").unwrap(), "{\n    \"a\": 1\n}\n{\n    \"a\": 2\n}\n");
         assert_eq!(each("jsonpath={.a}={.b},").unwrap(), "1=,2=,");
+    }
+
+    #[test]
+    fn a_template_file_is_read_only_up_to_the_limit() {
+        let error = each("jsonpath-file=/dev/zero").unwrap_err();
+        assert_eq!(error.to_string(), "cannot read /dev/zero: it is larger than the limit of 16 MiB");
     }
 
     #[test]
