@@ -30,3 +30,14 @@ fn v1beta4_needs_its_flag_at_1_30_in_every_document_that_kubeadm_validates() {
         assert_eq!(run("config validate --config config.yaml --allow-experimental-api", &config), (0, String::new()));
     }
 }
+
+#[test]
+fn a_flag_that_another_makes_idle_gets_a_warning() {
+    let config = "apiVersion: kubeadm.k8s.io/v1beta3\nkind: ClusterConfiguration\n";
+    let warning = "warning: --kubeconfig does nothing beside --config: the cluster is not asked\n";
+    let expiration = "certs check-expiration --cert-dir . --config config.yaml";
+    assert_eq!(run(expiration, config), (0, String::new()));
+    assert_eq!(run(&format!("{expiration} --kubeconfig other.conf"), config), (0, warning.to_owned()));
+    let (_, said) = run("check config.yaml --images absent.tar --registry-ca ca.crt", config);
+    assert!(said.starts_with("warning: --registry-ca does nothing with an archive"), "{said}");
+}

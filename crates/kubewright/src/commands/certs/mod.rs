@@ -69,6 +69,9 @@ impl Settings {
     fn cluster(&self, invocation: &Invocation<'_>) -> Result<Doc<ClusterConfiguration>> {
         let mut input = match &self.config {
             Some(path) => {
+                if self.kubeconfig.is_some() {
+                    invocation.terminal.warn("--kubeconfig does nothing beside --config: the cluster is not asked");
+                }
                 let allowed: Vec<&str> = Format::FLAGS.into_iter().chain(["cert-dir", "certificate"]).collect();
                 invocation.load_config(Some(path), &allowed)?
             }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use kubewright_check::{ImageFault, Images};
 use kubewright_images::{Access, Error, Inspector, Platform};
+use kubewright_lifecycle::Reporter;
 
 const REGISTRY: &str = "registry";
 
@@ -29,13 +30,16 @@ pub struct ImageSource {
 }
 
 impl ImageFlags {
-    pub fn open(&self) -> Result<Option<ImageSource>> {
+    pub fn open(&self, reporter: &dyn Reporter) -> Result<Option<ImageSource>> {
         let Some(path) = &self.images else { return Ok(None) };
         let platform = self.platform.clone().unwrap_or_else(Platform::of_this_machine);
         let (inspector, place) = if path.as_os_str() == REGISTRY {
             let access = Access { ca_files: self.registry_ca.clone(), ..Access::of_this_user() };
             (Inspector::of_registries(access, platform), "its registry".to_owned())
         } else {
+            if !self.registry_ca.is_empty() {
+                reporter.warn("--registry-ca does nothing with an archive: only `--images registry` asks a registry");
+            }
             (Inspector::of_archive(path, platform), path.display().to_string())
         };
         let inspector = inspector.with_context(|| format!("cannot use --images {}", path.display()))?;

@@ -71,7 +71,7 @@ impl Run for Check {
         if let Some(root) = &self.root {
             ensure!(root.is_dir(), "--root {} is not a folder", root.display());
         }
-        let images = self.images.open()?;
+        let images = self.images.open(invocation.terminal)?;
         let check = |input: Result<Input>| {
             input.and_then(|input| self.check(&input, images.as_ref())).unwrap_or_else(Outcome::failed)
         };

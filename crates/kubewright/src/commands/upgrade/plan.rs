@@ -48,7 +48,10 @@ impl Plan {
             .read(&self.ignore_preflight_errors, invocation)?;
         let mut options =
             with_invocation(Options::of_plan(&config, terminal)?, &self.ignore_preflight_errors, invocation);
-        options.print_config &= self.format.is_text();
+        if options.print_config && !self.format.is_text() {
+            terminal.warn("the config is not printed: --print-config works only with `--output text`");
+            options.print_config = false;
+        }
         let seen = Observed::read()?;
         let offers = upgrade::offers(&seen, &options, terminal)?;
         let plan = json!({"kind": "UpgradePlan", "apiVersion": OUTPUT_API, "availableUpgrades": offers, "configVersions": config_versions(&seen)});
