@@ -23,7 +23,7 @@ pub use identity::TOKEN_BODY;
 /// The project that the metadata server names.
 pub const PROJECT: &str = "demo-project";
 /// The zone that the metadata server names.
-pub const LOCAL_ZONE: &str = "us-central1-a";
+const LOCAL_ZONE: &str = "us-central1-a";
 
 /// What exists in the pretended cloud, and how its API behaves.
 #[derive(Clone, Debug)]

@@ -52,7 +52,7 @@ impl Compute {
     pub fn new(conf: &GceConf, metadata: Metadata, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
         let endpoint = conf.api_endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT).trim_end_matches('/');
         // Older files end the endpoint in `projects/`.
-        let endpoint = http_url("api-endpoint", endpoint.strip_suffix("/projects").unwrap_or(endpoint))?;
+        let endpoint = http::url_setting("api-endpoint", endpoint.strip_suffix("/projects").unwrap_or(endpoint))?;
         let client = http::client().build().context("cannot set up HTTPS: does the image hold CA certificates?")?;
         let tokens = Tokens::new(conf, metadata, client.clone())?;
         Ok(Self { client, endpoint, tokens, slots: Semaphore::new(MAX_CALLS_IN_FLIGHT), metrics })
@@ -170,10 +170,4 @@ fn not_found_for_another_reason(reply: &Reply, project: &str) -> Option<CallErro
     } else {
         None
     }
-}
-
-/// Reads the value of a gce.conf key as a URL.
-pub(super) fn http_url(key: &str, text: &str) -> anyhow::Result<Url> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.with_context(|| format!("`{key}` in gce.conf is not an http:// or https:// URL"))
 }

@@ -3,8 +3,9 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
+use anyhow::Context;
 use reqwest::header::RETRY_AFTER;
-use reqwest::{Client, ClientBuilder, RequestBuilder, StatusCode, redirect};
+use reqwest::{Client, ClientBuilder, RequestBuilder, StatusCode, Url, redirect};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -37,6 +38,12 @@ impl CallError {
     pub fn advise(self, advice: &str) -> Self {
         Self { message: format!("{} ({advice})", self.message), ..self }
     }
+}
+
+/// Reads the value of a gce.conf key as a URL.
+pub fn url_setting(key: &str, text: &str) -> anyhow::Result<Url> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.with_context(|| format!("`{key}` in gce.conf is not an http:// or https:// URL"))
 }
 
 /// The settings that every client shares.

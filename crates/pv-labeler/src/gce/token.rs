@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::Metadata;
-use super::http::{CallError, Reply};
+use super::http::{self, CallError, Reply};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/compute.readonly";
 /// A token is replaced this long before it expires.
@@ -51,7 +51,7 @@ impl Tokens {
         let source = match conf.token_url.as_deref() {
             Some("nil") => Source::DefaultCredentials,
             Some(url) => Source::Exchange {
-                url: super::compute::http_url("token-url", url)?,
+                url: http::url_setting("token-url", url)?,
                 body: conf.token_body.clone().unwrap_or_default(),
             },
             None if has_key_file => Source::DefaultCredentials,
