@@ -1,7 +1,7 @@
 //! Feature gates.
 
 use crate::table::{Row, Topic};
-use crate::{Component, Release};
+use crate::{Component, Release, boolean};
 
 /// A feature gate that a component accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +66,23 @@ impl Gate {
 
 /// What the values of a component's `--feature-gates` flags say about one gate. The last word counts.
 pub fn gate_setting<'a>(flag_values: impl IntoIterator<Item = &'a str>, gate: &str) -> Option<bool> {
-    let pairs = flag_values.into_iter().flat_map(|value| value.split(',')).filter_map(|pair| pair.split_once('='));
-    let (_, value) = pairs.filter(|(name, _)| name.trim() == gate).last()?;
-    Some(value.trim_start().starts_with(['1', 't', 'T']))
+    let entries = flag_values.into_iter().flat_map(|value| value.split(',')).filter_map(gate_entry);
+    entries.filter(|(name, _)| *name == gate).last()?.1
+}
+
+/// The gate that one entry of `--feature-gates` names, and its value if that is a boolean.
+pub fn gate_entry(text: &str) -> Option<(&str, Option<bool>)> {
+    let (name, value) = text.split_once('=')?;
+    Some((name.trim().trim_start_matches("kube:"), boolean(value.trim())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_word_on_a_gate_counts_in_any_spelling() {
+        assert_eq!(gate_setting(["A=true,B=true", " kube:A = F"], "A"), Some(false));
+        assert_eq!(gate_setting(["A=typo"], "A"), None);
+    }
 }

@@ -1,7 +1,7 @@
 //! What cannot be known is never an error. Every finding passes through here.
 
 use kubewright_catalog::{Basis, Catalog};
-use kubewright_finding::{Finding, Severity};
+use kubewright_finding::{Finding, LINE_BREAKS, Severity};
 
 use crate::rules::dropped::past_limit;
 use crate::{Evidence, Rule, Subject};
@@ -57,7 +57,7 @@ pub(crate) fn as_tried(subject: &Subject<'_>, mut finding: Finding) -> Finding {
 
 fn is_about_placeholder(subject: &Subject<'_>, finding: &Finding) -> bool {
     let text = finding.span.text();
-    !text.contains('\n') && subject.is_unknown(text)
+    !text.contains(LINE_BREAKS) && subject.is_unknown(text)
 }
 
 /// A template that goes through `eval` needs `'"30"'` to come out as `'30'`.

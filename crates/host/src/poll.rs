@@ -24,6 +24,11 @@ pub fn interrupted() -> bool {
     INTERRUPT.load(Ordering::Relaxed) && !SHIELDED.get()
 }
 
+/// For the moment between two steps that do not wait.
+pub fn stop_if_interrupted() -> Result<(), Interrupted> {
+    if interrupted() { Err(Interrupted) } else { Ok(()) }
+}
+
 /// Runs `work` with interrupts hidden from this thread. Cleaning up after an interrupt needs that.
 pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     let before = SHIELDED.replace(true);

@@ -1,6 +1,6 @@
 //! Characters that look like YAML's own and are not: what a web page or a word processor leaves in pasted text.
 
-use kubewright_finding::{Edit, Finding, Span};
+use kubewright_finding::{Edit, Finding, LINE_BREAKS, Span};
 use kubewright_yaml::{Node, Value};
 
 use crate::rules::dropped::lookalike_character::RULE;
@@ -82,7 +82,7 @@ fn in_scalar(text: &str, span: &Span, is_key: bool) -> Option<Finding> {
     let plain =
         |character: char| lookalike(character).map_or_else(|| character.to_string(), |(_, meant)| meant.to_owned());
     let repair = Edit { span: span.clone(), replacement: written.chars().map(plain).collect() };
-    let is_alone = written == text || written.contains('\n');
+    let is_alone = written == text || written.contains(LINE_BREAKS);
     let finding = Finding { severity: kubewright_finding::Severity::Error, ..finding };
     Some(finding.help("retype it as the plain character (`--fix` does)").fix(is_alone.then_some(repair)))
 }

@@ -35,7 +35,7 @@ const MARKS: [&str; 9] = [
 /// Whether a file that was met in a folder is worth checking. Other programs' YAML is not, even if it is broken.
 pub fn is_relevant(source: &Source) -> bool {
     // Samba's and pip's files also open with `[global]`.
-    let name = source.name().rsplit('/').next().unwrap_or_default();
+    let name = kubewright_render::paths::file_name(source.name());
     let is_named_for_cloud = name.contains("gce") || name.contains("cloud");
     MARKS.iter().any(|mark| source.text().contains(mark)) || is_named_for_cloud && is_cloud_config(source)
 }

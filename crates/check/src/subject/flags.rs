@@ -1,6 +1,6 @@
 //! The flags that the user wrote, with their places.
 
-use kubewright_catalog::Component;
+use kubewright_catalog::{Component, boolean};
 use kubewright_config::{Arg, Doc, Documents, Kind};
 use kubewright_finding::{Edit, Span};
 use kubewright_render::args_field;
@@ -66,15 +66,6 @@ impl<'a> UserFlag<'a> {
 
     fn item(&self) -> Option<&'a Node> {
         self.list?.items().get(self.index)
-    }
-}
-
-/// A boolean as Go's flag parser reads it.
-pub fn boolean(text: &str) -> Option<bool> {
-    match text {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
-        _ => None,
     }
 }
 

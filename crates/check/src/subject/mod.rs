@@ -16,7 +16,7 @@ use kubewright_yaml::{Node, Parsed};
 
 use self::files::DeclaredFiles;
 pub use self::files::plain_content;
-pub use self::flags::{FlagSet, UserFlag, boolean, span_within};
+pub use self::flags::{FlagSet, UserFlag, span_within};
 pub use self::origin::{ClusterApi, Command, MachineRole, Origin};
 pub use self::rendered::StaticPod;
 pub use self::settings::{Endpoint, POD_SUBNET, SERVICE_SUBNET, Written};

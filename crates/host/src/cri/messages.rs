@@ -110,8 +110,6 @@ pub struct ListContainersResponse {
 pub struct ListedContainer {
     #[prost(string, tag = 1)]
     pub id: String,
-    #[prost(string, tag = 2)]
-    pub sandbox_id: String,
 }
 
 #[derive(Clone, Message)]
@@ -134,8 +132,6 @@ pub struct ContainerStatus {
     pub finished_at: i64,
     #[prost(int32, tag = 7)]
     pub exit_code: i32,
-    #[prost(message, optional, tag = 8)]
-    pub image: Option<Named>,
     #[prost(string, tag = 10)]
     pub reason: String,
     #[prost(string, tag = 11)]
@@ -150,8 +146,6 @@ pub struct ContainerStatus {
 pub struct ContainerMetadata {
     #[prost(string, tag = 1)]
     pub name: String,
-    #[prost(uint32, tag = 2)]
-    pub attempt: u32,
 }
 
 #[derive(Clone, Message)]

@@ -42,12 +42,8 @@ pub enum State {
 #[derive(Debug, Clone)]
 pub struct Container {
     pub id: String,
-    pub sandbox_id: String,
     /// Its name in the Pod, such as `etcd`.
     pub name: String,
-    /// How many runs came before it.
-    pub attempt: u32,
-    pub image: String,
     pub labels: BTreeMap<String, String>,
     pub state: State,
     pub created: SystemTime,
@@ -131,10 +127,7 @@ fn container(entry: ListedContainer, status: ContainerStatus) -> Container {
     let metadata = status.metadata.unwrap_or_default();
     Container {
         id: entry.id,
-        sandbox_id: entry.sandbox_id,
         name: metadata.name,
-        attempt: metadata.attempt,
-        image: status.image.unwrap_or_default().name,
         labels: status.labels,
         state: match status.state {
             0 => State::Created,

@@ -78,6 +78,11 @@ pub fn read_stream(stream: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Whether `path` names a stream that the caller holds open, as a shell's `<(command)` does. Opening one never waits.
+pub fn is_inherited(path: &Path) -> bool {
+    ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|start| path.starts_with(start))
+}
+
 /// Reads a regular file of at most `limit` bytes.
 pub fn read_at_most(path: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>> {
     read_stream(open(&path)?, limit).map_err(failed("read", path.as_ref()))

@@ -54,10 +54,10 @@ impl Api {
         Self { patience, ..self.clone() }
     }
 
-    /// A client that gives each single attempt this long. The default is 30 s.
+    /// A client that tries once, for at most `timeout` and not the usual 30 s. It is for a server that may well be down.
     #[must_use]
-    pub fn with_timeout(&self, timeout: Duration) -> Self {
-        Self { timeout, ..self.clone() }
+    pub fn hasty(&self, timeout: Duration) -> Self {
+        Self { patience: Duration::ZERO, timeout, ..self.clone() }
     }
 
     /// A client whose changes the server validates but does not keep.

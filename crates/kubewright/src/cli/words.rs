@@ -85,11 +85,7 @@ pub fn feature_gates(list: &str) -> Result<BTreeMap<String, bool>, String> {
 }
 
 fn go_bool(text: &str) -> Result<bool, &'static str> {
-    match text {
-        "1" | "t" | "T" | "true" | "TRUE" | "True" => Ok(true),
-        "0" | "f" | "F" | "false" | "FALSE" | "False" => Ok(false),
-        _ => Err("write true or false"),
-    }
+    kubewright_catalog::boolean(text).ok_or("write true or false")
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use kubewright_lifecycle::addons::{Addon, Survey, transfer};
 use kubewright_lifecycle::plan::Observed;
-use kubewright_lifecycle::{Reporter, apply, fleet, upgrade};
+use kubewright_lifecycle::{Reporter, apply, upgrade};
 
 use crate::cli::{Invocation, Run, one_of};
 use crate::output::columns;
@@ -51,8 +51,8 @@ impl Transfer {
     fn run(self, plan: transfer::Planner, invocation: &Invocation<'_>) -> Result<()> {
         let terminal = invocation.terminal;
         terminal.catch_interrupts()?;
-        let (_lock, seen) = (apply::begin(terminal)?, observe()?);
-        fleet::require_no_rollout(&seen.api, &seen.node.name)?;
+        let (_lock, seen) = apply::begin_and_observe(terminal)?;
+        upgrade::require_control_plane(&seen, "addon")?;
         let plan = plan(&seen, self.name)?;
         terminal.output(&plan.report().to_string());
         ensure!(
@@ -64,7 +64,8 @@ impl Transfer {
 }
 
 fn list(reporter: &dyn Reporter) -> Result<()> {
-    let seen = observe()?;
+    let seen = Observed::read()?;
+    upgrade::require_control_plane(&seen, "addon")?;
     let mut rows = Vec::new();
     for addon in Addon::ALL {
         let survey =
@@ -74,10 +75,4 @@ fn list(reporter: &dyn Reporter) -> Result<()> {
     }
     reporter.output(&columns::table(&["ADDON", "IMAGE", "STATE"], rows));
     Ok(())
-}
-
-fn observe() -> Result<Observed> {
-    let seen = Observed::read()?;
-    upgrade::require_control_plane(&seen, "addon")?;
-    Ok(seen)
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use kubewright_check::Policy;
 use kubewright_config::{Documents, Kind};
-use kubewright_lifecycle::fleet::{self, Task};
+use kubewright_lifecycle::fleet::Task;
 use kubewright_lifecycle::input::Input;
 use kubewright_lifecycle::plan::{self, Observed, Request, Scope};
 use kubewright_lifecycle::{Error, Reporter, apply};
@@ -105,9 +105,7 @@ impl Run for Plan {
 impl Run for Apply {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
         let (terminal, input) = (invocation.terminal, self.wish.input()?);
-        let _lock = apply::begin(terminal)?;
-        let seen = Observed::read()?;
-        fleet::require_no_rollout(&seen.api, &seen.node.name)?;
+        let (_lock, seen) = apply::begin_and_observe(terminal)?;
         let (plan, documents) = self.wish.plan(&input, &seen, terminal)?;
         if self.fleet.all_nodes {
             let Wish { this_node, patches, drop_own_settings, ignore_preflight_errors, .. } = self.wish;

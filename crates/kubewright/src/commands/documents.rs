@@ -19,7 +19,7 @@ const ONE_TRY: Duration = Duration::from_secs(5);
 
 /// The ClusterConfiguration that the cluster of `kubeconfig` stores, if it is usable.
 pub fn from_cluster(kubeconfig: &Path) -> Result<Input> {
-    let api = Api::from_file(kubeconfig)?.with_patience(Duration::ZERO).with_timeout(ONE_TRY);
+    let api = Api::from_file(kubeconfig)?.hasty(ONE_TRY);
     let map = Place::CLUSTER.get(&api)?.unwrap_or_default();
     let text = map["data"][Place::CLUSTER.key].as_str().context("the cluster stores no ClusterConfiguration")?;
     let input = Input::parse(&Source::new(Place::CLUSTER.config_map, text));

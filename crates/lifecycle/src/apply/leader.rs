@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kubewright_catalog::Component;
+use kubewright_catalog::{Component, boolean};
 use kubewright_host::cri::Container;
 use kubewright_host::kube::{Api, Kind};
 use kubewright_host::poll::Deadline;
@@ -44,8 +44,8 @@ pub(super) struct Trial {
 
 impl Trial {
     pub fn new(pod: &Value) -> Self {
-        let elects =
-            pod_flag(pod, "leader-elect") != Some("false") && pod_flag(pod, "leader-elect-resource-name").is_none();
+        let elects = pod_flag(pod, "leader-elect").and_then(boolean) != Some(false)
+            && pod_flag(pod, "leader-elect-resource-name").is_none();
         Self { api: quick_api().filter(|_| elects), election: Deadline::after(ELECTION), leader: None }
     }
 
@@ -75,5 +75,5 @@ fn is_held_by(lease: &Value, hostname: &str) -> bool {
 }
 
 fn quick_api() -> Option<Api> {
-    Some(reachable_api(Duration::ZERO).ok()?.with_patience(Duration::ZERO).with_timeout(Duration::from_secs(5)))
+    Some(reachable_api(Duration::ZERO).ok()?.hasty(Duration::from_secs(5)))
 }

@@ -17,7 +17,8 @@ pub use rollback::rollback;
 
 use self::machine::ThisNode;
 use crate::journal::{Change, Executor, Failed, PENDING, Recovered, Undone};
-use crate::{Error, Reporter, Result};
+use crate::observed::Observed;
+use crate::{Error, Reporter, Result, fleet};
 
 const LOCK: &str = "/run/kubewright.lock";
 
@@ -36,6 +37,13 @@ pub fn begin(reporter: &dyn Reporter) -> Result<Lock> {
     let lock = lock()?;
     recover(reporter)?;
     Ok(lock)
+}
+
+/// All that precedes a plan that is to be carried out: [`begin`], a look at the node, and no rollout in the way.
+pub fn begin_and_observe(reporter: &dyn Reporter) -> Result<(Lock, Observed)> {
+    let (lock, seen) = (begin(reporter)?, Observed::read()?);
+    fleet::require_no_rollout(&seen.api, &seen.node.name)?;
+    Ok((lock, seen))
 }
 
 /// A sentence about the change that is under way on this node, or that was cut short.

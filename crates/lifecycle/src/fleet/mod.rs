@@ -16,7 +16,7 @@ use kubewright_config::Documents;
 use kubewright_host::poll;
 use serde_json::Value;
 
-pub use lease::require_no_rollout;
+pub(crate) use lease::require_no_rollout;
 pub use member::Standing;
 pub use remote::{COMMAND, serve};
 pub use task::Task;
@@ -120,7 +120,7 @@ fn check_all(seen: &Observed, task: &Task, options: &Options, reporter: &dyn Rep
                 Err(error) => faults += &format!("\n{}: {}", name(node), remote::describe(&error)),
             }
         }
-        poll::sleep(Duration::ZERO)?;
+        poll::stop_if_interrupted()?;
     }
     if !faults.is_empty() {
         return Err(Error::new(format!("not every node passed its checks, so nothing was changed:{faults}")));
@@ -188,7 +188,7 @@ impl Run<'_> {
 
     /// Fails unless the Lease is still held and, for a control plane that restarts anything, etcd can do without it.
     fn await_turn(&self, node: &str, summary: &Summary) -> Result<()> {
-        poll::sleep(Duration::ZERO)?;
+        poll::stop_if_interrupted()?;
         let cluster = &self.seen.stored.cluster;
         if summary.is_control_plane && !summary.restarts.is_empty() && cluster.etcd.external.is_none() {
             self.reporter.progress(&format!("etcd's quorum, before {node}"));

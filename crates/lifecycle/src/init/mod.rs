@@ -149,9 +149,7 @@ impl Init<'_> {
             kubelet::read_unit()?;
         }
         for (path, step) in order::of(self.chosen, head_start) {
-            if poll::interrupted() {
-                return Err(Error::Interrupted);
-            }
+            poll::stop_if_interrupted()?;
             if head_start && let Step::StaticPod(component) = step {
                 self.await_turn_of(component)?;
             }

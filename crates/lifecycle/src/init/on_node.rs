@@ -77,10 +77,8 @@ impl Init<'_> {
 
     /// Where the kubeconfig with this usual path is.
     pub(super) fn kubeconfig_path(&self, usual: &str) -> String {
-        match (&self.options.kubeconfig_dir, usual.rsplit('/').next()) {
-            (Some(folder), Some(name)) => paths::join(folder, name),
-            _ => usual.to_owned(),
-        }
+        let folder = self.options.kubeconfig_dir.as_ref();
+        folder.map_or_else(|| usual.to_owned(), |folder| paths::join(folder, paths::file_name(usual)))
     }
 
     /// Whether processes may start while keys are still being made: no file of an earlier life can then turn out unfit.

@@ -19,8 +19,8 @@ pub(super) fn is_marked() -> bool {
 
 /// Then somebody finished the work by hand, and the cluster is in use.
 fn has_other_nodes() -> bool {
-    let hasty = |api: Api| api.with_patience(Duration::ZERO).with_timeout(Duration::from_secs(3));
-    let nodes = Api::from_file(paths::ADMIN_KUBECONFIG).and_then(|api| hasty(api).list(Kind::NODE, "", "", ""));
+    let nodes = Api::from_file(paths::ADMIN_KUBECONFIG)
+        .and_then(|api| api.hasty(Duration::from_secs(3)).list(Kind::NODE, "", "", ""));
     nodes.is_ok_and(|nodes| nodes.len() > 1)
 }
 

@@ -30,11 +30,9 @@ impl Input {
     pub fn load(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path else { return Ok(Self::default()) };
         let name = path.display().to_string();
-        // A shell's `<(...)` and /dev/stdin are pipes that somebody already holds open.
-        let is_pipe = ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|folder| path.starts_with(folder));
         let bytes = match name.as_str() {
             "-" => disk::read_stream(std::io::stdin(), disk::MAX_FILE_SIZE).context("cannot read standard input")?,
-            _ if is_pipe => std::fs::File::open(path)
+            _ if disk::is_inherited(path) => std::fs::File::open(path)
                 .and_then(|pipe| disk::read_stream(pipe, disk::MAX_FILE_SIZE))
                 .context(format!("cannot read {name}"))?,
             _ => disk::read(path)?,

@@ -11,7 +11,7 @@ use super::{Join, Step};
 use crate::node::certs::{Issuer, Keys};
 use crate::node::watch::Watch;
 use crate::node::{dry_run, kubelet};
-use crate::{Error, Result, state};
+use crate::{Result, state};
 
 /// Callers look for the first line of each.
 const WORKER_JOINED: &str = "
@@ -96,9 +96,7 @@ impl Join<'_> {
     fn run_phases(&self, issuer: &Issuer<'_>, head_start: bool, attempt: &mut Attempt) -> Result<()> {
         let mut watch = Watch::new(self.runtime, self.name(), self.documents, self.reporter);
         for turn in order::of(self.chosen, head_start) {
-            if poll::interrupted() {
-                return Err(Error::Interrupted);
-            }
+            poll::stop_if_interrupted()?;
             match turn {
                 Turn::Phase(step) if !self.renderer.node.is_control_plane && !step.is_for_workers() => {}
                 Turn::Phase(step) => self.run_step(step, issuer, attempt, &mut watch)?,

@@ -17,7 +17,7 @@ pub fn show_files(renderer: &Renderer<'_>, files: &Files, variable: &str, report
             reporter.preview(&String::from_utf8_lossy(&content));
         }
         if let Some(folder) = &folder {
-            let name = paths::strip(&path, &pki).or(path.rsplit('/').next()).unwrap_or_default();
+            let name = paths::strip(&path, &pki).unwrap_or(paths::file_name(&path));
             disk::write(paths::join(folder, name), content, Files::PRIVATE)?;
         }
     }

@@ -90,7 +90,7 @@ fn read_config(input: &Input, reporter: &dyn Reporter) -> Result<Doc<ResetConfig
 fn find_cluster(kubeconfig: &str, reporter: &dyn Reporter) -> Option<(Api, ClusterConfiguration)> {
     let read = || {
         let api = Api::from_file(kubeconfig).context(format!("cannot use {kubeconfig}"))?;
-        let hasty = api.with_patience(Duration::ZERO).with_timeout(Duration::from_secs(5));
+        let hasty = api.hasty(Duration::from_secs(5));
         Ok((api, Stored::read(&hasty)?.cluster.value))
     };
     let warn =

@@ -1,6 +1,6 @@
 //! The user's files that the control plane reads, and a copy of each as it was when it last worked.
 
-use kubewright_catalog::{Component, PathRole};
+use kubewright_catalog::{Component, PathRole, boolean};
 use kubewright_host::disk;
 use kubewright_render::{Need, PodView, Renderer, Sight, paths};
 use serde_json::Value;
@@ -62,7 +62,7 @@ pub fn of_pod(renderer: &Renderer<'_>, component: Component, pod: &Value) -> Vec
 }
 
 fn reloads(view: &PodView, flag: &str) -> bool {
-    let automatic = view.flag("encryption-provider-config-automatic-reload") == Some("true");
+    let automatic = view.flag("encryption-provider-config-automatic-reload").and_then(boolean) == Some(true);
     RELOADED.contains(&flag) || (flag == ENCRYPTION_FLAG && automatic)
 }
 

@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub(super) fn api_servers(seen: &Observed) -> BTreeMap<String, Version> {
     let ask = |pods: &Pods| {
         let api = api_at(&seen.api, &endpoint_of(pods.get(&Component::ApiServer)?)?)?;
-        api.with_patience(Duration::ZERO).with_timeout(PATIENCE).version().ok()?.parse().ok()
+        api.hasty(PATIENCE).version().ok()?.parse().ok()
     };
     // One that neither answers nor shows its Pod has at best the version that was stored.
     let others = seen.mirrors.iter().filter(|(node, _)| **node != seen.node.name).map(|(node, pods)| {

@@ -1,8 +1,9 @@
+use kubewright_catalog::boolean;
 use kubewright_catalog::{Component, Minor};
 use kubewright_finding::Finding;
 
 use super::providers::{PROVIDER, built_in, flags_of};
-use crate::subject::boolean;
+
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {

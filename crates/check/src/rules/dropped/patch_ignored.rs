@@ -50,7 +50,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 }
 
 fn skipped(path: &str, why: PatchNameError, folder: Written<'_>, release: Release) -> Option<Finding> {
-    let name = path.rsplit('/').next()?;
+    let name = paths::file_name(path);
     let is_target = release.patch_targets().any(|target| name.starts_with(target));
     // A README, an editor's file, or a patch that was renamed to switch it off.
     let is_meant = [".yaml", ".yml", ".json"].iter().any(|end| name.to_lowercase().ends_with(end))

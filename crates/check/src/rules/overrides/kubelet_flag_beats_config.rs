@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 
+use kubewright_catalog::boolean;
 use kubewright_config::{Duration, Kind};
 use kubewright_finding::{Finding, Span};
 use kubewright_yaml::Node;
@@ -8,7 +9,7 @@ use serde_json::Value as Json;
 use super::names_taint;
 use crate::rules::is_same_socket;
 use crate::rules::refusal::kubelet_field;
-use crate::subject::boolean;
+
 use crate::{Evidence, FlagSet, OnNode, Rule, Subject, UserFlag};
 
 pub(super) const RULE: Rule = Rule {

@@ -1,8 +1,9 @@
+use kubewright_catalog::boolean;
 use kubewright_finding::{Finding, Severity};
 use kubewright_render::{Sight, folder_advice};
 
 use super::needs::{finding, user_needs};
-use crate::subject::boolean;
+
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {

@@ -80,7 +80,7 @@ fn fault(subject: &Subject<'_>, path: &str, role: PathRole) -> Option<&'static s
 }
 
 fn advice(subject: &Subject<'_>, path: &str) -> String {
-    let (folder, name) = (paths::parent(path), path.rsplit('/').next().unwrap_or_default());
+    let (folder, name) = (paths::parent(path), paths::file_name(path));
     let names = subject.disk().list(&resolve(subject.disk(), &folder).0).unwrap_or_default();
     match nearest(name, names.iter().map(String::as_str).filter(|other| *other != name)) {
         Some(near) => format!("put the file there first, or did you mean {}?", paths::join(&folder, near)),

@@ -3,7 +3,7 @@
 use kubewright_config::Duration;
 use kubewright_config::net::is_dns_subdomain;
 
-pub(crate) use crate::subject::boolean;
+pub(crate) use kubewright_catalog::boolean;
 
 pub(crate) const TLS_VERSIONS: &[&str] = &["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"];
 pub(crate) const TAINT_EFFECTS: &[&str] = &["NoSchedule", "PreferNoSchedule", "NoExecute"];

@@ -8,7 +8,7 @@ mod process;
 use std::ops::RangeInclusive;
 
 use kubewright_catalog::{Absence, Release};
-use kubewright_finding::{Edit, Finding, Span, nearest};
+use kubewright_finding::{Edit, Finding, LINE_BREAKS, Span, nearest};
 
 pub(super) use self::field::{Fault, Field, Inspection, Outcome};
 pub(super) use self::kubelet_fields::{kubelet_field, overlay_kubelet_flags};
@@ -38,7 +38,8 @@ pub(super) fn advice<'a>(given: &str, choices: impl IntoIterator<Item = &'a str>
 pub(super) fn mend_case<'a>(span: &Span, given: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<Edit> {
     let choice = choices.into_iter().find(|choice| choice.eq_ignore_ascii_case(given))?;
     let word = span_within(span, given);
-    (word.text() == given && !span.text().contains('\n')).then(|| Edit { span: word, replacement: choice.to_owned() })
+    (word.text() == given && !span.text().contains(LINE_BREAKS))
+        .then(|| Edit { span: word, replacement: choice.to_owned() })
 }
 
 /// Takes back an error that rests on a release's list of names being complete, where it may not be.

@@ -1,11 +1,11 @@
 //! The flags that one process is given, as it will read them.
 
-use kubewright_catalog::{Absence, Component, Flag, FlagType, Release, Stage};
+use kubewright_catalog::{Absence, Component, Flag, FlagType, Release, Stage, gate_entry};
 use kubewright_finding::{Edit, Span};
 use kubewright_render::Quirk;
 use kubewright_yaml::Node;
 
-use super::{Releases, forms};
+use super::Releases;
 use crate::{FlagSet, Subject, UserFlag};
 
 /// More than any real list. Each finding may hold a mended copy of the whole, which would take quadratic memory.
@@ -195,11 +195,6 @@ pub(super) fn gate_is_off(
         in_pod.split(',').filter_map(gate_entry).rfind(|(gate, _)| *gate == name) == Some((name, Some(true)))
     };
     !is_hidden && is_switched_off(name).or_else(by_stage).unwrap_or(!gate.default) && !is_patched_on()
-}
-
-fn gate_entry(text: &str) -> Option<(&str, Option<bool>)> {
-    let (name, value) = text.split_once('=')?;
-    Some((name.trim().trim_start_matches("kube:"), forms::boolean(value.trim())))
 }
 
 impl<'a> Item<'a> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use kubewright_finding::Source;
+use kubewright_host::disk;
 use walkdir::{DirEntry, WalkDir};
 
 /// The endings of the files that are looked at inside a folder.
@@ -67,9 +68,7 @@ impl Input {
 }
 
 fn open(path: &Path) -> Result<File> {
-    // The shell's `<(command)` is as much the caller's own stream as standard input is.
-    let is_inherited = path.starts_with("/dev/fd") || path.starts_with("/proc/self/fd") || path == "/dev/stdin";
-    if !path.metadata()?.is_file() && !is_inherited {
+    if !path.metadata()?.is_file() && !disk::is_inherited(path) {
         bail!("it is a pipe, a socket or a device, not a file; to check a stream, pipe it to `kubewright check -`");
     }
     Ok(File::open(path)?)

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use kubewright_host::disk::Lock;
 use kubewright_lifecycle::apply;
-use kubewright_lifecycle::fleet::{self, Task};
+use kubewright_lifecycle::fleet::Task;
 use kubewright_lifecycle::node::preflight::Preflight;
 use kubewright_lifecycle::phase::{Phase, Selection};
 use kubewright_lifecycle::plan::Observed;
@@ -123,7 +123,6 @@ fn begin(options: &Options, invocation: &Invocation<'_>) -> Result<(Option<Lock>
         return Ok((None, Observed::read()?));
     }
     invocation.terminal.catch_interrupts()?;
-    let (lock, seen) = (apply::begin(invocation.terminal)?, Observed::read()?);
-    fleet::require_no_rollout(&seen.api, &seen.node.name)?;
+    let (lock, seen) = apply::begin_and_observe(invocation.terminal)?;
     Ok((Some(lock), seen))
 }

@@ -89,7 +89,7 @@ struct Search<'a> {
 impl Search<'_> {
     /// The data of `cluster-info`, or the refusal that no waiting is going to change.
     fn cluster_info(&self, api: &Api, passing: impl Fn(&kube::Error) -> bool) -> kube::Result<Value> {
-        let api = api.with_patience(Duration::ZERO).with_timeout(REPLY_LIMIT.min(self.limit.max(QUIET_WAIT)));
+        let api = api.hasty(REPLY_LIMIT.min(self.limit.max(QUIET_WAIT)));
         let (deadline, mut warned) = (Deadline::after(self.limit), false);
         loop {
             let error = match api.get(Kind::CONFIG_MAP, "kube-public", "cluster-info") {

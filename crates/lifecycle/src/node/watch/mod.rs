@@ -224,10 +224,7 @@ mod tests {
     fn run(id: &str, pod: &str, state: State) -> Container {
         Container {
             id: id.into(),
-            sandbox_id: String::new(),
             name: "etcd".into(),
-            attempt: 0,
-            image: String::new(),
             labels: [(cri::POD_UID.to_owned(), pod.to_owned())].into(),
             state,
             created: SystemTime::UNIX_EPOCH,
