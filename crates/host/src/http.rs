@@ -57,6 +57,7 @@ pub struct Client {
     direct: reqwest::blocking::Client,
     /// `None` if no proxy is to be used.
     proxied: Option<reqwest::blocking::Client>,
+    timeout: Duration,
 }
 
 impl Client {
@@ -64,7 +65,7 @@ impl Client {
     /// It honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, except for loopback.
     pub fn new(trust: Trust, identity: Option<(&[u8], &[u8])>, timeout: Duration) -> Result<Self, Error> {
         let builder = || -> reqwest::Result<_> {
-            let mut builder = reqwest::blocking::Client::builder().timeout(timeout).user_agent(USER_AGENT);
+            let mut builder = reqwest::blocking::Client::builder().user_agent(USER_AGENT);
             if let Some((certificate, key)) = identity {
                 builder = builder.identity(Identity::from_pem(&[certificate, key].join(&b'\n'))?);
             }
@@ -79,7 +80,7 @@ impl Client {
         let has_proxy = std::env::vars_os().any(|(name, _)| name.to_string_lossy().to_uppercase().ends_with("_PROXY"));
         let build = || -> reqwest::Result<_> {
             let proxied = has_proxy.then(|| builder()?.build()).transpose()?;
-            Ok(Self { direct: builder()?.no_proxy().build()?, proxied })
+            Ok(Self { direct: builder()?.no_proxy().build()?, proxied, timeout })
         };
         build().map_err(|error| Error::Tls(root_cause(&error)))
     }
@@ -99,7 +100,8 @@ impl Client {
         let url = Url::parse(url).map_err(|error| failed("a malformed URL", &error))?;
         let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
         let proxied = self.proxied.as_ref().filter(|_| !url.host_str().is_some_and(is_loopback));
-        let reply = proxied.unwrap_or(&self.direct).get(url).send();
+        // A timeout on the client would start anew with each read, and so never end a reply that trickles.
+        let reply = proxied.unwrap_or(&self.direct).get(url).timeout(self.timeout).send();
         let reply = reply.map_err(|error| failed(&shown, &error.without_url()))?;
         let status = reply.status().as_u16();
         let body = disk::read_stream(reply, MAX_REPLY_SIZE).map_err(|error| failed(&shown, &error))?;

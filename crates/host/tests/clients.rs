@@ -67,6 +67,23 @@ fn an_existing_object_is_replaced_at_its_version() {
 }
 
 #[test]
+fn a_reply_that_trickles_runs_out_of_time() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let server = thread::spawn(move || {
+        let mut stream = listener.accept().unwrap().0;
+        BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).for_each(drop);
+        write!(stream, "HTTP/1.1 200 X\r\nconnection: close\r\n\r\n").unwrap();
+        while stream.write_all(b".").is_ok() {
+            thread::sleep(Duration::from_millis(20));
+        }
+    });
+    let error = http::Client::for_health(Duration::from_millis(500)).unwrap().get(&url).unwrap_err();
+    assert!(error.to_string().contains("timed out"), "{error}");
+    server.join().unwrap();
+}
+
+#[test]
 fn a_broken_kubeconfig_is_not_quoted() {
     assert!(!Api::from_text("users: [s3cret").unwrap_err().to_string().contains("s3cret"));
 }
