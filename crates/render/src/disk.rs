@@ -29,6 +29,11 @@ pub trait Disk {
     fn entry(&self, path: &str) -> Entry;
     /// The text of a regular file, or `None` if it is unknown, unreadable or too large.
     fn read(&self, path: &str) -> Option<String>;
+    /// Why a command on the node could not [read](Self::read) this file or [list](Self::list) this folder either.
+    /// `None` if it could, or if that is unknown.
+    fn obstacle(&self, _path: &str) -> Option<String> {
+        None
+    }
     /// The names in a folder, in any order, or `None` if they are not all known.
     fn list(&self, _folder: &str) -> Option<Vec<String>> {
         None

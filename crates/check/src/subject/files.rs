@@ -64,6 +64,11 @@ impl Disk for DeclaredFiles<'_> {
         Some(declared.chain(self.below.list(path).into_iter().flatten()).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
+    fn obstacle(&self, path: &str) -> Option<String> {
+        let is_declared = self.files.contains_key(path) || self.folders.contains(path);
+        if is_declared { None } else { self.below.obstacle(path) }
+    }
+
     fn read(&self, path: &str) -> Option<String> {
         let Some(file) = self.files.get(path) else { return self.below.read(path) };
         let content = whole_content(file)?.as_str()?;

@@ -47,8 +47,17 @@ impl Disk for Root {
         super::read_text(self.locate(path)?).ok()
     }
 
+    fn obstacle(&self, path: &str) -> Option<String> {
+        let path = self.locate(path)?;
+        let error = if path.is_dir() { super::list(path).err() } else { super::read_text(path).err() }?;
+        // The commands on a node run as root, who may be let in where this user is not.
+        let binds_root = error.cause.kind() != ErrorKind::PermissionDenied || crate::system::uid() == 0;
+        binds_root.then(|| error.cause.to_string())
+    }
+
     fn list(&self, folder: &str) -> Option<Vec<String>> {
-        fs::read_dir(self.locate(folder)?).ok()?.map(|entry| entry.ok()?.file_name().into_string().ok()).collect()
+        let entries = fs::read_dir(self.locate(folder)?).ok()?;
+        entries.map(|entry| Some(entry.ok()?.file_name().to_string_lossy().into_owned())).collect()
     }
 }
 

@@ -1,7 +1,11 @@
 //! Files as people save them, files that are none, and repairs in place.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
 
 use kubewright_finding::{Encoding, Source};
 
@@ -58,6 +62,32 @@ fn links_under_the_root_stay_under_it() {
             format!("apiVersion: kubeadm.k8s.io/v1beta4\nkind: InitConfiguration\npatches: {{directory: /{link}}}");
         let result = run(folder.path(), &["check", "-", "--root", "root", "-o", "json"], &config);
         assert_eq!(result.places(), ["<stdin>:3 bad-patch"]);
+    }
+}
+
+#[test]
+fn a_patch_that_cannot_be_read_is_never_passed_over() {
+    let config = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: InitConfiguration\npatches: {directory: /patches}\n";
+    let verdict = |make: &dyn Fn(&Path)| {
+        let root = folder_of(&[("patches/kube-scheduler.yaml", "spec: {priority: 1}\n")]);
+        make(&root.path().join("patches"));
+        let words = ["--root", root.path().to_str().unwrap(), "-o", "json", "--kubernetes-version", "1.34"];
+        let findings = check_text(&words, config).findings();
+        findings.iter().map(|found| format!("{} {}", found["rule"], found["message"])).collect::<String>()
+    };
+    let utf16 = |path: PathBuf| fs::write(path, b"\xff\xfe{\0}\0").unwrap();
+    let odd_name = OsStr::from_bytes(b"notes-\xff");
+
+    assert_eq!(verdict(&|folder| utf16(folder.join("README"))), "");
+    for (make, expected) in [
+        (&(|folder: &Path| utf16(folder.join("etcd.yaml"))) as &dyn Fn(&Path), "it is not UTF-8 text"),
+        (&|folder| utf16(folder.join("etcd.yml")), "patch-ignored"),
+        (&|folder| [odd_name, "etcd.yaml".as_ref()].iter().for_each(|name| utf16(folder.join(name))), "bad-patch"),
+        (&|folder| symlink("gone", folder.join("etcd.yaml")).unwrap(), "a link to nothing"),
+        (&|folder| drop(UnixListener::bind(folder.join("etcd.yaml"))), "not a regular file"),
+    ] {
+        let found = verdict(make);
+        assert!(found.contains(expected), "{expected}: {found}");
     }
 }
 

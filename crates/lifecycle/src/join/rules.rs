@@ -65,6 +65,10 @@ impl Disk for AfterDownload<'_> {
         file.map(|file| String::from_utf8_lossy(&file.content).into_owned()).or_else(|| self.disk.read(path))
     }
 
+    fn obstacle(&self, path: &str) -> Option<String> {
+        self.disk.obstacle(path)
+    }
+
     fn list(&self, folder: &str) -> Option<Vec<String>> {
         self.disk.list(folder)
     }

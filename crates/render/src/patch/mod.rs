@@ -57,17 +57,27 @@ impl Patches {
         if !matches!(entry, Entry::Directory | Entry::Unknown) {
             return Err(refuse(format!("there is no patches folder {folder}"), "create it, or take the setting out"));
         }
+        if let Some(why) = disk.obstacle(&real) {
+            return Err(refuse(format!("cannot list the patches folder {folder}: {why}"), "mend it"));
+        }
         for path in files_below(disk, &real) {
             let shown = paths::join(folder, paths::strip(&path, &real).unwrap_or(&path));
             let (target, entry) = resolve(disk, &path);
-            match disk.read(&target) {
-                Some(text) => patches.add(&shown, &text, release)?,
-                // Text that is only unknown, such as that of a Secret, is no fault.
-                None if entry == Entry::Missing && PatchName::parse(file_name(&path), release).is_ok() => {
-                    return Err(refuse(format!("the patch {shown} is a link to nothing"), "mend or remove it"));
-                }
-                None => {}
+            if let Some(text) = disk.read(&target) {
+                patches.add(&shown, &text, release)?;
+                continue;
             }
+            let obstacle = match entry {
+                Entry::Missing => Some("it is a link to nothing, or its name is not UTF-8".to_owned()),
+                Entry::Directory => Some("it is a link to a folder".to_owned()),
+                _ => disk.obstacle(&target),
+            };
+            // Text that is only unknown, such as that of a Secret, is no fault.
+            let Some(why) = obstacle else { continue };
+            if PatchName::parse(file_name(&path), release).is_ok() {
+                return Err(refuse(format!("cannot read the patch {shown}: {why}"), "mend or remove it"));
+            }
+            patches.add(&shown, "", release)?;
         }
         Ok(patches)
     }
