@@ -54,6 +54,28 @@ fn a_dry_run_shows_the_cluster_and_no_secret_and_changes_nothing() -> Result<()>
 
 #[test]
 #[ignore = "needs root"]
+fn the_rules_see_a_relative_patches_folder_and_skipped_phases() -> Result<()> {
+    let config = Config::new(Release::NEWEST)
+        .set("cluster.apiServer.extraArgs", serde_json::json!([{"name": "allow-privileged", "value": "false"}]))
+        .set("init.patches.directory", "mine");
+    let machine = machine_with(&config.to_yaml()?)?;
+    machine.write("/root/mine/etcd.yml", "spec: {priority: 1}\n")?;
+    let init = |flags: &str| {
+        machine.sh(&format!("cd /root; kubewright init --dry-run --config {CONFIG} {flags} 2>&1 || true"))
+    };
+
+    let whole = init("")?;
+    assert!(whole.contains("skips /root/mine/etcd.yml") && whole.contains("needed-feature-off"), "{whole}");
+    let without_proxy = init("--skip-phases addon/kube-proxy")?;
+    assert!(
+        without_proxy.contains("patch-ignored") && !without_proxy.contains("needed-feature-off"),
+        "{without_proxy}"
+    );
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_users_ca_signs_and_stock_kubeadm_accepts_the_result() -> Result<()> {
     let machine = machine_with(&Config::new(Release::NEWEST).quick_keys().to_yaml()?)?;
     let request = "req -x509 -newkey rsa:2048 -nodes -subj /DC=example/DC=corp/CN=Own";

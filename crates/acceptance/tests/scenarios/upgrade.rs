@@ -24,6 +24,10 @@ fn a_failed_upgrade_is_undone_and_a_finished_one_is_restored_as_the_manual_says(
         let images = || node.sh("kubectl -n kube-system get deployment/coredns daemonset/kube-proxy -o wide");
         let old_files = files()?;
 
+        node.write("/root/misnamed/etcd.yml", "spec: {priority: 1}\n")?;
+        let misnamed = Tool::Kubewright.run(node, "upgrade apply v1.34.3 --yes --patches /root/misnamed")?;
+        assert!(misnamed.code == 1 && misnamed.mentions("skips /root/misnamed/etcd.yml"), "{misnamed}");
+
         let bad = "[{op: add, path: /spec/containers/0/command/-, value: --kubeconfig=/etc/kubernetes/missing}]";
         node.write("/root/bad/kube-scheduler+json.yaml", bad)?;
         let args = "upgrade apply v1.34.3 --yes --patches /root/bad --ignore-preflight-errors all";

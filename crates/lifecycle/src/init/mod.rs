@@ -11,7 +11,7 @@ mod unfinished;
 use std::cell::OnceCell;
 
 use kubewright_check::{Command, Policy};
-use kubewright_config::{Doc, Documents, InitConfiguration};
+use kubewright_config::{Doc, Documents, InitConfiguration, Kind};
 use kubewright_host::cri::Runtime;
 use kubewright_host::disk::Root;
 use kubewright_host::kube::Api;
@@ -74,7 +74,7 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
         std::thread::spawn(installed_kubelet);
     }
     let version = input.version(reporter)?;
-    let reading = input.read(supported_release(&version, reporter)?)?;
+    let reading = as_the_rules_need(input, selection).read(supported_release(&version, reporter)?)?;
     let documents = Documents { join: None, reset: None, upgrade: None, ..reading.documents };
     let config = documents.init.clone().unwrap_or_default();
     let chosen = selection.of(PHASES, &config.skip_phases)?;
@@ -197,6 +197,17 @@ impl Init<'_> {
             Step::Addon(addon) => crate::addons::install(self.api()?, addon, self.renderer, self.reporter),
         }
     }
+}
+
+/// `--skip-phases` takes the place of `skipPhases`, from which the rules learn what addons there will be.
+fn as_the_rules_need(input: &Input, selection: &Selection) -> Input {
+    let mut input = input.with_absolute_patches();
+    let addons = selection.skip.as_ref().map(|names| {
+        let names = names.iter().map(|name| name.trim().trim_end_matches("/all"));
+        names.filter(|name| name.starts_with("addon")).collect::<Vec<_>>()
+    });
+    input.set("skip-phases", Kind::Init, "skipPhases", addons);
+    input
 }
 
 /// A skipped addon is stored as disabled, so that no upgrade brings it back.

@@ -56,6 +56,21 @@ impl Input {
         self.flags.push((kind, path, Node::from_json(&value, &span)));
     }
 
+    /// The same with a node's patches folder made absolute, since the rules know no working directory.
+    #[must_use]
+    pub fn with_absolute_patches(&self) -> Self {
+        const FIELD: &str = "patches.directory";
+        let mut input = self.clone();
+        let written = input.documents.iter_mut().filter_map(|document| document.root.at_mut(FIELD));
+        let flags = input.flags.iter_mut().filter(|(_, path, _)| *path == FIELD).map(|(.., node)| node);
+        for node in written.chain(flags) {
+            if let Some(folder) = node.as_str().and_then(|folder| std::path::absolute(folder).ok()) {
+                *node = Node::from_json(&json!(folder.to_string_lossy()), &node.span);
+            }
+        }
+        input
+    }
+
     /// The same without the documents of other kinds, for a command that they are not meant for.
     #[must_use]
     pub fn only(&self, kind: Kind) -> Self {
@@ -179,6 +194,20 @@ mod tests {
         input.set("node-name", Kind::Init, "nodeRegistration.name", Some("First"));
         assert_eq!(input.read(release()).unwrap().documents.init.unwrap().node_registration.name, "first");
         assert_eq!(input.wanted_version(&Silent).unwrap(), Some(Version::new(1, 33, 1)));
+    }
+
+    #[test]
+    fn a_relative_patches_folder_keeps_its_place_when_made_absolute() {
+        let text = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: InitConfiguration\npatches: {directory: mine}\n";
+        let mut input = Input::parse(&Source::new("a.yaml", text));
+        let folder_and_place = |input: &Input| {
+            let init = input.with_absolute_patches().read(release()).unwrap().documents.init.unwrap();
+            (init.patches.clone().unwrap().directory, init.span("patches.directory").text().to_owned())
+        };
+        let here = std::env::current_dir().unwrap().display().to_string();
+        assert_eq!(folder_and_place(&input), (format!("{here}/mine"), "mine".to_owned()));
+        input.set("patches", Kind::Init, "patches.directory", Some("./other"));
+        assert_eq!(folder_and_place(&input), (format!("{here}/other"), "--patches".to_owned()));
     }
 
     #[test]

@@ -70,6 +70,7 @@ struct Join<'a> {
 /// Runs the selected phases. The cluster is found and verified, and all that can be checked is checked, before the
 /// first change. What fails after that is taken back.
 pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter: &dyn Reporter) -> Result<()> {
+    let input = &input.with_absolute_patches();
     let installed = Input::default().version(reporter)?;
     let own = read(&input.only(Kind::Join), installed.minor())?;
     let config = own.documents.join.ok_or_else(|| {

@@ -19,7 +19,7 @@ pub fn checked_documents(
     reporter: &dyn Reporter,
 ) -> Result<Documents> {
     let version = &seen.stored.version;
-    let reading = input.read(supported_release(version, reporter)?)?;
+    let reading = input.with_absolute_patches().read(supported_release(version, reporter)?)?;
     let given = reading.documents;
     let node = NodeDocument::find(seen, &given, &mut Plan::default()).map(|document| document.kind);
     let used =

@@ -1,6 +1,7 @@
 //! What the cluster and this node are to become, and what they are said to be now.
 
-use kubewright_check::Verdict;
+use kubewright_catalog::Release;
+use kubewright_check::{Verdict, ignored_patches};
 use kubewright_config::{Doc, Patches};
 use kubewright_finding::{Finding, Span};
 use kubewright_render::{File, Mounts, Renderer, is_added_volume};
@@ -46,7 +47,7 @@ impl<'a> Target<'a> {
             written.node.startup_timeout = startup;
         }
         written.patches = match (request.patches, &document) {
-            (Some(folder), _) => read_patches(folder, &Span::unwritten("--patches"), written.release)?,
+            (Some(folder), _) => patches_of_flag(folder, written.release, request, plan)?,
             (None, Some(NodeDocument { patches: Some((Patches { directory }, span)), .. })) => {
                 read_patches(directory, span, written.release)?
             }
@@ -102,6 +103,23 @@ impl<'a> Target<'a> {
             etcd_patch,
         })
     }
+}
+
+/// No document names this folder, so the rules have not seen it.
+fn patches_of_flag(
+    folder: &str,
+    release: Release,
+    request: &Request<'_>,
+    plan: &mut Plan,
+) -> Result<kubewright_render::Patches> {
+    let named_at = Span::unwritten("--patches");
+    let patches = read_patches(folder, &named_at, release)?;
+    let findings = ignored_patches(&patches, &named_at, release);
+    if request.policy.stops(&findings) {
+        return Err(Error::refused(findings));
+    }
+    plan.warnings.extend(findings.into_iter().map(|finding| finding.message));
+    Ok(patches)
 }
 
 /// The stored config, with the request's documents in the place of their namesakes.

@@ -9,7 +9,7 @@ pub(crate) mod kind_patch_ignored;
 pub(crate) mod lookalike_character;
 mod node_cannot_register;
 pub(crate) mod past_limit;
-mod patch_ignored;
+pub(crate) mod patch_ignored;
 mod preflight_name;
 mod reading;
 mod section_ignored;

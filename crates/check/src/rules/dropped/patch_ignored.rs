@@ -7,7 +7,7 @@ use kubewright_render::{PatchFile, PatchName, PatchNameError, PatchType, Patches
 use kubewright_yaml::Node;
 
 use crate::input::{items, text};
-use crate::{ClusterApi, Evidence, OnNode, Rule, Subject, Written};
+use crate::{ClusterApi, Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
     name: "patch-ignored",
@@ -37,19 +37,34 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let folders = FOLDERS.iter().filter_map(|(kind, field)| subject.written(*kind, field));
     for folder in folders.filter(|folder| folder.text.starts_with('/') && seen.insert(folder.text)) {
         let Ok(patches) = Patches::read(subject.disk(), folder.text, &folder.span(), subject.release) else { continue };
-        findings.extend(patches.skipped.iter().filter_map(|(path, why)| skipped(path, *why, folder, subject.release)));
-        for file in patches.files.iter().filter(|file| file.name.patch_type != PatchType::Json) {
-            for (place, problem, help) in file.documents().iter().flat_map(|patch| faults(subject, file, patch)) {
-                let finding =
-                    Finding::error(RULE.name, folder.span(), format!("the patch {} {problem}", file.source.name()));
-                findings.push(finding.help(help).related(place, "in this patch"));
-            }
-        }
+        findings.extend(idle(&patches, &folder.span(), subject.release, &|text| subject.is_unknown(text)));
     }
     findings.extend(subject.cluster_api().into_iter().flat_map(|object| unnamed(subject, object)));
 }
 
-fn skipped(path: &str, why: PatchNameError, folder: Written<'_>, release: Release) -> Option<Finding> {
+/// The findings of `patch-ignored` for a folder that no config names, such as that of `apply --patches`.
+pub fn ignored_patches(patches: &Patches, named_at: &Span, release: Release) -> Vec<Finding> {
+    idle(patches, named_at, release, &|_| false)
+}
+
+/// Whether a text holds a placeholder.
+type IsUnknown<'a> = &'a dyn Fn(&str) -> bool;
+
+fn idle(patches: &Patches, named_at: &Span, release: Release, is_unknown: IsUnknown<'_>) -> Vec<Finding> {
+    let mut findings: Vec<_> =
+        patches.skipped.iter().filter_map(|(path, why)| skipped(path, *why, named_at, release)).collect();
+    for file in patches.files.iter().filter(|file| file.name.patch_type != PatchType::Json) {
+        for (place, problem, help) in file.documents().iter().flat_map(|patch| faults(file, patch, release, is_unknown))
+        {
+            let finding =
+                Finding::error(RULE.name, named_at.clone(), format!("the patch {} {problem}", file.source.name()));
+            findings.push(finding.help(help).related(place, "in this patch"));
+        }
+    }
+    findings
+}
+
+fn skipped(path: &str, why: PatchNameError, named_at: &Span, release: Release) -> Option<Finding> {
     let name = paths::file_name(path);
     let is_target = release.patch_targets().any(|target| name.starts_with(target));
     // A README, an editor's file, or a patch that was renamed to switch it off.
@@ -68,21 +83,19 @@ fn skipped(path: &str, why: PatchNameError, folder: Written<'_>, release: Releas
     };
     let severity = if added_in.is_some() && !release.is_measured() { Severity::Warning } else { Severity::Error };
     let finding =
-        Finding::new(RULE.name, severity, folder.span(), format!("kubeadm {} skips {path}: {why}", release.minor()));
+        Finding::new(RULE.name, severity, named_at.clone(), format!("kubeadm {} skips {path}: {why}", release.minor()));
     Some(finding.label("the patch does nothing").help(help).related(Span::unwritten(path), "this file"))
 }
 
 /// The place, the problem and the help of each fault in a merge patch.
-fn faults(subject: &Subject<'_>, file: &PatchFile, patch: &Node) -> Vec<(Span, String, String)> {
+fn faults(file: &PatchFile, patch: &Node, release: Release, is_unknown: IsUnknown<'_>) -> Vec<(Span, String, String)> {
     let target = file.name.target;
-    let known: Vec<_> = match subject.release.schema("kubelet.config.k8s.io/v1beta1", Kind::Kubelet.name()) {
+    let known: Vec<_> = match release.schema("kubelet.config.k8s.io/v1beta1", Kind::Kubelet.name()) {
         _ if target != "kubeletconfiguration" => OBJECT_KEYS.into(),
-        Some(schema) if subject.release.is_measured() => {
-            schema.fields().map(|field| field.name).chain(["metadata"]).collect()
-        }
+        Some(schema) if release.is_measured() => schema.fields().map(|field| field.name).chain(["metadata"]).collect(),
         _ => return Vec::new(),
     };
-    let is_stray = |key: &str| !known.contains(&key) && !key.starts_with('$') && !subject.is_unknown(key);
+    let is_stray = |key: &str| !known.contains(&key) && !key.starts_with('$') && !is_unknown(key);
     let strays = patch.entries().iter().filter(|entry| is_stray(&entry.key) && !entry.value.is_null()).map(|entry| {
         let help = match nearest(&entry.key, known.iter().copied()) {
             Some(meant) => format!("did you mean `{meant}`?"),
@@ -100,7 +113,7 @@ fn faults(subject: &Subject<'_>, file: &PatchFile, patch: &Node) -> Vec<(Span, S
             return Some((flag.span.clone(), format!("replaces the whole `command` of {target} with flags"), help));
         }
         let is_lost = name != target
-            && !subject.is_unknown(name)
+            && !is_unknown(name)
             && container.get("image").is_none()
             && container.get("$patch").is_none();
         let problem = format!("adds a container {name} that has no image");
