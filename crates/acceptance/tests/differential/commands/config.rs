@@ -64,12 +64,21 @@ fn validate_gives_kubeadms_verdict() -> Result<()> {
         (&kubelet.replace("---", "----"), false),
         (&kubelet.replace("---", "..."), true),
     ];
+    let validate = format!("config validate --config {CONFIG}");
     for (text, is_valid) in cases {
         machine.write(CONFIG, format!("{HEADER}{text}\n"))?;
-        assert_eq!(same(&machine, &format!("config validate --config {CONFIG}"))? == "ok\n", is_valid, "{text}");
+        if is_valid {
+            assert_eq!(same(&machine, &validate)?, "ok\n", "{text}");
+        } else {
+            both_refuse(&machine, &validate, CONFIG)?;
+        }
     }
     machine.write(CONFIG, kubelet)?;
-    same(&machine, &format!("config validate --config {CONFIG}")).map(drop)
+    same(&machine, &validate)?;
+
+    let old = sandbox(Release::V1_30)?;
+    old.write(CONFIG, "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ResetConfiguration\n")?;
+    both_refuse(&old, &validate, "v1beta4")
 }
 
 #[test]
