@@ -3,7 +3,8 @@
 use kubewright_catalog::{Basis, Catalog};
 use kubewright_finding::{Finding, LINE_BREAKS, Severity};
 
-use crate::rules::dropped::past_limit;
+use crate::rules::dropped::{past_limit, quoted_value};
+use crate::subject::Patched;
 use crate::{Evidence, Rule, Subject};
 
 /// Runs `rules`, adds their findings to those met while reading, and takes back what cannot be known.
@@ -12,6 +13,9 @@ pub(crate) fn judge<'r>(
     rules: impl Iterator<Item = &'r Rule>,
     mut findings: Vec<Finding>,
 ) -> Vec<Finding> {
+    let patched = Patched::of(subject);
+    let after_patches = patched.as_ref().map(|patched| subject.after(patched));
+    let subject = after_patches.as_ref().unwrap_or(subject);
     if let Some(refusal) = past_limit::refusal(subject) {
         findings.push(refusal);
         return findings;
@@ -21,16 +25,16 @@ pub(crate) fn judge<'r>(
     let mut from_rules = findings.split_off(from_reading);
     from_rules.retain(|finding| !is_about_placeholder(subject, finding));
     findings.append(&mut from_rules);
+    quoted_value::merge_with_effects(&mut findings);
 
     let patches_unseen = subject.has_unseen_patches();
     for finding in findings.iter_mut().filter(|finding| finding.is_error()) {
         let evidence = crate::rule(finding.rule).map_or(Evidence::Line, |rule| rule.evidence);
         if let Some(doubt) = doubt(subject, evidence, patches_unseen) {
             soften(finding, &doubt);
-        } else if is_quoted_for_a_shell(subject, finding) {
-            soften(finding, "unless the shell that fills in this template takes off the inner quotes");
         }
     }
+    findings.iter_mut().for_each(|finding| subject.tie_to_config(finding));
     findings
 }
 
@@ -58,12 +62,6 @@ pub(crate) fn as_tried(subject: &Subject<'_>, mut finding: Finding) -> Finding {
 fn is_about_placeholder(subject: &Subject<'_>, finding: &Finding) -> bool {
     let text = finding.span.text();
     !text.contains(LINE_BREAKS) && subject.is_unknown(text)
-}
-
-/// A template that goes through `eval` needs `'"30"'` to come out as `'30'`.
-fn is_quoted_for_a_shell(subject: &Subject<'_>, finding: &Finding) -> bool {
-    let is_template = || finding.span.source().text().contains(": $");
-    subject.context.placeholders && finding.span.text().starts_with("'\"") && is_template()
 }
 
 fn doubt(subject: &Subject<'_>, evidence: Evidence, patches_unseen: bool) -> Option<String> {

@@ -19,7 +19,7 @@ mod subject;
 
 pub use fix::{Fixed, fix};
 pub use input::is_relevant;
-pub use node::{Policy, Verdict, check_node};
+pub use node::{Policy, Verdict, check_node, check_rendered_node};
 pub use options::{ImageFault, Images, Options, Surroundings};
 pub use releases::check;
 pub use rule::{Family, OnNode, Rule};

@@ -3,6 +3,7 @@
 use kubewright_catalog::{Catalog, Version};
 use kubewright_config::Documents;
 use kubewright_finding::Finding;
+use kubewright_render::Renderer;
 
 use crate::{Command, Context, OnNode, Subject, Surroundings, certainty, silence};
 
@@ -17,10 +18,29 @@ pub fn check_node(
     version: &Version,
     surroundings: Surroundings<'_>,
 ) -> Vec<Finding> {
-    let context =
-        Context { commands: vec![command], version: Some(version.clone()), on_node: true, ..Context::default() };
+    let context = on_node(command, version);
     let subject = Subject::new(documents, Catalog::current().release(version.minor()), &context, surroundings);
     silence::settle(certainty::judge(&subject, crate::rules(), from_reading))
+}
+
+/// Like [`check_node`], for a node that the command has already rendered.
+///
+/// The Pods and the kubelet's configuration are those of `renderer`, and so are the version and the disk. Its patches
+/// stand in for the folder that the documents name, so they may hold some that are in no file.
+pub fn check_rendered_node(
+    documents: &Documents,
+    from_reading: Vec<Finding>,
+    command: Command,
+    renderer: &Renderer<'_>,
+) -> Vec<Finding> {
+    let context = on_node(command, &renderer.version);
+    let surroundings = Surroundings { disk: renderer.disk, images: None };
+    let subject = Subject::new(documents, renderer.release, &context, surroundings).rendered_by(renderer);
+    silence::settle(certainty::judge(&subject, crate::rules(), from_reading))
+}
+
+fn on_node(command: Command, version: &Version) -> Context {
+    Context { commands: vec![command], version: Some(version.clone()), on_node: true, ..Context::default() }
 }
 
 /// What decides whether an error stops a node command.

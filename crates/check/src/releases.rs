@@ -49,7 +49,11 @@ fn check_unversioned(unit: &Unit, options: &Options<'_>) -> Vec<Finding> {
         let faulted: HashSet<_> = confirming.map(|found| place(&found.span)).collect();
         for finding in findings.iter_mut().filter(|found| found.is_error()) {
             if !faulted.contains(&place(&finding.span)) {
-                let why = format!("at {}, but not at {}: no version is given", judge.minor(), release.minor());
+                let why = format!(
+                    "no version is given: this is an error on {}, though {} accepts it",
+                    judge.minor(),
+                    release.minor()
+                );
                 certainty::soften(finding, &why);
             }
         }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
+use kubewright_finding::Span;
 use kubewright_render::{Disk, Entry, paths};
 use kubewright_yaml::Node;
 
@@ -80,5 +81,22 @@ impl Disk for DeclaredFiles<'_> {
             }
             Some(_) => None,
         }
+    }
+}
+
+/// Where a place in a string's value stands in the YAML that holds it, if the string is a literal block.
+pub fn place_in(string: &Span, inner: &Span) -> Span {
+    let outer = string.source();
+    // A block's span starts at its first line that is not empty.
+    let skipped = inner.source().text().lines().take_while(|line| line.is_empty()).count();
+    let line = outer.line_range((string.line() + inner.line()).saturating_sub(skipped + 1));
+    let inner_line = inner.source().line_range(inner.line());
+    let wanted = inner.source().text().get(inner_line.clone()).unwrap_or_default().trim_end();
+    match outer.text().get(line.clone()).and_then(|text| text.trim_end().strip_suffix(wanted)) {
+        Some(indent) if indent.trim().is_empty() => {
+            let start = line.start + indent.len() + inner.range().start - inner_line.start;
+            outer.span(start..start + inner.range().len())
+        }
+        _ => string.clone(),
     }
 }

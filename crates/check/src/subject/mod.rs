@@ -3,6 +3,7 @@
 mod files;
 mod flags;
 mod origin;
+mod patched;
 mod rendered;
 mod settings;
 
@@ -11,13 +12,14 @@ use std::sync::{Arc, OnceLock};
 use kubewright_catalog::{Component, Release, Version};
 use kubewright_config::Documents;
 use kubewright_finding::{Source, Span};
-use kubewright_render::Disk;
+use kubewright_render::{Disk, Renderer};
 use kubewright_yaml::{Node, Parsed};
 
 use self::files::DeclaredFiles;
-pub use self::files::plain_content;
+pub use self::files::{place_in, plain_content};
 pub use self::flags::{FlagSet, UserFlag, span_within};
 pub use self::origin::{ClusterApi, Command, MachineRole, Origin};
+pub use self::patched::{KUBELET_TARGET, Patched, PatchedObject, arguments, main_container, words};
 pub use self::rendered::StaticPod;
 pub use self::settings::{Endpoint, POD_SUBNET, SERVICE_SUBNET, Written};
 use crate::Surroundings;
@@ -48,10 +50,16 @@ pub struct Context {
 
 /// One cluster's configuration, as a rule sees it.
 pub struct Subject<'a> {
+    /// With the patches of KubeletConfiguration applied.
     pub documents: &'a Documents,
     pub release: Release,
     pub context: &'a Context,
     pub surroundings: Surroundings<'a>,
+    /// What the node's patches make, if it has any that can be seen.
+    pub patched: Option<&'a Patched>,
+    unpatched: &'a Documents,
+    /// The node as a command has rendered it, in place of what the documents alone give.
+    node_renderer: Option<&'a Renderer<'a>>,
     flag_sets: Vec<FlagSet<'a>>,
     files: DeclaredFiles<'a>,
     static_pods: OnceLock<Vec<StaticPod>>,
@@ -74,10 +82,28 @@ impl<'a> Subject<'a> {
             release,
             context,
             surroundings,
-            flag_sets: FlagSet::all(documents),
+            patched: None,
+            unpatched: documents,
+            node_renderer: None,
+            flag_sets: FlagSet::all(documents, release),
             files,
             static_pods: OnceLock::new(),
         }
+    }
+
+    /// The same, with the Pods, the kubelet's configuration and the patches of `renderer`.
+    pub(crate) fn rendered_by(self, renderer: &'a Renderer<'a>) -> Self {
+        Self { node_renderer: Some(renderer), ..self }
+    }
+
+    /// The same, with the flags and kubelet settings that the patches leave.
+    pub(crate) fn after<'b>(&'b self, patched: &'b Patched) -> Subject<'b> {
+        let mut subject = Subject::new(&patched.documents, self.release, self.context, self.surroundings);
+        for line in &patched.command_lines {
+            let sets = subject.flag_sets.iter_mut().filter(|set| set.component == line.component);
+            sets.for_each(|set| set.patch(line));
+        }
+        Subject { patched: Some(patched), unpatched: self.unpatched, node_renderer: self.node_renderer, ..subject }
     }
 
     /// Whether the documents will be given to `command`.
@@ -116,15 +142,15 @@ impl<'a> Subject<'a> {
         self.flag_sets.iter().flat_map(|set| &set.flags)
     }
 
-    /// Each time that the user gave a component this flag.
+    /// Each value of a flag that counts: all of them for a list, and else the one that wins in each process.
     pub fn flags_named(&self, component: Component, name: &str) -> impl Iterator<Item = &UserFlag<'a>> {
         let sets = self.flag_sets.iter().filter(move |set| set.component == component);
-        sets.flat_map(|set| &set.flags).filter(move |flag| flag.name == name)
+        sets.flat_map(move |set| set.in_force(name))
     }
 
-    /// The last time that the user gave a component this flag. For each kubelet apart, see [`Self::kubelets`].
+    /// The occurrence of a flag that wins. For each kubelet apart, see [`Self::kubelets`].
     pub fn flag(&self, component: Component, name: &str) -> Option<&UserFlag<'a>> {
-        self.flags_named(component, name).last()
+        self.flag_sets.iter().rev().filter(|set| set.component == component).find_map(|set| set.get(name))
     }
 
     /// The node's disk, with Cluster API's `files` on it. Without `--root`, all else is unknown.

@@ -38,11 +38,14 @@ impl Subject<'_> {
         let minor = self.release.minor();
         let written = self.context.version.clone().filter(|version| version.minor() == minor);
         let version = written.unwrap_or_else(|| Version::new(1, minor.0, 0));
-        Renderer::new(self.documents, node, &version, HostFacts::default(), self.disk())
+        Renderer::new(self.unpatched, node, &version, HostFacts::default(), self.disk())
     }
 
     /// As [`Self::renderer`], with the node's patches as far as the disk knows them.
     pub fn patched_renderer(&self) -> Result<Renderer<'_>, Box<Finding>> {
+        if let Some(renderer) = self.node_renderer {
+            return Ok(renderer.clone());
+        }
         let mut renderer = self.renderer();
         if let Some((folder, span)) = self.patches_folder() {
             renderer.patches = Patches::read(self.disk(), folder, &span, self.release)?;
@@ -80,7 +83,7 @@ impl Subject<'_> {
 
     /// Whether the node has a patches folder, known or not.
     pub fn has_patches(&self) -> bool {
-        self.written_patches_folder().is_some_and(|(folder, _)| !folder.is_empty())
+        self.patched.is_some() || self.written_patches_folder().is_some_and(|(folder, _)| !folder.is_empty())
     }
 
     /// Whether the config names a patches folder whose files are not all known.
@@ -90,7 +93,7 @@ impl Subject<'_> {
         let folders = of_init.into_iter().chain(of_join).map(|patches| patches.directory.as_str());
         let is_unseen =
             |folder| !self.is_known_folder(folder) || resolve(self.surroundings.disk, folder).1 == Entry::Unknown;
-        folders.filter(|folder| !folder.is_empty()).any(is_unseen)
+        self.node_renderer.is_none() && folders.filter(|folder| !folder.is_empty()).any(is_unseen)
     }
 
     /// A finding about the flag at `flag`, in the user's own file: at `patches.directory`, if a patch sets the flag.

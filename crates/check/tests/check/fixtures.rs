@@ -17,7 +17,7 @@
 //! the input after `--fix`, if the example cares
 //! ```
 //!
-//! The rule's findings must be exactly those that `#~` marks; a line may have several marks. A `+++ /path` implies
+//! The rule's findings must be exactly those that `#~` marks; a line of any file may have several. A `+++ /path` implies
 //! `--root`, a `+++ image` implies `--images`, and `--as NAME` names the input. Every repair must converge and
 //! leave no error of a new kind.
 
@@ -97,7 +97,7 @@ fn faults(rule: &str, example: &str) -> Vec<String> {
     let marked = parts.next().unwrap_or_default();
     let file = |part: &str| {
         let (name, text) = part.split_once('\n').unwrap_or((part, ""));
-        (name.to_owned(), format!("{}\n", text.trim_end()))
+        (name.to_owned(), without_marks(text))
     };
     let mut disk = MemoryDisk(parts.map(file).collect());
     let wanted_text = disk.0.remove("fixed");
@@ -105,17 +105,19 @@ fn faults(rule: &str, example: &str) -> Vec<String> {
     let words: Vec<_> = title.split_whitespace().collect();
     let mut options = options(&words, (words.contains(&"--root") || !disk.0.is_empty()).then_some(&disk));
     options.surroundings.images = (!images.0.is_empty()).then_some(&images);
-    let unmarked = marked.trim_end().lines().map(|line| format!("{}\n", line.split(" #~").next().unwrap_or(line)));
-    let source = Source::new(value_of(&words, "--as").unwrap_or("input.yaml"), unmarked.collect::<String>());
-
+    let name = value_of(&words, "--as").unwrap_or("input.yaml");
+    let source = Source::new(name, without_marks(marked));
     let all = check(&source, &options);
     let mut found: Vec<&Finding> = all.iter().filter(|finding| finding.rule == rule).collect();
     let repairable = found.iter().any(|finding| !finding.fix.is_empty());
     let mut faults = Vec::new();
-    for (line, mark) in
-        marked.lines().zip(1..).flat_map(|(text, line)| text.split(" #~").skip(1).map(move |m| (line, m)))
+    let files = body.split("\n+++ ").skip(1).filter_map(|part| part.split_once('\n')).chain([(name, marked)]);
+    let lines = files.flat_map(|(file, text)| text.lines().zip(1..).map(move |(text, line)| (file, line, text)));
+    for (file, line, mark) in
+        lines.flat_map(|(file, line, text)| text.split(" #~").skip(1).map(move |m| (file, line, m)))
     {
-        match found.iter().position(|finding| finding.span.line() == line && fits(finding, mark)) {
+        let is_here = |finding: &Finding| finding.span.file() == file && finding.span.line() == line;
+        match found.iter().position(|finding| is_here(finding) && fits(finding, mark)) {
             Some(position) => drop(found.remove(position)),
             None => faults.push(format!("line {line} lacks:{mark}")),
         }
@@ -134,6 +136,10 @@ fn faults(rule: &str, example: &str) -> Vec<String> {
         }
     }
     faults.into_iter().map(|fault| format!("{rule} ({title}): {fault}")).collect()
+}
+
+fn without_marks(text: &str) -> String {
+    text.trim_end().lines().map(|line| format!("{}\n", line.split(" #~").next().unwrap_or(line))).collect()
 }
 
 fn fits(finding: &Finding, mark: &str) -> bool {

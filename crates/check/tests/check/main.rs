@@ -1,3 +1,5 @@
 //! The rules, tried on their fixtures.
 
 mod fixtures;
+#[cfg(test)]
+mod patches;

@@ -4,6 +4,7 @@ mod canonical;
 mod name;
 mod operations;
 mod strategic;
+mod trace;
 mod typed;
 
 use std::sync::Arc;

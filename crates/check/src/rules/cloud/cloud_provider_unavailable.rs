@@ -59,7 +59,7 @@ fn gated(subject: &Subject<'_>, set: &FlagSet<'_>, flag: &UserFlag<'_>) -> Optio
         gate.is_some_and(|gate| gate_setting(subject, set, name).unwrap_or(gate.default) != wanted)
     };
     let wrong: Vec<_> = gates.iter().copied().filter(is_wrong).map(|gate| format!("{gate}={wanted}")).collect();
-    if wrong.is_empty() || set.flags.iter().any(|flag| flag.name == "feature-gates" && subject.is_unknown(flag.value)) {
+    if wrong.is_empty() || set.each("feature-gates").any(|flag| subject.is_unknown(flag.value)) {
         return None;
     }
     // A joining kubelet's configuration comes from the cluster, and may set the gate.

@@ -2,13 +2,13 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use kubewright_finding::{Finding, Severity, Source, Span};
+use kubewright_finding::{Finding, Severity, Source};
 use kubewright_gce_conf::{DropReason, GceConf};
 use kubewright_yaml::Node;
 
 use super::providers::{CONFIG, PROVIDER, host_path, live_flag};
 use crate::input::text;
-use crate::subject::plain_content;
+use crate::subject::{place_in, plain_content};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -87,22 +87,5 @@ fn faults(subject: &Subject<'_>, source: &Arc<Source>) -> Vec<Finding> {
                 _ => finding,
             }
         })),
-    }
-}
-
-/// Where a place in a string's value stands in the YAML that holds it, if the string is a literal block.
-fn place_in(string: &Span, inner: &Span) -> Span {
-    let outer = string.source();
-    // A block's span starts at its first line that is not empty.
-    let skipped = inner.source().text().lines().take_while(|line| line.is_empty()).count();
-    let line = outer.line_range((string.line() + inner.line()).saturating_sub(skipped + 1));
-    let inner_line = inner.source().line_range(inner.line());
-    let wanted = inner.source().text().get(inner_line.clone()).unwrap_or_default().trim_end();
-    match outer.text().get(line.clone()).and_then(|text| text.trim_end().strip_suffix(wanted)) {
-        Some(indent) if indent.trim().is_empty() => {
-            let start = line.start + indent.len() + inner.range().start - inner_line.start;
-            outer.span(start..start + inner.range().len())
-        }
-        _ => string.clone(),
     }
 }

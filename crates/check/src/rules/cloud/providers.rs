@@ -27,12 +27,12 @@ pub(super) fn flags_of<'s, 'a>(subject: &'s Subject<'a>, component: Component) -
 /// Where the API server is given the admission plugin that labels cloud disks with their zones.
 pub(super) fn volume_labeller<'s, 'a>(set: &'s FlagSet<'a>) -> Option<&'s UserFlag<'a>> {
     let enables = |flag: &&UserFlag<'_>| flag.items().any(|plugin| plugin == "PersistentVolumeLabel");
-    set.flags.iter().filter(|flag| flag.name == "enable-admission-plugins").find(enables)
+    set.each("enable-admission-plugins").find(enables)
 }
 
 /// What a process is told about a feature gate. A kubelet's flag beats its configuration.
 pub(super) fn gate_setting(subject: &Subject<'_>, set: &FlagSet<'_>, gate: &str) -> Option<bool> {
-    let values = set.flags.iter().filter(|flag| flag.name == "feature-gates").map(|flag| flag.value);
+    let values = set.in_force("feature-gates").into_iter().map(|flag| flag.value);
     let kubelet = subject.documents.kubelet.as_ref().filter(|_| set.component == Component::Kubelet);
     kubewright_catalog::gate_setting(values, gate).or_else(|| kubelet?.value["featureGates"][gate].as_bool())
 }

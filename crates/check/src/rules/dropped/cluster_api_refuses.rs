@@ -29,7 +29,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     };
     for set in subject.flag_sets().iter().filter(|_| object.is_v1beta2) {
         let mut seen = HashSet::new();
-        for flag in set.flags.iter().filter(|flag| !seen.insert(flag.name)) {
+        for flag in set.flags.iter().filter(|flag| !flag.is_patched && !seen.insert(flag.name)) {
             let message = format!("{} stands twice in `{}`, whose names must be unique", flag.name, set.field);
             refuse(&flag.name_span, message, "join the values with a comma, or add the second with a patch");
         }

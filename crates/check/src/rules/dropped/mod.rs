@@ -11,6 +11,7 @@ mod node_cannot_register;
 pub(crate) mod past_limit;
 pub(crate) mod patch_ignored;
 mod preflight_name;
+pub(crate) mod quoted_value;
 mod reading;
 mod section_ignored;
 mod setting_unused;
@@ -22,6 +23,7 @@ use crate::Rule;
 pub(super) const RULES: &[Rule] = &[
     reading::YAML_SYNTAX,
     lookalike_character::RULE,
+    quoted_value::RULE,
     reading::DUPLICATE_KEY,
     reading::UNKNOWN_FIELD,
     reading::WRONG_TYPE,

@@ -9,7 +9,7 @@ use kubewright_yaml::Node;
 use crate::input::{items, text};
 use crate::{ClusterApi, Evidence, OnNode, Rule, Subject};
 
-pub(super) const RULE: Rule = Rule {
+pub(crate) const RULE: Rule = Rule {
     name: "patch-ignored",
     summary: "kubeadm skips a patch file, or drops what it says",
     explanation: "\
@@ -103,6 +103,16 @@ fn faults(file: &PatchFile, patch: &Node, release: Release, is_unknown: IsUnknow
         };
         (entry.key_span.clone(), format!("sets `{}`, which {target} does not have", entry.key), help)
     });
+    strays.chain(container_faults(file, patch, is_unknown)).collect()
+}
+
+/// Whether this rule already says how a patch breaks its Pod.
+pub(crate) fn explains(file: &PatchFile, patch: &Node) -> bool {
+    !container_faults(file, patch, &|_| false).is_empty()
+}
+
+fn container_faults(file: &PatchFile, patch: &Node, is_unknown: IsUnknown<'_>) -> Vec<(Span, String, String)> {
+    let target = file.name.target;
     let containers = items(patch, "spec.containers").iter().filter(|_| Component::from_name(target).is_some());
     let containers = containers.filter(|_| file.name.patch_type == PatchType::Strategic).filter_map(|container| {
         let (name, program) = (text(container, "name"), items(container, "command").first());
@@ -121,7 +131,7 @@ fn faults(file: &PatchFile, patch: &Node, release: Release, is_unknown: IsUnknow
             Some((container.get("name")?.span.clone(), problem, format!("kubeadm's container is called {target}")))
         })?
     });
-    strays.chain(containers).collect()
+    containers.collect()
 }
 
 /// Files that are written like patches, into a folder that nothing names.

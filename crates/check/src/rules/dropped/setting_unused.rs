@@ -23,7 +23,8 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let mut unused = |severity, span: &Span, message: &str, help: &str| {
         findings.push(Finding::new(RULE.name, severity, span.clone(), message).label("it does nothing").help(help));
     };
-    let is_off = |node: &&Node| node.to_json() == false && subject.serves(Command::Init);
+    let is_off =
+        |node: &&Node| node.to_json() == false && subject.serves(Command::Init) && !subject.is_in_patch(&node.span);
     if let Some(switch) = subject.node(Kind::Kubelet, "rotateCertificates").filter(is_off) {
         let help = "set it in a `kubeletconfiguration` patch instead";
         unused(Severity::Error, &switch.span, "kubeadm always sets `rotateCertificates` to true", help);

@@ -97,7 +97,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         thresholds(&root);
         let has_own_file = process.is_some_and(|it| it.filled("config").or(it.filled("config-dir")).is_some());
         // Otherwise a field that is not written here may be set elsewhere.
-        if !joins && !has_own_file && !subject.has_patches() {
+        if !joins && !has_own_file && subject.knows_kubelet_config() {
             gated_fields(&root);
             enforcement(&root);
             dependent_fields(&root);

@@ -1,6 +1,5 @@
 use std::collections::BTreeSet;
 
-use kubewright_catalog::{Component, Flag, FlagType};
 use kubewright_finding::Finding;
 
 use crate::rules::refusal::Process;
@@ -26,7 +25,7 @@ const ISSUER: &str = "service-account-issuer";
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     // Cluster API refuses any repeat, which another rule reports.
     for process in Process::all(subject).filter(|_| subject.cluster_api().is_none()) {
-        let singles = process.known().filter(|(_, flag)| keeps_one_value(process.component, *flag));
+        let singles = process.known().filter(|(_, flag)| !process.set.adds_up(flag.name));
         for name in BTreeSet::from_iter(singles.map(|(_, flag)| flag.name)) {
             repeats(process, name, findings);
         }
@@ -34,19 +33,10 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     }
 }
 
-fn keeps_one_value(component: Component, flag: Flag) -> bool {
-    match flag.value_type {
-        FlagType::List | FlagType::Map => false,
-        FlagType::Other => {
-            component == Component::Etcd || ["register-with-taints", "service-node-port-range"].contains(&flag.name)
-        }
-        _ => true,
-    }
-}
-
 fn repeats(process: Process<'_>, name: &str, findings: &mut Vec<Finding>) {
     let is_known = process.each(name).all(|flag| !process.is_unknown(flag.value));
-    let Some(kept) = process.get(name).filter(|_| is_known) else { return };
+    // To give one node another value is what a patch is for.
+    let Some(kept) = process.get(name).filter(|kept| is_known && !kept.is_patched) else { return };
     for lost in process.each(name).filter(|flag| !std::ptr::eq(*flag, kept)) {
         let finding = if lost.value == kept.value {
             Finding::warning(RULE.name, lost.name_span.clone(), format!("{name} is given twice, with the same value"))
@@ -65,7 +55,7 @@ fn repeats(process: Process<'_>, name: &str, findings: &mut Vec<Finding>) {
 
 fn issuers_reordered(process: Process<'_>) -> Option<Finding> {
     let (written, sorted) = (process.each(ISSUER).next()?, process.each(ISSUER).min_by_key(|flag| flag.value)?);
-    let is_known = process.each(ISSUER).all(|flag| !process.is_unknown(flag.value));
+    let is_known = process.each(ISSUER).all(|flag| !process.is_unknown(flag.value) && !flag.is_patched);
     (is_known && process.sorts_values() && written.value != sorted.value).then(|| {
         let message = format!("kubeadm sorts {ISSUER} by value, so new tokens name {} as their issuer", sorted.value);
         Finding::error(RULE.name, written.value_span.clone(), message)

@@ -63,7 +63,12 @@ const NEEDED: &[Needed] = &[
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     for needed in NEEDED {
-        let Some(flag) = subject.flag(needed.component, needed.flag) else { continue };
+        // kubeadm replaces its own flag only with one that is spelt the same.
+        let Some(flag) =
+            subject.flags_named(needed.component, needed.flag).filter(|flag| flag.name == needed.flag).last()
+        else {
+            continue;
+        };
         let opt_outs = subject.flags_named(needed.component, "disable-admission-plugins");
         let mut lists = subject.flags_named(needed.component, needed.flag).chain(opt_outs);
         let names_it = |item: &str| needed.names.contains(&item.trim_start_matches('-'));

@@ -30,8 +30,10 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     for set in subject.kubelets() {
         findings.extend(own_config_file(subject, set));
         let Some(config) = &subject.documents.kubelet else { continue };
-        for flag in &set.flags {
-            let field = match flag.name {
+        for flag in
+            set.flags.iter().filter(|flag| set.in_force(flag.name).iter().any(|kept| std::ptr::eq(*kept, *flag)))
+        {
+            let field = match flag.name.replace('_', "-").as_str() {
                 "feature-gates" => Some("featureGates"),
                 "register-with-taints" => Some("registerWithTaints"),
                 name => kubelet_field(subject.release, name).map(|(field, _)| field),
@@ -62,11 +64,11 @@ fn agrees(flag: &UserFlag<'_>, field: &Json) -> bool {
     let items = || flag.items().map(|item| item.replace('<', "=")).collect::<BTreeSet<_>>();
     match field {
         // The kubelet merges gates one by one.
-        Json::Object(gates) if flag.name == "feature-gates" => {
+        Json::Object(gates) if flag.is("feature-gates") => {
             let mut given = flag.items().filter_map(|item| item.split_once('='));
             given.all(|(name, on)| gates.get(name.trim()).is_none_or(|other| other.as_bool() == boolean(on.trim())))
         }
-        Json::Array(taints) if flag.name == "register-with-taints" => {
+        Json::Array(taints) if flag.is("register-with-taints") => {
             taints.iter().all(|taint| names_taint(flag, &text(&taint["key"])))
         }
         Json::Bool(on) => flag.as_bool() == Some(*on),

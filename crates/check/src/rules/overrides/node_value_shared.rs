@@ -50,6 +50,9 @@ const MACHINE_FLAGS: [&str; 3] = ["node-ip", "hostname-override", "provider-id"]
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let mut report = |place: Span, setting: &str, value: &str, sharers: &str| {
+        if subject.is_in_patch(&place) {
+            return;
+        }
         findings.push(
             Finding::warning(
                 RULE.name,

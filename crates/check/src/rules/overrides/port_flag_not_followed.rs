@@ -2,6 +2,9 @@ use kubewright_catalog::Component;
 use kubewright_config::net::parse_ip;
 use kubewright_finding::{Finding, Severity};
 
+use serde_json::Value;
+
+use crate::subject::main_container;
 use crate::{Endpoint, Evidence, OnNode, Rule, Subject, UserFlag};
 
 pub(super) const RULE: Rule = Rule {
@@ -35,7 +38,26 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 }
 
 fn secure_port<'a>(subject: &'a Subject<'a>, component: Component) -> Option<(&'a UserFlag<'a>, u16)> {
-    subject.flag(component, "secure-port").and_then(|flag| Some((flag, flag.value.parse().ok()?)))
+    let flag = subject.flag(component, "secure-port")?;
+    let port = flag.value.parse().ok()?;
+    let is_probed = |container: &Value, target: &Value| {
+        let mut declared = container["ports"].as_array().into_iter().flatten();
+        target["port"] == port || declared.any(|own| own["name"] == target["port"] && own["containerPort"] == port)
+    };
+    (!patched_probes_follow(subject, component, is_probed)).then_some((flag, port))
+}
+
+/// Whether the Pod is patched, and each probe that it still has passes `follows`.
+fn patched_probes_follow(
+    subject: &Subject<'_>,
+    component: Component,
+    follows: impl Fn(&Value, &Value) -> bool,
+) -> bool {
+    subject.patched.iter().flat_map(|patched| &patched.pods).filter(|pod| pod.component == component).any(|pod| {
+        let container = main_container(component, &pod.after);
+        let targets = ["startupProbe", "livenessProbe"].map(|probe| &container[probe]["httpGet"]);
+        targets.into_iter().all(|target| target.is_null() || follows(container, target))
+    })
 }
 
 fn api_server_port(subject: &Subject<'_>, endpoint: &Endpoint) -> Option<Finding> {
@@ -59,6 +81,9 @@ fn api_server_port(subject: &Subject<'_>, endpoint: &Endpoint) -> Option<Finding
 fn api_server_address(subject: &Subject<'_>, endpoint: &Endpoint) -> Option<Finding> {
     let flag = subject.flag(Component::ApiServer, "bind-address")?;
     let bound = parse_ip(flag.value).filter(|address| !address.is_unspecified())?;
+    if patched_probes_follow(subject, Component::ApiServer, |_, target| target["host"] == flag.value) {
+        return None;
+    }
     let advertised = match &endpoint.address {
         Some((address, _)) if *address != bound => address.to_string(),
         None if bound.is_loopback() => "the node's own address".to_owned(),

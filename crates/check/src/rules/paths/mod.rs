@@ -5,6 +5,7 @@ mod invalid_volume;
 mod log_cannot_rotate;
 mod needs;
 mod output_lost;
+mod patch_breaks_target;
 mod path_missing;
 mod path_needs_folder;
 mod path_not_mounted;
@@ -28,4 +29,5 @@ pub(super) const RULES: &[Rule] = &[
     volume_clash::RULE,
     volume_replaces_default::RULE,
     bad_patch::RULE,
+    patch_breaks_target::RULE,
 ];

@@ -53,8 +53,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 }
 
 fn kubelet_inputs<'s>(subject: &'s Subject<'_>) -> Vec<(&'s str, Span)> {
-    let flags =
-        subject.flags().filter(|flag| flag.component == Component::Kubelet && KUBELET_FLAGS.contains(&flag.name));
+    let flags = KUBELET_FLAGS.iter().flat_map(|name| subject.flags_named(Component::Kubelet, name));
     let mut inputs: Vec<_> = flags.map(|flag| (flag.value, flag.value_span.clone())).collect();
     let not_given = KUBELET_FLAGS.iter().filter(|flag| subject.flag(Component::Kubelet, flag).is_none());
     let fields = not_given.filter_map(|flag| kubelet_field(subject.release, flag));

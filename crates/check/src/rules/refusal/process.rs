@@ -1,6 +1,6 @@
 //! The flags that one process is given, as it will read them.
 
-use kubewright_catalog::{Absence, Component, Flag, FlagType, Release, Stage, gate_entry};
+use kubewright_catalog::{Absence, Catalog, Component, Flag, Release, Stage, Version, gate_entry};
 use kubewright_finding::{Edit, Span};
 use kubewright_render::Quirk;
 use kubewright_yaml::Node;
@@ -19,7 +19,7 @@ const WINDOWS_ONLY: [&str; 2] = ["windows-priorityclass", "windows-service"];
 pub(crate) struct Process<'a> {
     pub subject: &'a Subject<'a>,
     pub component: Component,
-    /// For etcd, with the version that the config chooses.
+    /// With the version that the config or a patch chooses for its image.
     pub release: Release,
     pub set: &'a FlagSet<'a>,
 }
@@ -36,10 +36,13 @@ impl<'a> Process<'a> {
     pub(crate) fn all(subject: &'a Subject<'a>) -> impl Iterator<Item = Self> {
         subject.flag_sets().iter().filter_map(move |set| {
             let etcd = subject.documents.cluster.as_ref().and_then(|cluster| cluster.etcd.local.as_ref());
-            let release = match etcd.filter(|etcd| set.component == Component::Etcd && !etcd.image_tag.is_empty()) {
-                Some(etcd) => subject.release.with_etcd(&etcd.image_tag)?,
-                None => subject.release,
-            };
+            let by_field = etcd.map(|etcd| etcd.image_tag.as_str()).filter(|tag| !tag.is_empty());
+            let release =
+                match (set.component, set.patched_tag.or(by_field), set.patched_tag.map(str::parse::<Version>)) {
+                    (Component::Etcd, Some(tag), _) => subject.release.with_etcd(tag)?,
+                    (_, _, Some(Ok(version))) if version.major == 1 => Catalog::current().release(version.minor()),
+                    _ => subject.release,
+                };
             Some(Self { subject, component: set.component, release, set })
         })
     }
@@ -101,14 +104,12 @@ impl<'a> Process<'a> {
 
     /// Each time that a flag is given, if the component has it.
     pub(crate) fn each(self, name: &str) -> impl Iterator<Item = &'a UserFlag<'a>> {
-        let spelling = |byte: u8| if byte == b'_' { b'-' } else { byte };
-        let named = self.set.flags.iter().filter(move |given| given.name.bytes().map(spelling).eq(name.bytes()));
-        named.filter(move |given| self.look_up(self.release, given.name).is_some())
+        self.set.each(name).filter(move |given| self.look_up(self.release, given.name).is_some())
     }
 
     /// The occurrence that comes last on the command line, and so wins.
     pub(crate) fn get(self, name: &str) -> Option<&'a UserFlag<'a>> {
-        self.each(name).max_by_key(|given| if self.sorts_values() { given.value } else { "" })
+        self.set.get(name).filter(|given| self.look_up(self.release, given.name).is_some())
     }
 
     /// Like [`Self::get`], for a flag that does nothing when it is empty.
@@ -139,9 +140,8 @@ impl<'a> Process<'a> {
 
     /// The entries of a list flag, from every occurrence that counts. Placeholders are left out.
     pub(crate) fn items(self, name: &str) -> Vec<Item<'a>> {
-        let adds_up = self.look_up(self.release, name).is_some_and(|flag| flag.value_type != FlagType::String);
-        let flags = if adds_up { Vec::from_iter(self.each(name)) } else { Vec::from_iter(self.get(name)) };
-        let split = |flag: &'a UserFlag<'a>| flag.value.split(',').map(move |text| Item { flag, text });
+        let flags = self.get(name).map(|_| self.set.in_force(name)).unwrap_or_default();
+        let split = |flag: &'a UserFlag<'a>| flag.split().map(move |text| Item { flag, text });
         let is_plain = |text: &str| !text.is_empty() && !text.contains(['$', '{', '}', '(', ')', '<', '>', '%', '|']);
         let is_known =
             |item: &Item<'_>| !self.is_unknown(item.flag.value) || (is_plain(item.text) && !self.is_unknown(item.text));
@@ -190,11 +190,7 @@ pub(super) fn gate_is_off(
         Stage::Beta => is_switched_off("AllBeta"),
         Stage::Stable | Stage::Deprecated => None,
     };
-    let is_patched_on = || {
-        let in_pod = process.and_then(|process| process.in_pod("feature-gates")).unwrap_or_default();
-        in_pod.split(',').filter_map(gate_entry).rfind(|(gate, _)| *gate == name) == Some((name, Some(true)))
-    };
-    !is_hidden && is_switched_off(name).or_else(by_stage).unwrap_or(!gate.default) && !is_patched_on()
+    !is_hidden && is_switched_off(name).or_else(by_stage).unwrap_or(!gate.default)
 }
 
 impl<'a> Item<'a> {
