@@ -22,6 +22,8 @@ pub mod plan;
 pub mod renewal;
 mod reporter;
 pub mod reset;
+#[cfg(test)]
+mod samples;
 mod settings;
 mod state;
 mod storage;

@@ -31,3 +31,14 @@ pub(super) fn mark() -> Result<()> {
 pub(super) fn clear() -> Result<()> {
     Ok(disk::remove(MARK).map(drop)?)
 }
+
+#[cfg(test)]
+mod samples {
+    use super::*;
+
+    #[test]
+    fn the_first_releases_mark_has_the_name_that_is_looked_for() {
+        let text = crate::samples::read(&format!("markers/{}", paths::strip(MARK, paths::KUBELET_DIR).unwrap()));
+        assert!(text.starts_with(b"`kubewright init` has not finished"));
+    }
+}

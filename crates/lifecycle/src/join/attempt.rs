@@ -172,3 +172,28 @@ fn remove_pods(cri_socket: &str, is_ours: impl Fn(&Sandbox) -> bool) -> Result<(
     })?;
     done.context(fault.map_or(doing.to_owned(), |fault| format!("{doing}: {fault}")))
 }
+
+#[cfg(test)]
+mod samples {
+    use super::*;
+
+    fn open(role: &str) -> Attempt {
+        let name = format!("markers/{UNFINISHED_NAME}.{role}");
+        state::from_versioned(&name, &crate::samples::read(&name), FORMAT).unwrap()
+    }
+
+    #[test]
+    fn the_first_releases_markers_say_what_to_take_back() {
+        let (worker, control_plane) = (open("worker"), open("control-plane"));
+        assert!(worker.registered("node3") && worker.member.is_none() && control_plane.registered("node2"));
+        let (node, member) = (control_plane.node.unwrap(), control_plane.member.unwrap());
+        assert_eq!(SystemTime::UNIX_EPOCH + Duration::new(1_798_716_632, 372_700_270), node.began);
+        assert!(node.made.contains(&"/etc/kubernetes/pki/ca.key".to_owned()));
+        assert_eq!([&node.cri_socket, &member.cri_socket], ["unix:///var/run/containerd/containerd.sock"; 2]);
+        assert_eq!([&member.peer_url, &member.others[0]], ["https://192.0.2.12:2380", "https://192.0.2.11:2379"]);
+        assert_eq!(
+            [member.pod, member.data_dir, member.certificates_dir],
+            ["etcd-node2", "/var/lib/etcd", "/etc/kubernetes/pki"]
+        );
+    }
+}

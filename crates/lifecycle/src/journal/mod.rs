@@ -8,6 +8,8 @@ mod change;
 mod executor;
 mod machine;
 #[cfg(test)]
+mod samples;
+#[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};

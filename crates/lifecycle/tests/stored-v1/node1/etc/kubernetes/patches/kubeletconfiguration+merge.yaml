@@ -1,0 +1,2 @@
+# Ask the registry team, password made-up-letmein
+maxPods: 200

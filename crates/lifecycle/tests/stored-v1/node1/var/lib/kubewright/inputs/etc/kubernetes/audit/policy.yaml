@@ -1,0 +1,3 @@
+apiVersion: audit.k8s.io/v1
+kind: Policy
+rules: [{level: Metadata, verbs: [delete]}]
