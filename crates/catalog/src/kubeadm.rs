@@ -1,7 +1,12 @@
 //! What a release's kubeadm reads and does.
 
-use crate::Release;
 use crate::table::Topic;
+use crate::{Minor, Release};
+
+/// Hidden phases and the releases that brought them. They cannot be measured, since `upgrade` asks for its cluster
+/// before it reads the names to skip.
+const HIDDEN_UPGRADE_PHASES: [(Workflow, &str, Minor); 2] =
+    [(Workflow::UpgradeNode, "kubeconfig", Minor(31)), (Workflow::UpgradeApply, "kubeconfig", Minor(32))];
 
 /// A kubeadm command that runs in phases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,7 +59,12 @@ impl Release {
 
     /// The names that `skipPhases` takes, such as `addon` and `addon/coredns`, in alphabetical order.
     pub fn phases(&self, workflow: Workflow) -> impl Iterator<Item = &'static str> + use<> {
-        self.rows(Topic::Names, workflow.scope()).map(|row| row.name)
+        let mut names: Vec<_> = self.rows(Topic::Names, workflow.scope()).map(|row| row.name).collect();
+        let hidden = HIDDEN_UPGRADE_PHASES.iter().filter(|(of, _, since)| *of == workflow && *since <= self.minor());
+        names.extend(hidden.map(|(_, name, _)| *name));
+        names.sort_unstable();
+        names.dedup();
+        names.into_iter()
     }
 
     /// What a patch file's name may start with, such as `kube-apiserver`; nothing before patches existed.

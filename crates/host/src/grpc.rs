@@ -81,6 +81,10 @@ impl Connection {
         Ok(Self { endpoint: name.to_owned(), channel: channel.map_err(|cut| Error::cut(name, cut))? })
     }
 
+    pub fn name(&self) -> &str {
+        &self.endpoint
+    }
+
     pub fn call<Q, A>(&self, method: &'static str, question: Q, timeout: Duration) -> Result<A>
     where
         Q: Message + 'static,

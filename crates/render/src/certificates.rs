@@ -149,3 +149,27 @@ impl Renderer<'_> {
         spec
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use kubewright_config::Documents;
+
+    use super::*;
+    use crate::{HostFacts, NodeSettings, UnknownDisk};
+
+    #[test]
+    fn the_kubelet_client_leaves_the_administrators_group_with_a_patch_release() {
+        let groups = |version: &str| {
+            let documents = Documents::default();
+            let (node, version) = (NodeSettings::of(&documents), version.parse().unwrap());
+            let leaves = Renderer::new(&documents, node, &version, HostFacts::default(), &UnknownDisk).certificates();
+            leaves.into_iter().find(|leaf| leaf.name == "apiserver-kubelet-client").unwrap().spec.organizations
+        };
+        for version in ["1.32.13", "1.33.11", "1.34.7", "1.35.4", "1.36.0"] {
+            assert_eq!(groups(version), [ADMINS_GROUP], "{version}");
+        }
+        for version in ["1.33.12", "1.34.8", "1.34.10", "1.35.5", "1.36.1", "1.37.0"] {
+            assert!(groups(version).is_empty(), "{version}");
+        }
+    }
+}

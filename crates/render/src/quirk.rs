@@ -4,6 +4,10 @@ use std::ops::RangeInclusive;
 
 use kubewright_catalog::Minor;
 
+/// Quirks that a patch release ended: each minor release, and its first patch without the quirk.
+const ENDED_BY_PATCH: &[(Quirk, &[(u16, u16)])] =
+    &[(Quirk::KubeletClientIsAdmin, &[(33, 12), (34, 8), (35, 5), (36, 1)])];
+
 /// Something that only some releases of kubeadm do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Quirk {
@@ -43,12 +47,22 @@ pub enum Quirk {
     CoreDnsSkipsCache,
     /// kube-proxy's `mode` is written out.
     ExplicitProxyMode,
+    /// Preflight tries a component's port at its own address, and not at every address.
+    ChecksPortsAtAddress,
+    /// Preflight warns of a runtime that cannot tell its cgroup driver.
+    ChecksRuntimeVersion,
 }
 
 impl Quirk {
-    /// Whether the kubeadm of this release does it.
+    /// Whether the first kubeadm of this minor release does it.
     pub fn holds(self, minor: Minor) -> bool {
-        self.releases().contains(&minor.0)
+        self.holds_at(minor, 0)
+    }
+
+    /// Whether the kubeadm of this patch release does it.
+    pub fn holds_at(self, minor: Minor, patch: u16) -> bool {
+        let mut ends = ENDED_BY_PATCH.iter().filter(|(quirk, _)| *quirk == self).flat_map(|(_, ends)| *ends);
+        self.releases().contains(&minor.0) && !ends.any(|&(ended, from)| ended == minor.0 && patch >= from)
     }
 
     fn releases(self) -> RangeInclusive<u16> {
@@ -72,6 +86,8 @@ impl Quirk {
             Self::KubeletClientIsAdmin => 0..=36,
             Self::CoreDnsSkipsCache => 32..=ON,
             Self::ExplicitProxyMode => 37..=ON,
+            Self::ChecksPortsAtAddress => 37..=ON,
+            Self::ChecksRuntimeVersion => 35..=ON,
         }
     }
 }

@@ -60,6 +60,8 @@ pub struct HostFacts {
     pub proxy_env: BTreeMap<String, String>,
     /// systemd-resolved is active, so `/etc/resolv.conf` names an address that pods cannot reach.
     pub systemd_resolved: bool,
+    /// What the kubelet's `instance-config.yaml` holds, on a node that keeps it. `init` and `join` write a new one.
+    pub kubelet_instance_config: Value,
 }
 
 /// A file that should exist.
@@ -171,7 +173,9 @@ impl<'a> Renderer<'a> {
 
     /// Whether this release's kubeadm has the quirk.
     pub fn has(&self, quirk: Quirk) -> bool {
-        quirk.holds(self.release.minor())
+        // The patch number of a neighbouring release's kubeadm is unknown.
+        let minor = self.release.minor();
+        quirk.holds_at(minor, if minor == self.version.minor() { self.version.patch } else { 0 })
     }
 
     /// Whether one of kubeadm's own feature gates is on. One that is not set and that the release lacks is off.

@@ -1,7 +1,10 @@
 //! Container logs. Each line on disk is `TIME STREAM TAG TEXT`, where the tag `P` marks part of a longer line.
+//! Under cri-dockerd it is Docker's `{"log": TEXT, ...}`, where only the last part of a line ends in a line break.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
+
+use serde_json::Value;
 
 use crate::disk;
 
@@ -28,15 +31,27 @@ fn joined<'a>(records: impl Iterator<Item = &'a str>) -> Vec<String> {
     let mut lines = Vec::new();
     let mut line = String::new();
     for record in records {
-        let mut fields = record.splitn(4, ' ').skip(2);
-        let partial = fields.next() == Some("P");
-        line.push_str(fields.next().unwrap_or_default());
+        let (text, partial) = docker_record(record).unwrap_or_else(|| cri_record(record));
+        line.push_str(&text);
         if !partial {
             lines.push(std::mem::take(&mut line));
         }
     }
     lines.extend((!line.is_empty()).then_some(line));
     lines
+}
+
+/// A record's text, and whether its line goes on.
+fn cri_record(record: &str) -> (String, bool) {
+    let mut fields = record.splitn(4, ' ').skip(2);
+    let partial = fields.next() == Some("P");
+    (fields.next().unwrap_or_default().to_owned(), partial)
+}
+
+fn docker_record(record: &str) -> Option<(String, bool)> {
+    let record: Value = serde_json::from_str(record).ok()?;
+    let text = record.get("log")?.as_str()?;
+    Some((text.trim_end_matches(['\r', '\n']).to_owned(), !text.ends_with('\n')))
 }
 
 #[cfg(test)]
@@ -50,5 +65,17 @@ mod tests {
         let text = "T stdout F noise\n".repeat(50_000) + "T stderr P Error: bad \nT stderr F flag\nT stderr P last";
         std::fs::write(&path, text).unwrap();
         assert_eq!(log_tail(&path, 3).unwrap(), ["noise", "Error: bad flag", "last"]);
+    }
+
+    #[test]
+    fn dockers_records_give_the_same_lines() {
+        let records = [
+            r#"{"log":"Error: unknown ","stream":"stderr","time":"2026-01-01T00:00:00.1Z"}"#,
+            r#"{"log":"flag: \"\u003cx\u003e\"\n","stream":"stderr","time":"2026-01-01T00:00:00.2Z"}"#,
+            r#"{"log":"\tindented\n","stream":"stderr","time":"2026-01-01T00:00:00.3Z"}"#,
+            r#"2026-01-01T00:00:00.4Z stderr F {"log":"a program's own"}"#,
+        ];
+        let lines = [r#"Error: unknown flag: "<x>""#, "\tindented", r#"{"log":"a program's own"}"#];
+        assert_eq!(joined(records.into_iter()), lines);
     }
 }

@@ -1,5 +1,6 @@
 //! The container runtime, over the CRI.
 
+mod containerd;
 mod log;
 mod messages;
 mod pods;
@@ -7,6 +8,7 @@ mod pods;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use serde_json::Value;
 use tonic::Code;
 use tonic::transport::Endpoint;
 
@@ -43,8 +45,17 @@ fn socket_path(socket: &str) -> &str {
 pub struct Status {
     /// Why it cannot run containers, if it cannot. A missing Pod network does not count.
     pub not_ready: Option<String>,
-    /// The pause image, if the runtime tells.
-    pub sandbox_image: Option<String>,
+    /// Its settings, in a form of its own, or null.
+    config: Value,
+}
+
+/// How a runtime manages cgroups.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Cgroups {
+    /// `systemd` or `cgroupfs`, if that can be found out.
+    pub driver: Option<&'static str>,
+    /// It answers `RuntimeConfig`, by which a kubelet learns the driver. containerd 1 does not.
+    pub tells_kubelet: bool,
 }
 
 /// A container runtime.
@@ -64,22 +75,32 @@ impl Runtime {
             self.0.call("/runtime.v1.RuntimeService/Status", StatusRequest { verbose: true }, QUESTION_TIMEOUT)?;
         let mut conditions = answer.status.unwrap_or_default().conditions.into_iter();
         let fault = conditions.find(|condition| condition.kind == "RuntimeReady" && !condition.holds);
-        let config = answer.info.get("config").and_then(|text| serde_json::from_str::<serde_json::Value>(text).ok());
+        let config = answer.info.get("config").and_then(|text| serde_json::from_str(text).ok());
         Ok(Status {
             not_ready: fault.map(|fault| format!("{}: {}", fault.reason, fault.message)),
-            sandbox_image: config.and_then(|config| Some(config.get("sandboxImage")?.as_str()?.to_owned())),
+            config: config.unwrap_or_default(),
         })
     }
 
-    /// `systemd` or `cgroupfs`. `None` from a runtime too old to tell, such as containerd 1.
-    pub fn cgroup_driver(&self) -> Result<Option<&'static str>> {
-        match self.0.call("/runtime.v1.RuntimeService/RuntimeConfig", Empty {}, QUESTION_TIMEOUT) {
-            Ok(RuntimeConfigResponse { linux }) => {
-                Ok(linux.map(|linux| if linux.cgroup_driver == 0 { "systemd" } else { "cgroupfs" }))
-            }
-            Err(Error::Refused { code: Code::Unimplemented, .. }) => Ok(None),
-            Err(error) => Err(error),
-        }
+    /// The pause image, if it can be found out.
+    pub fn sandbox_image(&self) -> Result<Option<String>> {
+        let config = self.status()?.config;
+        let reported = config.get("sandboxImage").and_then(Value::as_str).filter(|image| !image.is_empty());
+        let dumped = || config.get("containerd").and_then(|_| containerd::sandbox_image(socket_path(self.0.name())));
+        Ok(reported.map(str::to_owned).or_else(dumped))
+    }
+
+    /// Its cgroup driver.
+    pub fn cgroups(&self) -> Result<Cgroups> {
+        let (systemd, tells_kubelet) =
+            match self.0.call("/runtime.v1.RuntimeService/RuntimeConfig", Empty {}, QUESTION_TIMEOUT) {
+                Ok(RuntimeConfigResponse { linux }) => (linux.map(|linux| linux.cgroup_driver == 0), true),
+                Err(Error::Refused { code: Code::Unimplemented, .. }) => {
+                    (containerd::uses_systemd_cgroups(&self.status()?.config), false)
+                }
+                Err(error) => return Err(error),
+            };
+        Ok(Cgroups { driver: systemd.map(|systemd| if systemd { "systemd" } else { "cgroupfs" }), tells_kubelet })
     }
 
     /// Whether an image is on the node.

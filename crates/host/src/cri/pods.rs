@@ -8,7 +8,7 @@ use super::messages::{
     ContainerFilter, ContainerStatus, ContainerStatusResponse, ListContainersRequest, ListContainersResponse,
     ListSandboxesResponse, ListedContainer, Named, StopContainerRequest,
 };
-use super::{CHANGE_TIMEOUT, QUESTION_TIMEOUT, Result, Runtime};
+use super::{CHANGE_TIMEOUT, Error, QUESTION_TIMEOUT, Result, Runtime};
 use crate::grpc::Empty;
 
 /// The label under which the kubelet records a container's Pod.
@@ -88,7 +88,7 @@ impl Runtime {
             let question = Named { name: entry.id.clone() };
             match self.0.call("/runtime.v1.RuntimeService/ContainerStatus", question, QUESTION_TIMEOUT) {
                 Ok(ContainerStatusResponse { status }) => containers.extend(status.map(|it| container(entry, it))),
-                Err(error) if error.is_not_found() => {}
+                Err(error) if is_gone(&error) => {}
                 Err(error) => return Err(error),
             }
         }
@@ -120,7 +120,12 @@ impl Runtime {
 }
 
 fn done(answer: Result<Empty>) -> Result<()> {
-    answer.map(drop).or_else(|error| if error.is_not_found() { Ok(()) } else { Err(error) })
+    answer.map(drop).or_else(|error| if is_gone(&error) { Ok(()) } else { Err(error) })
+}
+
+/// cri-dockerd passes Docker's words on, under the code `Unknown`.
+fn is_gone(error: &Error) -> bool {
+    error.is_not_found() || error.says("No such container")
 }
 
 fn container(entry: ListedContainer, status: ContainerStatus) -> Container {
@@ -148,4 +153,19 @@ fn container(entry: ListedContainer, status: ContainerStatus) -> Container {
 fn moment(nanoseconds: i64) -> Option<SystemTime> {
     let nanoseconds = u64::try_from(nanoseconds).ok().filter(|count| *count > 0)?;
     SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(nanoseconds))
+}
+
+#[cfg(test)]
+mod tests {
+    use tonic::Code;
+
+    use super::*;
+
+    #[test]
+    fn a_container_that_has_gone_is_no_failure_in_either_runtimes_words() {
+        let refused = |code, message: &str| Error::Refused { code, message: message.to_owned() };
+        assert!(is_gone(&refused(Code::NotFound, "an error occurred when try to find container")));
+        assert!(is_gone(&refused(Code::Unknown, "Error response from daemon: No such container: 4f2a")));
+        assert!(!is_gone(&refused(Code::Unknown, "Cannot connect to the Docker daemon")));
+    }
 }

@@ -86,6 +86,12 @@ impl std::fmt::Debug for KeyValue {
 }
 
 #[derive(Clone, Message)]
+pub struct StatusResponse {
+    #[prost(string, tag = 2)]
+    pub version: String,
+}
+
+#[derive(Clone, Message)]
 pub struct SnapshotResponse {
     #[prost(bytes, tag = 3)]
     pub blob: Vec<u8>,

@@ -14,7 +14,7 @@ use crate::grpc::{Connection, Empty};
 pub use crate::grpc::{Error, Result};
 use messages::{
     MemberAddRequest, MemberAddResponse, MemberId, MemberListRequest, MemberListResponse, RangeRequest, RangeResponse,
-    SnapshotResponse,
+    SnapshotResponse, StatusResponse,
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -70,6 +70,12 @@ impl Client {
         let question = MemberListRequest { linearizable: true };
         let answer: MemberListResponse = self.0.call("/etcdserverpb.Cluster/MemberList", question, QUESTION_TIMEOUT)?;
         Ok(answer.members)
+    }
+
+    /// The release that this member runs, such as `3.5.16`.
+    pub fn version(&self) -> Result<String> {
+        let answer: StatusResponse = self.0.call("/etcdserverpb.Maintenance/Status", Empty {}, QUESTION_TIMEOUT)?;
+        Ok(answer.version)
     }
 
     /// Adds a member with no vote.

@@ -5,7 +5,7 @@ mod mounts;
 mod program;
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
 use std::time::Duration;
 
 pub use addresses::default_address;
@@ -104,11 +104,25 @@ pub fn sysctl(name: &str) -> Option<String> {
     Some(read_proc(&format!("/proc/sys/{name}")).ok()?.trim().to_owned())
 }
 
+/// The words with which a process was started, its program's name first.
+pub fn command_line(pid: u32) -> Result<Vec<String>> {
+    Ok(read_proc(&format!("/proc/{pid}/cmdline"))?.split_terminator('\0').map(str::to_owned).collect())
+}
+
 /// Whether something listens on a TCP port, at any address.
 pub fn port_in_use(port: u16) -> bool {
-    let taken = |bound: io::Result<TcpListener>| bound.is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse);
-    let over_ipv4 = taken(TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)));
-    over_ipv4 || taken(TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)))
+    port_in_use_at(Ipv4Addr::UNSPECIFIED.into(), port)
+}
+
+/// Whether a Go program would find a TCP port taken at `address`. To Go, either wildcard stands for both families.
+pub fn port_in_use_at(address: IpAddr, port: u16) -> bool {
+    let taken =
+        |address| TcpListener::bind((address, port)).is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse);
+    if address.is_unspecified() {
+        taken(Ipv4Addr::UNSPECIFIED.into()) || taken(Ipv6Addr::UNSPECIFIED.into())
+    } else {
+        taken(address)
+    }
 }
 
 #[cfg(test)]
@@ -123,6 +137,9 @@ mod tests {
     #[test]
     fn a_port_on_loopback_is_in_use() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        assert!(port_in_use(listener.local_addr().unwrap().port()));
+        let port = listener.local_addr().unwrap().port();
+        assert!(port_in_use(port));
+        let taken = ["127.0.0.1", "::", "127.0.0.2"].map(|address| port_in_use_at(address.parse().unwrap(), port));
+        assert_eq!(taken, [true, true, false]);
     }
 }

@@ -3,6 +3,7 @@
 mod endpoints;
 mod membership;
 mod quorum;
+mod releases;
 
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use kubewright_host::poll;
 pub use endpoints::local_peer_url;
 pub use membership::{Departure, Promotion};
 pub use quorum::{MemberHealth, Survey};
+pub use releases::{PATCH_CHECK, Shortfall, oldest_external, patch_before};
 
 use crate::{Context, Error, Result};
 

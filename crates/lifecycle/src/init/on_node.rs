@@ -9,7 +9,7 @@ use kubewright_pki::{Credentials, Kubeconfig, Material};
 use kubewright_render::{Ca, paths};
 
 use super::Init;
-use crate::node::preflight::Preflight;
+use crate::node::preflight::{Arrival, Preflight};
 use crate::node::static_pod::running_container;
 use crate::node::watch::Hook;
 use crate::node::{Files, kubelet};
@@ -27,9 +27,8 @@ impl Init<'_> {
         reporter.step("preflight", "Running pre-flight checks");
         let mut preflight = Preflight::new(&self.options.ignored, reporter).resuming(self.resuming);
         preflight.root().finish()?;
-        preflight.control_plane(&renderer.cluster, &renderer.node.endpoint, false);
-        preflight.machine(node, Some(&renderer.version)).finish()?;
-        preflight.runtime_agrees(runtime, renderer);
+        preflight.control_plane(renderer, Arrival::First).machine(node, Some(&renderer.version));
+        preflight.kubelet_fits(runtime, renderer)?.finish()?;
         preflight.images(runtime, node, &self.manifests.images, self.files.is_dry_run())
     }
 

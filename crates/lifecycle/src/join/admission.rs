@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Join;
 use crate::input::installed_kubelet;
-use crate::node::preflight::Preflight;
+use crate::node::preflight::{Arrival, Preflight};
 use crate::node::{kubelet, object};
 use crate::{Context, Error, Result};
 
@@ -40,13 +40,13 @@ impl Join<'_> {
             preflight.kubelet_skew(&kubelet, &renderer.version);
         }
         if renderer.node.is_control_plane {
-            preflight.control_plane(&renderer.cluster, &renderer.node.endpoint, !self.shared_files.is_empty());
+            let arrival = if self.shared_files.is_empty() { Arrival::Joining } else { Arrival::JoiningWithDownload };
+            preflight.control_plane(renderer, arrival);
         } else if self.is_foreign_ca(&self.config.ca_cert_path)? {
             let path = &self.config.ca_cert_path;
             preflight.file_in_the_way(path, "is another cluster's CA");
         }
-        preflight.runtime_agrees(self.runtime, renderer);
-        preflight.finish()?;
+        preflight.kubelet_fits(self.runtime, renderer)?.finish()?;
         let Some(manifests) = self.manifests else { return Ok(()) };
         if renderer.cluster.control_plane_endpoint.is_empty() {
             return Err(Error::with_help(

@@ -7,9 +7,11 @@ use kubewright_render::{EtcdMember, paths};
 
 use super::Join;
 use super::attempt::{Attempt, NewMember};
-use crate::etcd::{Cluster, MemberHealth, Promotion, Survey};
+use crate::etcd::{Cluster, MemberHealth, PATCH_CHECK, Promotion, Survey};
+use crate::node::preflight::Preflight;
 use crate::node::static_pod;
 use crate::node::watch::Watch;
+use crate::observed::image_version;
 use crate::settings::pod_flag;
 use crate::{Error, Result};
 
@@ -82,6 +84,21 @@ impl Join<'_> {
         })?;
         self.reporter.step(PHASE, "The new member has caught up, and now has a vote");
         self.await_pod(Component::Etcd, watch)
+    }
+
+    /// A member of the next minor release is an upgrade of etcd too, as when control planes are replaced one by one.
+    pub(super) fn require_ready_members(&self, cluster: &Cluster) -> Result<()> {
+        let Some(wanted) = image_version(&self.renderer.pod(Component::Etcd)?) else { return Ok(()) };
+        let mut preflight = Preflight::new(self.policy.ignored, self.reporter);
+        match cluster.shortfall(&wanted) {
+            Ok(None) => {}
+            Ok(Some(shortfall)) if self.policy.as_kubeadm => preflight.warn(PATCH_CHECK, &shortfall.to_string()),
+            Ok(Some(shortfall)) => {
+                preflight.error(PATCH_CHECK, format!("{shortfall}; `upgrade` on each control plane takes them there"));
+            }
+            Err(error) => preflight.warn(PATCH_CHECK, &error.full_message()),
+        }
+        preflight.finish()
     }
 
     /// Flags and patches can change both, so they are read from the final Pod.

@@ -119,7 +119,7 @@ impl Join<'_> {
             Step::StaticPods => self.write_api_server(),
             Step::CheckEtcd if !has_local_etcd || self.files.is_dry_run() => Ok(()),
             Step::CheckEtcd if self.is_whole && !self.joins_etcd() => Ok(()),
-            Step::CheckEtcd => self.survey_etcd().map(drop),
+            Step::CheckEtcd => self.require_ready_members(&self.survey_etcd()?.0),
             Step::StartKubelet => {
                 watch.restart();
                 self.start_kubelet()?;

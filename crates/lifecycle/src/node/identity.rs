@@ -70,6 +70,7 @@ pub fn host_facts() -> HostFacts {
         cri_socket: detect_socket().ok(),
         proxy_env: HostFacts::proxy_variables(std::env::vars_os().filter_map(text)),
         systemd_resolved: systemd::is_present() && systemd::unit("systemd-resolved").is_ok_and(|unit| unit.active),
+        ..HostFacts::default()
     }
 }
 

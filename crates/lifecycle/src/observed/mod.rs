@@ -41,6 +41,7 @@ pub struct Observed {
     pub manifests: Pods,
     pub kubelet_config: Value,
     pub kubelet_flags: Vec<Arg>,
+    kubelet_instance_config: Value,
     disk: Root,
 }
 
@@ -63,6 +64,7 @@ impl Observed {
             manifests: present.map(|(component, path)| (component, stored::read_yaml(&path))).collect(),
             kubelet_config: stored::read_yaml(paths::KUBELET_CONFIG),
             kubelet_flags: stored::kubelet_flags(),
+            kubelet_instance_config: stored::read_yaml(paths::KUBELET_INSTANCE_CONFIG),
             disk: Root::machine(),
             api,
             stored,
@@ -81,7 +83,8 @@ impl Observed {
     /// This node under the stored config alone, without its own settings and patches.
     pub fn shared(&self) -> Renderer<'_> {
         let systemd_resolved = self.kubelet_config["resolvConf"] == RESOLVED_CONF;
-        let host = HostFacts { hostname: system::hostname(), systemd_resolved, ..HostFacts::default() };
+        let (hostname, kubelet_instance_config) = (system::hostname(), self.kubelet_instance_config.clone());
+        let host = HostFacts { hostname, systemd_resolved, kubelet_instance_config, ..HostFacts::default() };
         let mut node = self.node.settings();
         node.startup_timeout = startup_timeout(self.manifests.values()).unwrap_or(node.startup_timeout);
         Renderer::new(&self.stored.documents(), node, &self.stored.version, host, &self.disk)

@@ -2,6 +2,7 @@
 
 mod certificates;
 mod checks;
+mod etcd_release;
 mod keys;
 mod kubelet;
 mod listing;

@@ -88,7 +88,8 @@ impl<'a> Target<'a> {
 
         let origins = origins(seen, &expected)?;
         let origin = origins.first().unwrap_or(&expected);
-        let installed = as_installed(&node, origin, &seen.manifests, request.upgrade.is_some());
+        let mut installed = as_installed(&node, origin, &seen.manifests, request.upgrade.is_some());
+        super::etcd_release::take_safe_path(seen, request, &mut installed, plan)?;
         let origins = origins.iter().map(|origin| as_installed(origin, origin, &seen.manifests, false)).collect();
         let shared = if reaches_cluster { written } else { Renderer { release: written.release, ..stored.clone() } };
         Ok(Self {

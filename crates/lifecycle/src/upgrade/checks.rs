@@ -2,15 +2,17 @@
 
 use kubewright_catalog::{Catalog, Component, Release, Version};
 use kubewright_check::{Command, Policy};
-use kubewright_config::Documents;
+use kubewright_config::{Arg, ClusterConfiguration, Doc, Documents};
 use kubewright_host::cri::Runtime;
-use kubewright_render::paths;
+use kubewright_host::{system, systemd};
+use kubewright_render::{flags_in, paths};
 
 use super::{Options, skew, versions};
-use crate::journal::{Change, PodChange, Step};
-
+use crate::etcd::patch_before;
+use crate::input::installed_kubelet;
+use crate::journal::{Change, Content, PodChange, Step};
 use crate::node::images::Pull;
-use crate::node::preflight::Preflight;
+use crate::node::preflight::{Kubelet, Preflight};
 use crate::node::{kubelet, object, rules};
 use crate::observed::Observed;
 use crate::settings::{pod_flag, pod_flags, pod_images};
@@ -39,6 +41,9 @@ pub(super) fn skew(seen: &Observed, target: &Version, options: &Options, reporte
 pub(super) fn config(seen: &Observed, target: &Version, options: &Options, reporter: &dyn Reporter) -> Result<()> {
     let policy = Policy { as_kubeadm: options.as_kubeadm, ignored: &options.ignored };
     let (node, mut documents) = (seen.expected()?.at_version(target), seen.stored.documents());
+    if seen.node.is_control_plane() {
+        removed_kubeadm_gates(&node.cluster, node.release).iter().for_each(|warning| reporter.warn(warning));
+    }
     documents.cluster = Some(node.cluster);
     if let Some((document, own)) = documents.kubelet.as_mut().zip(node.kubelet) {
         document.value = own;
@@ -56,6 +61,48 @@ pub(super) fn config(seen: &Observed, target: &Version, options: &Options, repor
     })
 }
 
+/// The upgrade works with them, as kubeadm's does. A config file that still has one is then refused.
+fn removed_kubeadm_gates(cluster: &Doc<ClusterConfiguration>, release: Release) -> Vec<String> {
+    let warning = |name: &String| {
+        let place = cluster.key_span(format!("featureGates.{name}").as_str());
+        format!("{place}: kubeadm {} has no feature gate {name}; take it out with `kubewright apply`", release.minor())
+    };
+    cluster.feature_gates.keys().filter(|name| release.gate(Component::Kubeadm, name).is_none()).map(warning).collect()
+}
+
+/// The kernel, the runtime and an external etcd, for the kubelet that the user is about to install.
+pub(super) fn machine(
+    seen: &Observed,
+    target: &Version,
+    options: &Options,
+    change: &Change,
+    preflight: &mut Preflight<'_>,
+) {
+    // kubeadm judges by the kubelet that is still installed, so its callers are stopped by no other.
+    let version = installed_kubelet().filter(|installed| options.as_kubeadm || installed > target);
+    let written = change.files().find(|file| file.path == paths::KUBELET_CONFIG).and_then(|file| file.after.as_ref());
+    let kubelet = Kubelet {
+        minor: version.as_ref().unwrap_or(target).minor(),
+        config: written.map_or_else(|| seen.kubelet_config.clone(), Content::yaml),
+        flags: [seen.kubelet_flags.clone(), flags_from_unit(seen)].concat(),
+    };
+    preflight.kernel().cgroup_version(&kubelet);
+    if let Ok(runtime) = Runtime::new(&seen.node.cri_socket) {
+        preflight.runtime_cgroups(&runtime, &kubelet, target.minor());
+    }
+    if let Some(etcd) = seen.stored.cluster.etcd.external.as_ref().filter(|_| options.checks_cluster) {
+        preflight.advise_on_external_etcd(etcd, target);
+    }
+}
+
+/// The running kubelet's flags that are not in `kubeadm-flags.env`, such as those of `/etc/default/kubelet`.
+fn flags_from_unit(seen: &Observed) -> Vec<Arg> {
+    let pid = systemd::is_present().then(|| systemd::unit(kubelet::UNIT).ok()?.pid).flatten();
+    let words = pid.and_then(|pid| system::command_line(pid).ok()).unwrap_or_default();
+    let flags = flags_in(words.iter().map(String::as_str)).map(|(name, value)| Arg::new(name, value));
+    flags.filter(|flag| !seen.kubelet_flags.contains(flag)).collect()
+}
+
 /// The flags and gates that the target has removed and that no rule has seen: the kubelet's and the patches'.
 pub(super) fn flags_outside_config(
     seen: &Observed,
@@ -65,6 +112,16 @@ pub(super) fn flags_outside_config(
 ) -> Result<()> {
     let node = seen.expected()?;
     let [old, new] = [&versions::own(seen), target].map(|version| Catalog::current().release(version.minor()));
+    // Only a warning: the file may have been mended since the kubelet started.
+    for flag in flags_from_unit(seen) {
+        for removed in removed_names(Component::Kubelet, &flag.name, &flag.value, old, new) {
+            let advice = "take it out of its unit or environment file before you install that kubelet";
+            preflight.warn(
+                "RemovedByRelease",
+                &format!("the kubelet runs with {removed}, which {target} has removed: {advice}"),
+            );
+        }
+    }
     let mut check = |giver: &str, component, flag: &str, value: &str| {
         for removed in removed_names(component, flag, value, old, new) {
             preflight
@@ -131,8 +188,23 @@ pub(super) fn images(seen: &Observed, change: &Change, options: &Options, report
     let runtime = Runtime::new(&seen.node.cri_socket).context("cannot use the container runtime")?;
     let pull = Pull { policy: &options.pull_policy, serial: options.pull_serial, phase: "upgrade/preflight" };
     let mut preflight = Preflight::new(&options.ignored, reporter);
-    pull.images(&runtime, &images, reporter)?.into_iter().for_each(|failure| preflight.error("ImagePull", failure));
+    for failure in pull.images(&runtime, &images, reporter)? {
+        preflight.error("ImagePull", explain_pull(seen, options, failure));
+    }
     preflight.finish()
+}
+
+/// A mirror that was filled from `config images list` lacks the patch release through which etcd may have to go.
+fn explain_pull(seen: &Observed, options: &Options, failure: String) -> String {
+    let wanted = seen.shared().at_version(&super::wanted_version(seen, options)).etcd_tag().parse().ok();
+    match wanted.as_ref().and_then(patch_before) {
+        Some(patch) if failure.contains(&format!("etcd:{}-", patch.to_string().trim_start_matches('v'))) => {
+            format!(
+                "{failure} (etcd must run {patch} before its next minor release; --etcd-upgrade=false leaves it as it is)"
+            )
+        }
+        _ => failure,
+    }
 }
 
 #[cfg(test)]
@@ -150,5 +222,16 @@ mod tests {
             removed_names(Component::Kubelet, "feature-gates", gates, r33, r34),
             ["the gate DevicePluginCDIDevices"]
         );
+    }
+
+    #[test]
+    fn a_gate_that_kubeadm_has_dropped_is_shown_with_its_line() {
+        let text = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: v1.32.3\n\
+            featureGates:\n  NodeLocalCRISocket: true\n  EtcdLearnerMode: true\n";
+        let cluster = crate::stored::Stored::parse(text, None, None).unwrap().cluster;
+        let at = |minor| removed_kubeadm_gates(&cluster, Catalog::embedded().release(Minor(minor)));
+        assert_eq!(at(32), [""; 0]);
+        let names_it = |warning: &str| warning.contains("kubeadm-config:6:") && warning.contains("EtcdLearnerMode");
+        assert!(matches!(&at(33)[..], [warning] if names_it(warning)), "{:?}", at(33));
     }
 }

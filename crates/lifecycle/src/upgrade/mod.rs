@@ -3,6 +3,7 @@
 mod checks;
 mod config;
 mod diff;
+mod kubelet_files;
 mod options;
 mod overview;
 mod phases;
@@ -135,6 +136,7 @@ fn checked_plan(seen: &Observed, target: &Version, options: &Options, reporter: 
     if options.has(Part::Preflight) {
         let mut preflight = Preflight::new(&options.ignored, reporter);
         checks::flags_outside_config(seen, target, &plan.change, &mut preflight)?;
+        checks::machine(seen, target, options, &plan.change, &mut preflight);
         if options.checks_cluster {
             checks::health(seen, &mut preflight);
             checks::storage(seen, target, reporter);

@@ -120,8 +120,7 @@ impl Options {
 
     /// The same upgrade, for a node that comes after the one that stores the config.
     pub(crate) fn for_later_node(&self) -> Self {
-        let has_phase =
-            |part: &Part| NODE_PHASES.iter().any(|phase| phase.step == Some(*part)) && *part != Part::PostUpgrade;
+        let has_phase = |part: &Part| NODE_PHASES.iter().any(|phase| phase.step == Some(*part));
         Self {
             parts: self.parts.iter().copied().filter(has_phase).collect(),
             checks_cluster: false,

@@ -7,6 +7,7 @@ use super::{Options, checked_plan, target_of, versions};
 use crate::addons::{Addon, Owner, Survey};
 use crate::input::installed_kubelet;
 use crate::observed::Observed;
+use crate::plan::Plan;
 use crate::settings::{pod_image, split_image};
 use crate::{Reporter, Result};
 
@@ -47,7 +48,7 @@ pub fn offers(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Re
         match checked_plan(seen, &target, &options, reporter) {
             Ok(plan) => {
                 plan.warnings.iter().chain(&plan.irreversible).for_each(|warning| reporter.warn(warning));
-                offers.push(offer(seen, &target, &options)?);
+                offers.push(offer(seen, &target, &options, &plan)?);
             }
             // An obstacle to the next minor release must not hide a patch release.
             Err(error) if !offers.is_empty() => {
@@ -72,7 +73,7 @@ fn known_versions(current: &Version) -> Vec<Version> {
     [current.minor, current.minor.saturating_add(1)].into_iter().filter_map(newest).collect()
 }
 
-fn offer(seen: &Observed, target: &Version, options: &Options) -> Result<Offer> {
+fn offer(seen: &Observed, target: &Version, options: &Options, plan: &Plan) -> Result<Offer> {
     let next = seen.shared().at_version(target);
     let (mut components, mut notes) = (Vec::new(), Vec::new());
     let mut add = |name: &dyn ToString, node: &str, current: &str, new: &str| {
@@ -103,7 +104,11 @@ fn offer(seen: &Observed, target: &Version, options: &Options) -> Result<Offer> 
         }
     }
     if options.upgrades_etcd && next.cluster.etcd.external.is_none() {
-        running(Component::Etcd).for_each(|(node, current)| add(&Component::Etcd, node, current, next.etcd_tag()));
+        // The plan may take etcd to a patch release first, or leave it where it is.
+        let planned = plan.change.pods().find(|pod| pod.name == Component::Etcd.name()).map(|pod| pod.wanted());
+        let own = planned.as_ref().or(seen.manifests.get(&Component::Etcd));
+        let tag = own.map_or(next.etcd_tag(), |pod| pod_image(pod).1);
+        running(Component::Etcd).for_each(|(node, current)| add(&Component::Etcd, node, current, tag));
     }
     let is_patch = target.minor == versions::own(seen).minor;
     let description =

@@ -22,6 +22,7 @@ use crate::{Context, Result};
 /// Completes the planner's `plan` for an upgrade to `target`.
 pub(super) fn complete(seen: &Observed, target: &Version, options: &Options, plan: &mut Plan) -> Result<()> {
     let planned = plan.change.steps.len();
+    super::kubelet_files::add(seen, target, options, plan)?;
     let mut first = missing_rights(seen, options)?;
     if plan.change.pods().next().is_some() {
         first.extend(backup(seen, plan));

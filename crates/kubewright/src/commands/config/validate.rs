@@ -17,6 +17,9 @@ pub struct Validate {
     /// Accept v1beta4 for 1.30, which knows it only as an experiment
     #[arg(long)]
     allow_experimental_api: bool,
+    /// Do not warn of v1beta3, which 1.37 no longer reads
+    #[arg(long)]
+    allow_deprecated_api: bool,
 }
 
 impl Validate {
@@ -49,6 +52,10 @@ impl Validate {
             "v1beta4 is experimental in kubeadm {}; --allow-experimental-api accepts it",
             installed.minor()
         );
+        if !self.allow_deprecated_api && !is_early && apis.contains(&Some(ApiVersion::V1Beta3)) {
+            reporter
+                .warn("v1beta3 is deprecated, and kubeadm 1.37 no longer reads it; `config migrate` converts the file");
+        }
         reporter.output("ok\n");
         Ok(())
     }

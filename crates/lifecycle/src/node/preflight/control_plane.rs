@@ -1,54 +1,52 @@
 //! What a control plane needs beyond any node.
 
-use std::time::Duration;
+use std::net::{IpAddr, Ipv4Addr};
 
-use kubewright_catalog::{Component, Version};
-use kubewright_config::net::{parse_cidrs, parse_ip};
-use kubewright_config::{ApiEndpoint, Arg, ClusterConfiguration, ExternalEtcd, NodeRegistration};
+use kubewright_catalog::Component;
+use kubewright_config::net::{parse_cidrs, parse_ip, split_host_port};
+use kubewright_config::{ClusterConfiguration, NodeRegistration};
 use kubewright_host::cri::Runtime;
-use kubewright_host::http::{Client, Trust};
-use kubewright_host::{disk, system, systemd};
-use kubewright_render::paths;
-use serde_json::Value;
+use kubewright_host::{system, systemd};
+use kubewright_render::{Quirk, Renderer, paths};
 
 use super::Preflight;
 use crate::node::images::Pull;
-use crate::{Context, Result, etcd};
+use crate::{Result, etcd};
 
 const FEWEST_CPUS: usize = 2;
 const LEAST_MEMORY_MB: u64 = 1700;
-const OLDEST_EXTERNAL_ETCD: Version = Version::new(3, 4, 13);
-const ETCD_REPLY_LIMIT: Duration = Duration::from_secs(10);
+
+/// How a control plane comes to its cluster.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Arrival {
+    First,
+    Joining,
+    /// An external etcd's certificates are among those that it will download.
+    JoiningWithDownload,
+}
 
 impl Preflight<'_> {
-    /// The checks of a control plane. With `awaits_certificates`, those of an external etcd are still to be downloaded.
-    pub fn control_plane(
-        &mut self,
-        cluster: &ClusterConfiguration,
-        endpoint: &ApiEndpoint,
-        awaits_certificates: bool,
-    ) -> &mut Self {
+    /// The checks of a control plane.
+    pub fn control_plane(&mut self, node: &Renderer<'_>, arrival: Arrival) -> &mut Self {
+        let (cluster, endpoint) = (&node.cluster, &node.node.endpoint);
         self.size();
-        let api_port = u16::try_from(endpoint.bind_port).unwrap_or_default();
         if systemd::is_present() && systemd::unit("firewalld").is_ok_and(|unit| unit.active) {
-            self.warn("Firewalld", &format!("firewalld is active: make sure that ports {api_port} and 10250 are open"));
+            let port = endpoint.bind_port;
+            self.warn("Firewalld", &format!("firewalld is active: make sure that ports {port} and 10250 are open"));
         }
-        let port = |args: &[Arg], default| {
-            Arg::last_value(args, "secure-port").and_then(|port| port.parse().ok()).unwrap_or(default)
-        };
-        self.port_free(port(&cluster.api_server.component.extra_args, api_port));
-        self.port_free(port(&cluster.scheduler.extra_args, 10259));
-        self.port_free(port(&cluster.controller_manager.extra_args, 10257));
+        for (port, addresses) in listeners(node) {
+            self.port_free_at(&addresses, port);
+        }
         for component in [Component::ApiServer, Component::ControllerManager, Component::Scheduler, Component::Etcd] {
             self.file_absent(&paths::manifest(component.name()));
         }
         self.network(cluster, &endpoint.advertise_address);
         match (&cluster.etcd.local, &cluster.etcd.external) {
-            (_, Some(external)) if !awaits_certificates => self.external_etcd(external),
-            (Some(local), None) => {
-                self.port_free(etcd::CLIENT_PORT).port_free(etcd::PEER_PORT).folder_empty(&local.data_dir);
-            }
-            _ => {}
+            (Some(local), None) => drop(self.folder_empty(&local.data_dir)),
+            (_, Some(etcd)) if arrival == Arrival::JoiningWithDownload || !self.external_etcd_files(etcd) => {}
+            (_, Some(etcd)) if arrival == Arrival::First => self.require_external_etcd(etcd, &node.version),
+            (_, Some(etcd)) => self.advise_on_external_etcd(etcd, &node.version),
+            (None, None) => {}
         }
         self
     }
@@ -99,33 +97,50 @@ impl Preflight<'_> {
             }
         }
     }
-
-    fn external_etcd(&mut self, etcd: &ExternalEtcd) {
-        let files = [&etcd.ca_file, &etcd.cert_file, &etcd.key_file];
-        let missing: Vec<_> = files.into_iter().filter(|path| !path.is_empty() && !disk::exists(path)).collect();
-        for path in &missing {
-            self.error("ExternalEtcdClientCertificates", format!("{path} doesn't exist"));
-        }
-        let endpoints = if etcd.http_endpoints.is_empty() { &etcd.endpoints } else { &etcd.http_endpoints };
-        for endpoint in endpoints.iter().filter(|_| missing.is_empty()) {
-            match etcd_version(etcd, endpoint) {
-                Ok(version) if version >= OLDEST_EXTERNAL_ETCD => {}
-                Ok(version) => {
-                    self.error("ExternalEtcdVersion", format!("{endpoint} is {version}, below {OLDEST_EXTERNAL_ETCD}"));
-                }
-                Err(error) => self.error("ExternalEtcdVersion", error.full_message()),
-            }
-        }
-    }
 }
 
-fn etcd_version(etcd: &ExternalEtcd, endpoint: &str) -> Result<Version> {
-    let read = |path: &String| (!path.is_empty()).then(|| disk::read(path)).transpose();
-    let (authority, certificate, key) = (read(&etcd.ca_file)?, read(&etcd.cert_file)?, read(&etcd.key_file)?);
-    let trust = authority.as_deref().map_or(Trust::System, Trust::Authority);
-    let doing = format!("cannot ask etcd at {endpoint} for its version");
-    let client = Client::new(trust, certificate.as_deref().zip(key.as_deref()), ETCD_REPLY_LIMIT).context(&doing)?;
-    let reply = client.get(&format!("{}/version", endpoint.trim_end_matches('/'))).context(&doing)?;
-    let reply: Value = serde_json::from_slice(&reply.body).context(&doing)?;
-    reply["etcdserver"].as_str().and_then(|version| version.parse().ok()).context(doing)
+/// Each port of the control plane, and the addresses at which it must be free.
+fn listeners(node: &Renderer<'_>) -> Vec<(u16, Vec<IpAddr>)> {
+    let anywhere = IpAddr::from(Ipv4Addr::UNSPECIFIED);
+    let address = |host: &str| parse_ip(host).filter(|_| node.has(Quirk::ChecksPortsAtAddress)).unwrap_or(anywhere);
+    let api_port = u16::try_from(node.node.endpoint.bind_port).unwrap_or_default();
+    let mut found = Vec::new();
+    for (component, default) in
+        [(Component::ApiServer, api_port), (Component::Scheduler, 10259), (Component::ControllerManager, 10257)]
+    {
+        let port = node.flag_value(component, "secure-port").and_then(|port| port.parse().ok()).unwrap_or(default);
+        found.push((port, vec![address(&node.flag_value(component, "bind-address").unwrap_or_default())]));
+    }
+    if node.cluster.etcd.external.is_none() {
+        for (port, flag) in [(etcd::CLIENT_PORT, "listen-client-urls"), (etcd::PEER_PORT, "listen-peer-urls")] {
+            let urls = node.flag_value(Component::Etcd, flag).unwrap_or_default();
+            let hosts = urls.split(',').map(|url| split_host_port(url.split_once("://")?.1).map(|(host, _)| host));
+            found.push((port, hosts.map(|host| address(host.unwrap_or_default())).collect()));
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use kubewright_catalog::Version;
+    use kubewright_config::{Arg, Documents};
+    use kubewright_render::{HostFacts, NodeSettings, UnknownDisk};
+
+    use super::*;
+
+    #[test]
+    fn from_1_37_a_port_need_only_be_free_where_its_component_listens() {
+        let addresses = |minor, port| {
+            let (documents, version) = (Documents::default(), Version::new(1, minor, 0));
+            let host = HostFacts { default_address: parse_ip("192.0.2.11"), ..HostFacts::default() };
+            let mut node = Renderer::new(&documents, NodeSettings::of(&documents), &version, host, &UnknownDisk);
+            node.cluster.value.api_server.component.extra_args.push(Arg::new("bind-address", "192.0.2.12"));
+            let (_, addresses) = listeners(&node).into_iter().find(|(own, _)| *own == port).unwrap();
+            addresses.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+        };
+        let at_37 = [6443, 10259, 2379, 2380].map(|port| addresses(37, port));
+        assert_eq!(at_37, ["192.0.2.12", "127.0.0.1", "127.0.0.1 192.0.2.11", "192.0.2.11"]);
+        assert_eq!([6443, 2380].map(|port| addresses(36, port)), ["0.0.0.0"; 2]);
+    }
 }

@@ -42,8 +42,8 @@ impl Preflight<'_> {
         }
         if let Some(version) = version.or(kubelet.as_ref()) {
             self.programs(version.minor);
-            self.kernel(version.minor());
         }
+        self.kernel();
         self.hostname(&node.name);
         match (&kubelet, version) {
             (None, _) => self.error("KubeletVersion", "couldn't get kubelet version: is `kubelet` on the PATH?"),

@@ -1,12 +1,19 @@
 //! Checks of the machine, under the names by which kubeadm's callers ignore them.
 
 mod control_plane;
+mod external_etcd;
 mod kernel;
+mod kubelet;
 mod machine;
 mod proxy;
 mod runtime;
 
+use std::net::{IpAddr, Ipv4Addr};
+
 use kubewright_host::{disk, system};
+
+pub use control_plane::Arrival;
+pub use kubelet::Kubelet;
 
 use crate::{Error, Reporter, Result};
 
@@ -32,7 +39,7 @@ impl<'a> Preflight<'a> {
 
     /// A problem that stops the command, unless `check` is ignored.
     pub fn error(&mut self, check: &str, message: impl Into<String>) {
-        if self.ignored.iter().any(|name| [check, "all"].iter().any(|own| name.trim().eq_ignore_ascii_case(own))) {
+        if is_ignored(self.ignored, check) {
             self.warn(check, &message.into());
         } else {
             self.errors.push((check.to_owned(), message.into()));
@@ -52,7 +59,11 @@ impl<'a> Preflight<'a> {
     }
 
     pub fn port_free(&mut self, port: u16) -> &mut Self {
-        if !self.resuming && system::port_in_use(port) {
+        self.port_free_at(&[Ipv4Addr::UNSPECIFIED.into()], port)
+    }
+
+    fn port_free_at(&mut self, addresses: &[IpAddr], port: u16) -> &mut Self {
+        if !self.resuming && addresses.iter().any(|address| system::port_in_use_at(*address, port)) {
             self.error(&format!("Port-{port}"), format!("Port {port} is in use"));
         }
         self
@@ -94,6 +105,11 @@ impl<'a> Preflight<'a> {
         };
         Err(Error::with_help(format!("[preflight] Some fatal errors occurred:{lines}"), help))
     }
+}
+
+/// Whether the names of `--ignore-preflight-errors` cover `check`.
+pub(crate) fn is_ignored(ignored: &[String], check: &str) -> bool {
+    ignored.iter().any(|name| [check, "all"].iter().any(|own| name.trim().eq_ignore_ascii_case(own)))
 }
 
 fn name_for_path(check: &str, path: &str) -> String {
