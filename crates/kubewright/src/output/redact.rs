@@ -1,30 +1,31 @@
 //! Makes a user's text safe to show. Each character becomes exactly one other, so columns still hold.
 
+use std::cell::RefCell;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::Arc;
 
-use regex_lite::Regex;
+use kubewright_finding::{Finding, Source, Span};
+use kubewright_mask::FileSecrets;
 
-/// Secrets that are known by their shape. The last group that matches is the part to hide.
-const BY_SHAPE: &str = concat!(
-    r"\b[a-z0-9]{6}\.([a-z0-9]{16})\b",
-    r"|://[^/\s:@]*:([^/\s@]+)@",
-    r"|sha256:[0-9a-fA-F]+|\b([0-9a-fA-F]{64})\b",
-    r"|([A-Za-z0-9+/]{22,}={1,2})(?:[^A-Za-z0-9=]|$)",
-);
-
-/// A key, flag or variable whose name ends like that of a secret, and what follows it.
-const BY_NAME: &str = concat!(
-    r#"(?i)(?:token|token[-_]?bod\w*|passw(?:or)?d|passphrase|secret|credentials?|(?:certificate|private|secret|access|api)[-_]?key"#,
-    r#"|key-data|key-?data|secret_?id)["']?\s*(?:,\s*["']?value["']?\s*)?[:=]\s*([^\s{\[].*)"#,
-);
-
-static PATTERNS: LazyLock<[Option<Regex>; 2]> =
-    LazyLock::new(|| [BY_SHAPE, BY_NAME].map(|pattern| Regex::new(pattern).ok()));
+/// Findings come file by file, and point into few others.
+const FILES_REMEMBERED: usize = 8;
 
 /// A message with its control characters and the secrets that it may quote hidden.
 pub fn message(text: &str) -> String {
-    hide(text, secrets(&PATTERNS[0], text).collect())
+    hide(text, kubewright_mask::in_message(text))
+}
+
+/// A finding whose words quote no secret from the lines that it points at.
+pub fn finding(finding: &Finding) -> Finding {
+    let places: Vec<_> =
+        std::iter::once(&finding.span).chain(finding.related.iter().map(|other| &other.span)).collect();
+    let mut shown = finding.clone();
+    let related = shown.related.iter_mut().map(|other| &mut other.message);
+    for text in related.chain([&mut shown.message]).chain(&mut shown.label).chain(&mut shown.help) {
+        let quoted = |span: &&Span| with_secrets(span.source(), |secrets| secrets.quoted_in(text, span));
+        *text = hide(text, places.iter().flat_map(quoted).collect());
+    }
+    shown
 }
 
 /// [`message`], for text of several lines. What goes to standard error may quote a component's log or a URL.
@@ -42,29 +43,28 @@ pub fn controls(text: &str) -> String {
     hide(text, Vec::new())
 }
 
-/// A line of a file. `above` is the line before it, which may say what a `value:` is.
-pub fn line(text: &str, above: &str) -> String {
-    let mut hidden: Vec<_> = PATTERNS.iter().flat_map(|pattern| secrets(pattern, text)).collect();
-    let start = text.len() - text.trim_start().len();
-    let name = above.trim().trim_end_matches(['|', '>', '-', ' ', ':', '"', '\'', ',']);
-    let names_secret = || secrets(&PATTERNS[1], &format!("{name}: x")).any(|secret| secret.start > name.len());
-    let has_key = text.contains(": ") || text.trim_end().ends_with(':');
-    if let Some((key, _)) = text.split_once(':').filter(|(key, _)| key.trim_matches([' ', '"']) == "value") {
-        hidden.extend(names_secret().then_some(key.len() + 1..text.len()));
-    } else if !has_key && names_secret() || is_key_material(text.trim()) {
-        hidden.push(start..text.len());
-    }
-    hide(text, hidden)
+/// A line of a file, without its end. Lines are counted from 1.
+pub fn line(source: &Arc<Source>, number: usize) -> String {
+    let text = source.text().get(source.line_range(number)).unwrap_or_default().trim_end_matches(['\r', '\n']);
+    hide(text, with_secrets(source, |secrets| secrets.in_line(number)))
 }
 
-/// A line of a PEM block.
-fn is_key_material(text: &str) -> bool {
-    text.len() >= 60 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+/// The whole text of a file.
+pub fn file(text: &str) -> String {
+    let source = Source::new("", text);
+    (1..=kubewright_finding::split_lines(text).count()).map(|number| line(&source, number) + "\n").collect()
 }
 
-fn secrets<'a>(pattern: &'a Option<Regex>, text: &'a str) -> impl Iterator<Item = Range<usize>> {
-    let matches = pattern.iter().flat_map(move |pattern| pattern.captures_iter(text));
-    matches.filter_map(|groups| Some(groups.iter().skip(1).flatten().last()?.range()))
+fn with_secrets<T>(source: &Arc<Source>, ask: impl FnOnce(&FileSecrets) -> T) -> T {
+    thread_local!(static RECENT: RefCell<Vec<FileSecrets>> = RefCell::default());
+    RECENT.with_borrow_mut(|recent| {
+        let known = recent.iter().position(|secrets| secrets.is_of(source));
+        let secrets = known.map_or_else(|| FileSecrets::of(source), |at| recent.remove(at));
+        let answer = ask(&secrets);
+        recent.truncate(FILES_REMEMBERED - 1);
+        recent.insert(0, secrets);
+        answer
+    })
 }
 
 fn hide(text: &str, hidden: Vec<Range<usize>>) -> String {
@@ -84,39 +84,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn secrets_are_hidden_by_name_and_by_shape() {
-        let key = "ab".repeat(32);
-        let cases = [
-            ("- token: hunter2", ""),
-            ("{tlsBootstrapToken: hunter2}", ""),
-            ("  certificateKey: 'hunter2'", ""),
-            ("- {name: DB_PASSWORD, value: hunter2}", ""),
-            ("  value: hunter2", "- name: AWS_SECRET_ACCESS_KEY"),
-            ("    hunter2", "  secret: |"),
-            ("value: https://me:hunter2@proxy", ""),
-            ("tokn: abcdef.hunter2hunter2hu", ""),
-            ("secrt: hunter2hunter2hunter2A==", ""),
-            (&format!("key: {key}"), ""),
-        ];
-        for (text, above) in cases {
-            let shown = line(text, above);
-            assert!(!shown.contains("hunter2") && !shown.contains(&key), "{shown}");
-            assert_eq!(shown.len(), text.len());
-        }
+    fn a_file_keeps_its_columns_and_loses_its_secrets() {
+        assert_eq!(file("a:\r\n- {value: é2, name: API_TOKEN}"), "a:\n- {value: **, name: API_TOKEN}\n");
     }
 
     #[test]
-    fn a_paragraph_keeps_its_lines_and_loses_its_secrets() {
+    fn a_finding_does_not_quote_what_its_line_hides() {
+        let source = Source::new("", "- {value: hunter2, name: client-secret}");
+        let shown = finding(&Finding::error("rule", source.span(10..17), "`hunter2` is bad").help("quote hunter2"));
+        assert_eq!((shown.message.as_str(), shown.help.as_deref()), ("`*******` is bad", Some("quote *******")));
+    }
+
+    #[test]
+    fn a_paragraph_keeps_its_lines_and_loses_its_secrets_and_controls() {
         let text = "cannot ask etcd at https://me:hunter2@etcd\n\tfor abcdef.0123456789abcdef";
-        assert_eq!(paragraph(text), "cannot ask etcd at https://me:*******@etcd\n\tfor abcdef.****************");
-    }
-
-    #[test]
-    fn paths_and_hashes_are_shown_and_controls_are_not() {
-        for text in ["token-auth-file: /etc/kubernetes/tokens.csv", &format!("- sha256:{}", "ab".repeat(32))] {
-            assert_eq!(line(text, "  bootstrapToken:x"), text);
-        }
-        assert_eq!(line("    apiServerEndpoint: a:1", "  bootstrapToken:"), "    apiServerEndpoint: a:1");
+        assert_eq!(paragraph(text), "cannot ask etcd at https://**********@etcd\n\tfor abcdef.****************");
         assert_eq!(message("a\x1b[2J\n\u{9b}"), "a␛[2J␊\u{fffd}");
     }
 }

@@ -114,8 +114,7 @@ impl Reporter for Terminal {
     }
 
     fn preview(&self, text: &str) {
-        let above = std::iter::once("").chain(text.lines());
-        self.output(&text.lines().zip(above).map(|(line, above)| redact::line(line, above) + "\n").collect::<String>());
+        self.output(&redact::file(text));
     }
 
     fn warn(&self, message: &str) {
@@ -133,7 +132,7 @@ impl Reporter for Terminal {
     }
 
     fn findings(&self, findings: &[Finding]) {
-        findings.iter().for_each(|finding| self.to_stderr(&findings::human(finding)));
+        self.to_stderr(&findings::Format::Human.report(findings));
     }
 
     fn progress(&self, status: &str) {

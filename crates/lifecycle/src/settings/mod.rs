@@ -3,7 +3,6 @@
 //! Lists whose items have names (`extraArgs`, `extraVolumes`, `extraEnvs`) count as maps, so that
 //! `apiServer.extraArgs.audit-log-path` is one setting wherever it stands in its list. Any other list is one value.
 
-mod mask;
 mod pod;
 mod reach;
 
@@ -13,7 +12,6 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub use mask::masked_pod;
 pub use pod::{pod_flag, pod_flags, pod_image, pod_images, pod_settings, split_image};
 pub(crate) use reach::Reach;
 
@@ -45,7 +43,7 @@ impl Setting {
 
     /// A value of this setting as output shows it: on one line, with secrets masked.
     pub fn show(&self, value: &Value) -> String {
-        match mask::masked(self, value) {
+        match kubewright_mask::setting(&self.0, value) {
             Value::String(text) if !text.is_empty() && !text.contains(char::is_control) => text,
             other => other.to_string(),
         }
@@ -178,6 +176,13 @@ mod tests {
         json!({"kind": "K", "a": {"list": [1], "empty": {}, "extraArgs": [
             {"name": "issuer", "value": "x"}, {"name": "v", "value": "2"}, {"name": "issuer", "value": "y"}],
             "extraVolumes": [{"name": "logs", "hostPath": "/l"}]}})
+    }
+
+    #[test]
+    fn a_value_is_shown_on_one_line_without_its_secrets() {
+        let shown = Setting::named("hooks").show(&json!([{"token": "hunter2", "url": "https://u:p@a"}]));
+        assert_eq!(shown, r#"[{"token":"<masked>","url":"https://<masked>@a"}]"#);
+        assert_eq!(Setting::named("v").show(&"\u{1b}[2J".into()), r#""\u001b[2J""#);
     }
 
     #[test]

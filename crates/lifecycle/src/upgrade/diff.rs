@@ -5,7 +5,6 @@ use similar::TextDiff;
 use super::{Options, plan_of, target_of};
 use crate::journal::Content;
 use crate::observed::Observed;
-use crate::settings::masked_pod;
 use crate::{Context, Reporter, Result};
 
 /// How each of this node's manifests would change, as unified diffs with `context` lines around each change.
@@ -17,7 +16,7 @@ pub fn diff(seen: &Observed, options: &Options, context: usize, reporter: &dyn R
     for pod in plan.change.pods() {
         let path = &pod.manifest.path;
         let shown = |content: &Option<Content>| {
-            let pod = masked_pod(&content.as_ref().map(Content::yaml).unwrap_or_default());
+            let pod = kubewright_mask::document(&content.as_ref().map(Content::yaml).unwrap_or_default());
             kubewright_yaml::to_yaml(&pod).context(format!("cannot show {path}"))
         };
         let (old, new) = (shown(&pod.manifest.before)?, shown(&pod.manifest.after)?);

@@ -29,15 +29,13 @@ pub fn human(finding: &Finding) -> String {
 /// The first line of `span`, or only its address where there is no line to show.
 fn place(span: &Span, kind: AnnotationKind, label: Option<&str>) -> Vec<Element<'static>> {
     let (source, number) = (span.source(), span.line());
-    let line = |number| source.text().get(source.line_range(number)).unwrap_or_default().trim_end_matches(['\r', '\n']);
     let (path, label) = (redact::controls(span.file()), label.map(redact::message));
-    if source.text().is_empty() || line(number).len() > LONGEST_LINE {
+    if source.text().is_empty() || source.line_range(number).len() > LONGEST_LINE {
         let origin = Origin::path(path);
         let origin = if source.text().is_empty() { origin } else { origin.line(number).char_column(span.column()) };
         return std::iter::once(origin.into()).chain(label.map(|label| Level::NOTE.message(label).into())).collect();
     }
-    let above = Some(line(number - 1)).filter(|above| above.len() <= LONGEST_LINE).unwrap_or_default();
-    let shown = redact::line(line(number), above);
+    let shown = redact::line(source, number);
     let offset = |characters| shown.char_indices().nth(characters).map_or(shown.len(), |(at, _)| at);
     let (start, width) = (span.column() - 1, span.text().chars().take(LONGEST_LINE).count());
     let annotation = kind.span(offset(start)..offset(start + width)).label(label);

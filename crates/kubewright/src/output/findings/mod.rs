@@ -8,7 +8,7 @@ mod sarif;
 use kubewright_finding::Finding;
 
 use super::redact;
-pub use human::human;
+use human::human;
 
 /// How a report is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -26,6 +26,7 @@ pub enum Format {
 impl Format {
     /// The whole report.
     pub fn report(self, findings: &[Finding]) -> String {
+        let findings = &Vec::from_iter(findings.iter().map(redact::finding));
         match self {
             Self::Human => findings.iter().map(human).collect(),
             Self::Json => json::report(findings),
