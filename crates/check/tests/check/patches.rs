@@ -58,7 +58,10 @@ fn a_flag_that_a_patch_removes_is_not_judged() {
 fn flags_follow_the_image_that_a_patch_chooses() {
     let patch = |image| format!("spec:\n  containers:\n  - {{name: etcd, {image} args: [--enable-v2=false]}}");
     assert_eq!(found("", &[("etcd.yaml", &patch(""))]), ["removed-flag etcd.yaml:3"]);
-    assert_eq!(found("", &[("etcd.yaml", &patch("image: 'example.com:5000/etcd:3.5.16-0',"))]), NOTHING);
+    assert_eq!(
+        found("", &[("etcd.yaml", &patch("image: 'example.com:5000/etcd:3.5.16-0',"))]),
+        ["image-lacks-flag etcd.yaml:3"]
+    );
 }
 
 #[test]

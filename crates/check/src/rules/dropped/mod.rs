@@ -1,6 +1,7 @@
 //! Input that is refused or never read.
 
 mod cluster_api_refuses;
+mod deprecated_setting;
 mod document_ignored;
 mod field_too_new;
 pub(crate) mod file_form;
@@ -40,6 +41,7 @@ pub(super) const RULES: &[Rule] = &[
     preflight_name::RULE,
     cluster_api_refuses::RULE,
     setting_unused::RULE,
+    deprecated_setting::RULE,
     patch_ignored::RULE,
     past_limit::RULE,
     field_too_new::RULE,

@@ -87,7 +87,6 @@ const CONSTRAINTS: &[Constraint] = &[
     (MANAGER, "concurrent-job-syncs concurrent-statefulset-syncs concurrent-horizontal-pod-autoscaler-syncs", ALWAYS, POSITIVE),
     (MANAGER, "concurrent-service-endpoint-syncs", ALWAYS, Number(1.0, 50.0, "from 1 to 50")),
     (MANAGER, "max-endpoints-per-slice", ALWAYS, Number(1.0, 1000.0, "from 1 to 1000")),
-    (MANAGER, "cidr-allocator-type", since(32), Form(|name| name != "CloudAllocator", "RangeAllocator")),
     (ETCD, "auto-compaction-mode", ALWAYS, OneOf(&["periodic", "revision"])),
     (ETCD, "auto-compaction-retention", ALWAYS, Form(is_retention, "a number, or a duration in h, m or s")),
     (ETCD, "election-timeout", ALWAYS, Number(1.0, 50_000.0, "at most 50000 milliseconds")),

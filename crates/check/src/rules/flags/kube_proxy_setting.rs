@@ -80,6 +80,14 @@ fn addresses(root: &Field<'_>) {
         root.get("portRange").form(|text| forms::port_range(text).is_some(), "a range such as 300-2000");
     }
     let ranges = root.get("nodePortAddresses").items();
+    if root.is_at(since(37)) {
+        let is_keyword = |text: &str| ["primary", "localhost", "all"].contains(&text);
+        for range in &ranges {
+            range
+                .form(|text| is_keyword(text) || parse_cidr(text).is_some(), "a CIDR, `primary`, `localhost` or `all`");
+        }
+        return Field::distinct(ranges.into_iter().filter(|range| is_keyword(range.text())));
+    }
     for range in &ranges {
         let is_primary = |text: &str| text == "primary" && ranges.len() == 1 && root.is_at(since(31));
         range.form(|text| is_primary(text) || parse_cidr(text).is_some(), "a CIDR, or from 1.31 `primary` alone");

@@ -23,8 +23,6 @@ Hub, and k8s.gcr.io has had no new images since April 2023.
 const NOT_PULLED: &str = "the pull will probably fail";
 const COREDNS_HAS_A_FOLDER_SINCE: Minor = Minor(21);
 const ONLY_ON_THE_NEW_REGISTRY_SINCE: Minor = Minor(27);
-/// Words in the name of a repository that copies upstream's paths.
-const PROXY_WORDS: [&str; 7] = ["k8s.io", "k8s-io", "gcr.io", "gcr-io", "proxy", "cache", "remote"];
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let field = |path| subject.written(Kind::Cluster, path);
@@ -71,7 +69,8 @@ fn mirror(subject: &Subject<'_>, repository: Written<'_>) -> Option<Finding> {
         return None;
     }
     let text = repository.text;
-    let keeps_paths = !text.contains("google_containers") && PROXY_WORDS.iter().any(|word| text.contains(word));
+    // A mirror that is named after the registry, as `HOST/registry.k8s.io` is, copies all of it.
+    let keeps_paths = STOCK_REPOSITORIES.iter().any(|stock| text.replace(['-', '_'], ".").contains(stock));
     let message = format!(
         "with this imageRepository kubeadm asks for {text}/coredns, not {text}/coredns/coredns as upstream has it"
     );

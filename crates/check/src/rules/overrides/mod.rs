@@ -3,6 +3,7 @@
 mod authorization_mode_incomplete;
 mod default_list_replaced;
 mod flag_contradicts_field;
+mod image_lacks_flag;
 mod kubelet_breaks_kubeadm;
 mod kubelet_certificate_unsigned;
 mod kubelet_flag_beats_config;
@@ -20,6 +21,7 @@ pub(super) const RULES: &[Rule] = &[
     needed_feature_off::RULE,
     port_flag_not_followed::RULE,
     flag_contradicts_field::RULE,
+    image_lacks_flag::RULE,
     trust_replaced::RULE,
     kubelet_certificate_unsigned::RULE,
     node_name_differs::RULE,

@@ -1,4 +1,4 @@
-use kubewright_catalog::boolean;
+use kubewright_catalog::{Minor, boolean};
 use kubewright_finding::{Finding, Severity};
 use kubewright_render::{Sight, folder_advice};
 
@@ -19,10 +19,15 @@ Mount the log's folder, not the file.",
     check: Some(check),
 };
 
+/// Before this a size of 0 meant the default.
+const ZERO_STOPS_ROTATION: Minor = Minor(36);
+
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     for (pod, need) in user_needs(subject) {
         let rotates = match need.flag.as_str() {
-            "audit-log-path" => true,
+            "audit-log-path" => {
+                pod.view.flag("audit-log-maxsize") != Some("0") || subject.release.minor() < ZERO_STOPS_ROTATION
+            }
             "log-outputs" => pod.view.flag("enable-log-rotation").and_then(boolean) == Some(true),
             _ => false,
         };

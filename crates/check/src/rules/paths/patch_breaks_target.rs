@@ -29,7 +29,8 @@ result go through all other rules too. Patches are seen under `--root` and in Cl
 const REFUSED: &str = "the kubelet refuses the Pod";
 const KEEP: &str = "keep what kubeadm writes: add flags under `args` in a strategic patch, or with a `+json` patch";
 /// Before this the kubelet may take the Pod, but it is given no Secret or ConfigMap for it.
-const REFUSES_API_REFERENCES_SINCE: Minor = Minor(36);
+const REFUSES_API_REFERENCES_SINCE: Minor = Minor(34);
+const API_REFERENCES_GATE: &str = "PreventStaticPodAPIReferences";
 const MOST_FAULTS: usize = 10;
 
 /// kubeadm's flags without which a component does not work, parted by spaces, and the flag that can stand in for them.
@@ -251,7 +252,9 @@ fn api_references(subject: &Subject<'_>, pod: &Value) -> Option<Fault> {
         .or_else(|| containers(pod).find_map(in_environment))?;
     let problem = format!("gives a static Pod `{key}`, which refers to an object of the API");
     let fault = Fault::error(problem, REFUSED, "put the data in a file on the node, and mount it with `hostPath`", key);
-    Some(match subject.release.minor() >= REFUSES_API_REFERENCES_SINCE {
+    let is_let_in =
+        subject.documents.kubelet.as_ref().is_some_and(|doc| doc.value["featureGates"][API_REFERENCES_GATE] == false);
+    Some(match subject.release.minor() >= REFUSES_API_REFERENCES_SINCE && !is_let_in {
         true => fault,
         false => Fault { severity: Severity::Warning, effect: "the Pod will probably not start", ..fault },
     })

@@ -3,7 +3,7 @@ use kubewright_finding::Finding;
 
 use super::decode::Format;
 use super::file;
-use crate::rules::refusal::{Field, NEVER};
+use crate::rules::refusal::{Field, NEVER, since};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -49,7 +49,8 @@ fn validate(root: &Field<'_>) {
             urls.forbidden("in a rule that has `resources` or `namespaces`");
         }
         for group in rule.get("resources").items() {
-            group.get("group").form(is_dns_subdomain, "an API group with no version or wildcard, or \"\"");
+            let is_group = |name: &str| is_dns_subdomain(name) || name == "*" && group.is_at(since(36));
+            group.get("group").form(is_group, "an API group with no version, \"\", or from 1.36 \"*\"");
             if group.get("resourceNames").is_filled() {
                 group.get("resources").required();
             }

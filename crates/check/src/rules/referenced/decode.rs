@@ -1,12 +1,15 @@
 //! Holds a referenced document against the Go type that the component decodes it into.
 
-use kubewright_catalog::{Schema, Shape};
+use kubewright_catalog::{Catalog, Minor, Release, Schema, Shape};
 use kubewright_config::shape::{describe, fits};
 use kubewright_finding::{Severity, nearest};
 use kubewright_yaml::{Duplicate, Node, Path, Value};
 
 use super::file::File;
 use crate::rules::refusal::{Fault, Field, Inspection, Outcome, Releases, advice, mend_case};
+
+/// Fields that came later, each with the value that asks for what earlier releases do anyway.
+const OLD_BEHAVIOUR: [(&str, &str); 1] = [("kms.apiVersion", "v1")];
 
 /// What a component expects a document to be.
 pub(super) struct Format {
@@ -40,7 +43,7 @@ impl Format {
         validate: impl FnOnce(&Field<'_>),
     ) {
         let Some(mut node) = root.node().cloned() else { return };
-        let decoder = Decoder { inspection: root.inspection, is_strict: root.is_at(self.strict.clone()) };
+        let decoder = Decoder { inspection: root.inspection, is_strict: root.is_at(self.strict.clone()), root };
         for duplicate in duplicates.iter().filter(|duplicate| !duplicate.merged) {
             let fault =
                 Fault::refused(&duplicate.lost, format!("the key `{}` is set twice", duplicate.key), "keep one");
@@ -64,6 +67,11 @@ impl Format {
             return None;
         };
         let versions = versions_of(known);
+        let successors = versions_of(wanted);
+        if versions.is_empty() && !successors.is_empty() {
+            let problem = format!("is {known}, which {} does not read", release.minor());
+            kind.refuse_by_catalogue(problem, format!("write {wanted}, in {}", successors.join(" or ")));
+        }
         if !versions.contains(&api_version.text()) && !versions.is_empty() {
             let problem = match api_version.text() {
                 "" => "is missing".to_owned(),
@@ -78,6 +86,7 @@ impl Format {
 struct Decoder<'a> {
     inspection: &'a Inspection<'a>,
     is_strict: bool,
+    root: &'a Field<'a>,
 }
 
 impl Decoder<'_> {
@@ -116,18 +125,44 @@ impl Decoder<'_> {
         }
     }
 
+    /// The first later release that is known to have a field.
+    fn added_in(&self, parent: &Path, key: &str) -> Option<Minor> {
+        let (whole, above) = (parent.key(key).to_string(), self.root.path().to_string());
+        let steps = || whole.strip_prefix(&above).unwrap_or(&whole).split(['.', '[']).filter(|step| !step.is_empty());
+        let (api_version, kind) = (self.root.get("apiVersion").text(), self.root.get("kind").text());
+        let down = |schema: Schema, step: &str| match schema.shape() {
+            Shape::List(inner) | Shape::Map(inner) => Some(inner),
+            _ => Some(schema.field(step)?.schema),
+        };
+        let mut later = Catalog::current().releases().filter(|other| other.minor() > self.inspection.release().minor());
+        let has_it =
+            |other: &Release| other.schema(api_version, kind).and_then(|top| steps().try_fold(top, down)).is_some();
+        later.find(has_it).map(|release| release.minor())
+    }
+
     fn unknown_key(&self, entry: &kubewright_yaml::Entry, schema: Schema, parent: &Path) {
         let (key, names) = (entry.key.as_str(), Vec::from_iter(schema.fields().map(|field| field.name)));
         if self.inspection.subject.is_unknown(key) {
             return;
         }
+        let added_in = self.added_in(parent, key);
         let help = match nearest(key, names.clone()) {
+            _ if let Some(later) = added_in => {
+                format!("it came with a later release, by {later}: remove it until then")
+            }
             None if names.is_empty() => "check its indentation: nothing belongs under this key".to_owned(),
             _ => advice(key, names.clone()),
         };
         let fault = Fault::refused(&entry.key_span, format!("`{}` is not a field", parent.key(key)), help);
         let carries_nothing = entry.value.is_null() || (parent.is_root() && key == "metadata");
-        let severity = if carries_nothing && !self.is_strict { Severity::Warning } else { Severity::Error };
+        let is_old_behaviour = |(field, value): &(&str, &str)| {
+            added_in.is_some() && parent.key(key).to_string().ends_with(field) && entry.value.as_str() == Some(value)
+        };
+        let severity = match self.is_strict {
+            false if OLD_BEHAVIOUR.iter().any(is_old_behaviour) => Severity::Note,
+            false if carries_nothing => Severity::Warning,
+            _ => Severity::Error,
+        };
         let fix = mend_case(&entry.key_span, key, names);
         self.inspection.add(Fault { outcome: self.outcome(), severity, fix, ..fault });
     }

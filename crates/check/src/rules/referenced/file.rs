@@ -42,7 +42,9 @@ pub(super) fn inspect(
                 validate(&File { inspection: &inspection, need, view: &pod.view, document: &document });
             }
             for fault in inspection.take_faults() {
-                findings.push(as_tried(subject, subject.at_flag(flag, |place| finding(rule, need, &place, fault))));
+                let is_catalogued = fault.is_catalogued;
+                let found = subject.at_flag(flag, |place| finding(rule, need, &place, fault));
+                findings.push(if is_catalogued { found } else { as_tried(subject, found) });
             }
         }
     }

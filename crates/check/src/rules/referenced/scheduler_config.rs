@@ -23,7 +23,7 @@ const FORMAT: Format =
     Format { groups: "kubescheduler.config.k8s.io", kinds: "KubeSchedulerConfiguration", strict: since(18) };
 
 /// The built-in plugins, parted by spaces, and the releases that may have them.
-const PLUGINS: [(&str, Releases); 7] = [
+const PLUGINS: [(&str, Releases); 9] = [
     (
         "DefaultBinder DefaultPreemption ImageLocality InterPodAffinity NodeAffinity NodeName NodePorts \
          NodeResourcesBalancedAllocation NodeResourcesFit NodeUnschedulable NodeVolumeLimits PodTopologySpread \
@@ -32,6 +32,8 @@ const PLUGINS: [(&str, Releases); 7] = [
     ),
     ("DynamicResources SchedulingGates", since(26)),
     ("NodeDeclaredFeatures GangScheduling", since(35)),
+    ("TopologyPlacementGenerator PodGroupPodsCount", since(36)),
+    ("DeferredPodScheduling", since(37)),
     ("AzureDiskLimits CinderLimits EBSLimits GCEPDLimits", 0..=30),
     ("SelectorSpread", 0..=28),
     (

@@ -21,6 +21,8 @@ pub(crate) struct Fault {
     pub severity: Severity,
     pub outcome: Outcome,
     pub fix: Option<Edit>,
+    /// The catalogue holds it for this very release, so it is certain even where that was not measured.
+    pub is_catalogued: bool,
 }
 
 /// What the component does about a fault.
@@ -98,7 +100,15 @@ impl Fault {
     /// A fault for which the component exits.
     pub(crate) fn refused(span: &Span, problem: impl Into<String>, help: impl Into<String>) -> Self {
         let (problem, help) = (problem.into(), help.into());
-        Self { span: span.clone(), problem, help, severity: Severity::Error, outcome: Outcome::Exits, fix: None }
+        Self {
+            span: span.clone(),
+            problem,
+            help,
+            severity: Severity::Error,
+            outcome: Outcome::Exits,
+            fix: None,
+            is_catalogued: false,
+        }
     }
 }
 
@@ -222,6 +232,11 @@ impl<'a> Field<'a> {
 
     pub(crate) fn refuse(&self, problem: impl AsRef<str>, help: impl Into<String>) {
         self.report(self.fault(problem, help));
+    }
+
+    /// Like [`Self::refuse`], for a fault that the catalogue holds.
+    pub(crate) fn refuse_by_catalogue(&self, problem: impl AsRef<str>, help: impl Into<String>) {
+        self.report(Fault { is_catalogued: true, ..self.fault(problem, help) });
     }
 
     /// Reports a setting that the component reads and makes no use of.
