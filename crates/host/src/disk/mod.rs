@@ -105,9 +105,10 @@ pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
         .map_err(failed("read", path.as_ref()))
 }
 
-/// Whether anything is at `path`. A broken link counts.
+/// Whether anything is at `path`. A broken link counts, and so does a path that cannot be looked at: reading it
+/// then says why, where taking it for absent would have it made anew or passed over.
 pub fn exists(path: impl AsRef<Path>) -> bool {
-    fs::symlink_metadata(path).is_ok()
+    !fs::symlink_metadata(&path).map_err(failed("look at", path.as_ref())).is_err_and(|error| error.is_not_found())
 }
 
 /// A file's permission bits, or `None` if it does not exist.
@@ -139,6 +140,7 @@ mod tests {
         assert_eq!(read_at_most(at("file"), 5).unwrap(), b"12345");
         assert_eq!(read_at_most(at("file"), 4).unwrap_err().cause.kind(), ErrorKind::FileTooLarge);
         assert_eq!(read_optional(at("absent")).unwrap(), None);
+        assert_eq!([at("absent"), at("file/below"), at("loop/below")].map(exists), [false, false, true]);
         for path in [at("fifo"), at("loop"), at("."), "/dev/zero".into()] {
             assert!(read_optional(&path).is_err(), "{path:?}");
         }

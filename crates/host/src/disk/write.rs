@@ -11,7 +11,7 @@ use super::{Result, failed, unless_missing};
 /// Replaces a file in one step, and makes the folders above it with mode 0755.
 ///
 /// The content has `mode` from its first byte, whatever the umask, and an existing file keeps its owner. A link is
-/// written through, so that a file which the user keeps elsewhere stays there.
+/// written through, so that a file which the user keeps elsewhere stays there, even before it exists.
 pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>, mode: u32) -> Result<()> {
     write_with(path, mode, |file| file.write_all(content.as_ref()))
 }
@@ -19,7 +19,7 @@ pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>, mode: u32) -> Re
 /// [`write`], for content that comes as a stream. If `fill` fails, the old file stays.
 pub fn write_with<T>(path: impl AsRef<Path>, mode: u32, fill: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
     let path = path.as_ref();
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let target = behind_links(path).map_err(failed("write", path))?;
     create_folder(parent(&target), 0o755)?;
     let temporary = temporary_beside(&target);
     let attempt = || {
@@ -40,6 +40,23 @@ pub fn write_with<T>(path: impl AsRef<Path>, mode: u32, fill: impl FnOnce(&mut F
         Ok(value)
     };
     attempt().inspect_err(|_| drop(fs::remove_file(&temporary))).map_err(failed("write", path))
+}
+
+/// Where a chain of links ends. A folder that it names is never made: that may be a disk which is not mounted.
+fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut target = path.to_owned();
+    for followed in 0..MOST_LINKS {
+        if target.is_symlink() {
+            target = parent(&target).join(fs::read_link(&target)?);
+        } else if followed > 0 && !parent(&target).is_dir() {
+            let reason = format!("it is a link to {}, whose folder does not exist", target.display());
+            return Err(io::Error::new(ErrorKind::InvalidInput, reason));
+        } else {
+            return Ok(target);
+        }
+    }
+    Err(io::Error::new(ErrorKind::InvalidInput, "it is a link that leads in a circle"))
 }
 
 /// The kubelet starts whatever it finds among the manifests, unless the name starts with a dot.
@@ -143,6 +160,20 @@ mod tests {
         assert_eq!(list(parent(&key)).unwrap().len(), 1);
         write(&key, "new", 0o600).unwrap();
         assert_eq!((read(&key).unwrap(), mode(&key).unwrap()), (b"new".to_vec(), Some(0o600)));
+    }
+
+    #[test]
+    fn a_dangling_link_stays_a_link() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name| folder.path().join(name);
+        for (target, link) in [("second", "first"), ("file", "second"), ("unmounted/file", "lost"), ("loop", "loop")] {
+            std::os::unix::fs::symlink(target, at(link)).unwrap();
+        }
+        write(at("first"), "new", 0o600).unwrap();
+        assert_eq!(read(at("file")).unwrap(), b"new");
+        assert!(write(at("lost"), "", 0o600).unwrap_err().to_string().contains("unmounted/file"));
+        assert!(write(at("loop"), "", 0o600).is_err() && !at("unmounted").exists());
+        assert!(["first", "second", "lost", "loop"].iter().all(|link| at(link).is_symlink()));
     }
 
     #[test]

@@ -48,7 +48,8 @@ impl Run for Catalog {
 
 /// Adds the learned releases to the catalogue of this run. One that cannot be read is left out, with a warning.
 pub fn install_learned(reporter: &dyn Reporter) {
-    let files = folders().into_iter().flat_map(|folder| disk::list(folder).unwrap_or_default());
+    let warn = |error: &disk::Error| reporter.warn(&format!("{error}; releases that were learned there are not used"));
+    let files = folders().into_iter().flat_map(|folder| disk::list(folder).inspect_err(warn).unwrap_or_default());
     let mut catalog = catalog::Catalog::embedded();
     for path in files.filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION)) {
         let read = || -> Result<_> { Ok(catalog.with_learned(disk::read_text(&path)?)?) };

@@ -94,7 +94,7 @@ impl Machine for ThisNode<'_> {
         if !kubelet::is_managed() {
             return Ok(());
         }
-        let probe = Probe::of_kubelet(&stored::read_yaml(paths::KUBELET_CONFIG))?;
+        let probe = Probe::of_kubelet(&stored::read_repairable(paths::KUBELET_CONFIG)?)?;
         let mut healthy_since = None;
         watch.until("the kubelet", KUBELET_LIMIT, || {
             let before = healthy_since.take();

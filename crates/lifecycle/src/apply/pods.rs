@@ -87,7 +87,7 @@ fn stop(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
         sandboxes()?.iter().map(|sandbox| format!("{}/pods/{}", paths::KUBELET_DIR, sandbox.uid)).collect();
     let grace = pods
         .iter()
-        .filter_map(|pod| stored::read_yaml(&pod.manifest.path)["spec"]["terminationGracePeriodSeconds"].as_u64())
+        .filter_map(|pod| stored::read_yaml(&pod.manifest.path).ok()?["spec"]["terminationGracePeriodSeconds"].as_u64())
         .max();
     let grace = Duration::from_secs(grace.unwrap_or(DEFAULT_GRACE_SECONDS).min(3600));
     for pod in pods {
@@ -184,9 +184,9 @@ pub(super) fn is_current(node: &ThisNode<'_>, pod: &PodChange) -> bool {
         && Probe::of_pod(component, &wanted).is_ok_and(|probe| probe.is_none_or(|probe| probe.ask().is_ok()))
 }
 
-/// A manifest, or the one that a killed restart left waiting.
+/// A manifest, or the one that a killed restart left waiting. Null, if it cannot be read, leaves its keys in doubt.
 pub(super) fn manifest_or_staged(path: &str) -> Value {
-    stored::read_yaml(&if disk::exists(path) { path.to_owned() } else { staged(path) })
+    stored::read_yaml(&if disk::exists(path) { path.to_owned() } else { staged(path) }).unwrap_or_default()
 }
 
 /// Whether the API server of this manifest takes connections.

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{CLIENT_PORT, Cluster, PATIENCE};
 use crate::node::object;
 use crate::settings::pod_flag;
-use crate::stored::{NAMESPACE, read_yaml};
+use crate::stored::{NAMESPACE, read_repairable, read_yaml};
 use crate::{Context, Error, Result};
 
 const CLIENT_URLS_ANNOTATION: &str = "kubeadm.kubernetes.io/etcd.advertise-client-urls";
@@ -27,7 +27,10 @@ impl Cluster {
         let nodes = api.list(Kind::NODE, "", CONTROL_PLANE_ROLE, "").context(doing)?;
         let mut urls = published_urls(&pods, &nodes);
         urls.extend(
-            local_urls("advertise-client-urls").into_iter().filter(|url| !urls.contains(url)).collect::<Vec<_>>(),
+            client_urls(&read_repairable(&paths::manifest("etcd"))?)
+                .into_iter()
+                .filter(|url| !urls.contains(url))
+                .collect::<Vec<_>>(),
         );
         Self::stacked(urls, &config.certificates_dir)
     }
@@ -36,7 +39,7 @@ impl Cluster {
     pub fn local(config: &ClusterConfiguration) -> Result<Self> {
         match &config.etcd.external {
             Some(external) => Self::external(external),
-            None => Self::stacked(local_urls("advertise-client-urls"), &config.certificates_dir),
+            None => Self::stacked(client_urls(&read_yaml(&paths::manifest("etcd"))?), &config.certificates_dir),
         }
     }
 
@@ -57,13 +60,16 @@ impl Cluster {
 }
 
 /// The peer URL in this node's etcd manifest, if it has one.
-pub fn local_peer_url() -> Option<String> {
-    local_urls("initial-advertise-peer-urls").into_iter().next()
+pub fn local_peer_url() -> Result<Option<String>> {
+    Ok(urls_of(&read_yaml(&paths::manifest("etcd"))?, "initial-advertise-peer-urls").into_iter().next())
 }
 
-fn local_urls(flag: &str) -> Vec<String> {
-    let pod = read_yaml(&paths::manifest("etcd"));
-    pod_flag(&pod, flag).into_iter().flat_map(|urls| urls.split(',')).map(str::to_owned).collect()
+fn client_urls(pod: &Value) -> Vec<String> {
+    urls_of(pod, "advertise-client-urls")
+}
+
+fn urls_of(pod: &Value, flag: &str) -> Vec<String> {
+    pod_flag(pod, flag).into_iter().flat_map(|urls| urls.split(',')).map(str::to_owned).collect()
 }
 
 /// A mirror Pod appears some seconds after its member, and not at all while a kubelet is down. Its Node's address is

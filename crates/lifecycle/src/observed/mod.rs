@@ -61,10 +61,12 @@ impl Observed {
         Ok(Self {
             state: State::read(&api, &node.name, node.is_control_plane(), &nodes)?,
             mirrors: mirrors(&nodes, &pods),
-            manifests: present.map(|(component, path)| (component, stored::read_yaml(&path))).collect(),
-            kubelet_config: stored::read_yaml(paths::KUBELET_CONFIG),
-            kubelet_flags: stored::kubelet_flags(),
-            kubelet_instance_config: stored::read_yaml(paths::KUBELET_INSTANCE_CONFIG),
+            manifests: present
+                .map(|(component, path)| Ok((component, stored::read_repairable(&path)?)))
+                .collect::<Result<_>>()?,
+            kubelet_config: stored::read_repairable(paths::KUBELET_CONFIG)?,
+            kubelet_flags: stored::kubelet_flags()?,
+            kubelet_instance_config: stored::read_repairable(paths::KUBELET_INSTANCE_CONFIG)?,
             disk: Root::machine(),
             api,
             stored,

@@ -16,11 +16,18 @@ use crate::stored::read_yaml;
 impl Reset<'_> {
     /// Removes the member from its cluster, and gives the data that is now to be deleted.
     pub(super) fn leave_etcd(&self) -> Result<Inventory> {
+        let peer_url = match local_peer_url() {
+            Ok(url) => url,
+            Err(error) => {
+                let effect = "so this node's etcd member cannot be found, and would stay in its cluster";
+                self.object("EtcdManifest", &format!("{}, {effect}", error.full_message())).map(|()| None)?
+            }
+        };
         let Some(data_dir) = self.etcd_data_dir() else {
             self.reporter.step(PHASE, "This node has no etcd of kubeadm's, so no etcd data is deleted");
             return Ok(Inventory::default());
         };
-        if let Some(peer_url) = local_peer_url()
+        if let Some(peer_url) = peer_url
             && self.announce(&format!("take {peer_url} out of etcd"))
         {
             self.remove_member(&peer_url)?;
@@ -51,15 +58,20 @@ impl Reset<'_> {
             Ok(Departure::Removed) => self.reporter.step(PHASE, "The member has left etcd"),
             Ok(Departure::LastMember) => self.reporter.step(PHASE, "This is etcd's only member"),
             Ok(Departure::NotAMember) => self.reporter.step(PHASE, "etcd has no such member"),
-            // kubeadm only warns, and wipes a member that the rest of a working cluster depends on.
-            Err(error) if self.options.as_kubeadm => self.reporter.warn(&error.full_message()),
-            Err(error) => {
-                let mut preflight = Preflight::new(&self.ignored, self.reporter);
-                preflight.error("EtcdQuorum", error.full_message());
-                preflight.finish()?;
-            }
+            Err(error) => self.object("EtcdQuorum", &error.full_message())?,
         }
         Ok(())
+    }
+
+    /// Stops, unless the check is ignored. kubeadm only warns, and wipes a member that a working cluster depends on.
+    fn object(&self, check: &str, message: &str) -> Result<()> {
+        let mut preflight = Preflight::new(&self.ignored, self.reporter);
+        if self.options.as_kubeadm {
+            self.reporter.warn(message)
+        } else {
+            preflight.error(check, message)
+        }
+        preflight.finish()
     }
 
     /// Where a member that kubeadm or kubewright made keeps its data. An etcd of the user's own is never found.
@@ -74,7 +86,7 @@ impl Reset<'_> {
 }
 
 fn data_dir_in_manifest() -> Option<String> {
-    let pod = read_yaml(&paths::manifest(Component::Etcd.name()));
+    let pod = read_yaml(&paths::manifest(Component::Etcd.name())).ok()?;
     let volume = pod["spec"]["volumes"].as_array()?.iter().find(|volume| volume["name"] == "etcd-data")?;
     Some(volume["hostPath"]["path"].as_str()?.to_owned())
 }

@@ -10,7 +10,7 @@ use kubewright_host::kube::Api;
 use kubewright_host::{disk, poll};
 use kubewright_render::paths;
 
-use super::node::{endpoint_of, is_control_plane, not_a_node, read_yaml};
+use super::node::{endpoint_of, is_control_plane, not_a_node, read_repairable};
 use crate::{Context, Error, Result};
 
 static CHOSEN_KUBECONFIG: OnceLock<String> = OnceLock::new();
@@ -25,6 +25,8 @@ pub fn node_api() -> Result<Api> {
     if let Some(path) = CHOSEN_KUBECONFIG.get() {
         return Api::from_file(path).context(format!("cannot use {path}"));
     }
+    // Whoever may not look there cannot tell which kind of node this is.
+    disk::list(paths::MANIFESTS_DIR)?;
     let path = if is_control_plane() { paths::ADMIN_KUBECONFIG } else { paths::KUBELET_KUBECONFIG };
     if !disk::exists(path) && !is_control_plane() {
         return Err(not_a_node());
@@ -35,7 +37,7 @@ pub fn node_api() -> Result<Api> {
 /// The cluster's endpoint or, while that does not answer, this node's own API server.
 pub(crate) fn reachable_api(patience: Duration) -> Result<Api> {
     let shared = node_api()?;
-    let own = endpoint_of(&read_yaml(&paths::manifest(Component::ApiServer.name())));
+    let own = endpoint_of(&read_repairable(&paths::manifest(Component::ApiServer.name()))?);
     let own = own.and_then(|own| api_at(&shared, &own));
     let ask = |api: &Api| api.hasty(Duration::from_secs(5)).version().map(|_| api.clone());
     let either = || ask(&shared).or_else(|error| own.as_ref().and_then(|own| ask(own).ok()).ok_or(error));

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 pub(crate) use access::{api_at, reachable_api};
 pub use access::{node_api, use_kubeconfig};
 pub use node::{LocalNode, endpoint_of, is_control_plane};
-pub(crate) use node::{kubelet_flags, read_yaml};
+pub(crate) use node::{kubelet_flags, read_repairable, read_yaml};
 
 use crate::{Context, Error, Result};
 

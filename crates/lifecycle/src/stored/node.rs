@@ -13,6 +13,7 @@ use kubewright_render::{NodeSettings, parse_kubelet_flags_file, paths};
 use serde_json::Value;
 
 use super::NAMESPACE;
+use crate::journal::Content;
 use crate::node::identity::detect_socket;
 use crate::node::kubelet::SOCKET_FLAG;
 use crate::node::object::SOCKET_ANNOTATION;
@@ -40,7 +41,7 @@ impl LocalNode {
         let object =
             api.get(Kind::NODE, "", &name).context(format!("cannot read the Node {name}"))?.unwrap_or_default();
         let annotated = object["metadata"]["annotations"][SOCKET_ANNOTATION].as_str().map(normalize_socket);
-        let cri_socket = configured_socket().or(annotated).map_or_else(detect_socket, Ok)?;
+        let cri_socket = configured_socket()?.or(annotated).map_or_else(detect_socket, Ok)?;
         let endpoint = is_control_plane().then(|| own_endpoint(api, &name)).transpose()?;
         Ok(Self { name, cri_socket, endpoint, object })
     }
@@ -58,7 +59,7 @@ impl LocalNode {
 
     /// The socket that the kubelet is told to use, else the one that answers. It needs no cluster.
     pub fn cri_socket() -> Result<String> {
-        configured_socket().map_or_else(detect_socket, Ok)
+        configured_socket()?.map_or_else(detect_socket, Ok)
     }
 
     /// Whether it has an API server of its own.
@@ -100,22 +101,32 @@ pub fn endpoint_of(pod: &Value) -> Option<ApiEndpoint> {
     Some(ApiEndpoint { advertise_address: address.to_owned(), bind_port })
 }
 
-/// A YAML file as JSON, or null if it is missing or damaged.
-pub(crate) fn read_yaml(path: &str) -> Value {
-    let text = disk::read_text(path).unwrap_or_default();
-    kubewright_yaml::parse_json_value(path, &text).unwrap_or_default()
+/// A YAML file as JSON, or null if it is missing.
+pub(crate) fn read_yaml(path: &str) -> Result<Value> {
+    let text = disk::read_optional(path)?.unwrap_or_default();
+    kubewright_yaml::parse_json_value(path, &String::from_utf8_lossy(&text)).context(format!("{path} is damaged"))
+}
+
+/// [`read_yaml`], with null for a damaged file too, for a command that reports or mends that. One that cannot be
+/// read may be sound, so that is still an error.
+pub(crate) fn read_repairable(path: &str) -> Result<Value> {
+    Ok(disk::read_optional(path)?.map(|text| Content(text).yaml()).unwrap_or_default())
 }
 
 /// The flags in `kubeadm-flags.env`.
-pub(crate) fn kubelet_flags() -> Vec<Arg> {
-    parse_kubelet_flags_file(&disk::read_text(paths::KUBELET_FLAGS).unwrap_or_default())
+pub(crate) fn kubelet_flags() -> Result<Vec<Arg>> {
+    let text = disk::read_optional(paths::KUBELET_FLAGS)?.unwrap_or_default();
+    Ok(parse_kubelet_flags_file(&String::from_utf8_lossy(&text)))
 }
 
 fn own_endpoint(api: &Api, node: &str) -> Result<ApiEndpoint> {
     let manifest = paths::manifest(Component::ApiServer.name());
-    let mirror = || api.get(Kind::POD, NAMESPACE, &static_pod::name(Component::ApiServer, node)).ok().flatten();
-    let found = endpoint_of(&read_yaml(&manifest)).or_else(|| endpoint_of(&mirror()?));
-    found.ok_or_else(|| {
+    if let Some(endpoint) = endpoint_of(&read_repairable(&manifest)?) {
+        return Ok(endpoint);
+    }
+    let name = static_pod::name(Component::ApiServer, node);
+    let mirror = api.get(Kind::POD, NAMESPACE, &name).context(format!("cannot read the Pod {name}"))?;
+    mirror.as_ref().and_then(endpoint_of).ok_or_else(|| {
         Error::with_help(
             format!("neither {manifest} nor its Pod says where this node's API server is advertised"),
             "restore the file, or write it again with `init phase control-plane apiserver --config FILE`",
@@ -124,12 +135,15 @@ fn own_endpoint(api: &Api, node: &str) -> Result<ApiEndpoint> {
 }
 
 /// In the order in which the kubelet lets them win.
-fn configured_socket() -> Option<String> {
-    let in_file =
-        |path| Some(read_yaml(path)["containerRuntimeEndpoint"].as_str()?.to_owned()).filter(|url| !url.is_empty());
-    let flag = Arg::last_value(&kubelet_flags(), SOCKET_FLAG).map(str::to_owned);
-    let socket = flag.or_else(|| in_file(paths::KUBELET_INSTANCE_CONFIG)).or_else(|| in_file(paths::KUBELET_CONFIG));
-    socket.as_deref().map(normalize_socket)
+fn configured_socket() -> Result<Option<String>> {
+    let in_file = |path| -> Result<_> {
+        Ok(read_repairable(path)?["containerRuntimeEndpoint"]
+            .as_str()
+            .filter(|url| !url.is_empty())
+            .map(normalize_socket))
+    };
+    let flag = Arg::last_value(&kubelet_flags()?, SOCKET_FLAG).map(normalize_socket);
+    Ok(flag.or(in_file(paths::KUBELET_INSTANCE_CONFIG)?).or(in_file(paths::KUBELET_CONFIG)?))
 }
 
 pub(super) fn not_a_node() -> Error {
@@ -144,6 +158,18 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn only_a_missing_file_reads_as_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let [missing, damaged, unreadable] =
+            ["missing", "damaged", "."].map(|name| format!("{}/{name}", folder.path().display()));
+        disk::write(&damaged, "a: [", 0o600).unwrap();
+        assert_eq!([read_yaml(&missing).unwrap(), read_repairable(&damaged).unwrap()], [Value::Null, Value::Null]);
+        assert!(
+            read_yaml(&damaged).is_err() && read_yaml(&unreadable).is_err() && read_repairable(&unreadable).is_err()
+        );
+    }
 
     #[test]
     fn the_endpoint_comes_from_the_annotation_or_else_the_flags() {

@@ -82,10 +82,11 @@ impl<'a> Preflight<'a> {
     }
 
     pub fn folder_empty(&mut self, path: &str) -> &mut Self {
-        // A disk of its own, as etcd is often given, is never quite empty.
-        let is_used = disk::list(path).is_ok_and(|paths| paths.iter().any(|path| !path.ends_with("lost+found")));
-        if !self.resuming && is_used {
-            self.error(&name_for_path("DirAvailable", path), format!("{path} is not empty"));
+        match disk::list(path) {
+            // A disk of its own, as etcd is often given, is never quite empty.
+            Ok(paths) if self.resuming || paths.iter().all(|path| path.ends_with("lost+found")) => {}
+            Ok(_) => self.error(&name_for_path("DirAvailable", path), format!("{path} is not empty")),
+            Err(error) => self.error(&name_for_path("DirAvailable", path), error.to_string()),
         }
         self
     }
