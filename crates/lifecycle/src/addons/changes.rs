@@ -5,10 +5,11 @@ use serde_json::Value;
 
 use super::merge::merge;
 use super::survey::{Owner, Survey, image, is_same};
-use super::{Addon, marks};
+use super::{Addon, corefile, marks};
 use crate::journal::ObjectChange;
 use crate::json::text;
 use crate::settings::split_image;
+use crate::{Error, Result};
 
 /// Changes with kube-proxy's config, so that its Pods, which read that once, are replaced.
 const CONFIG_HASH: &str = "kubewright.dev/config-hash";
@@ -25,6 +26,18 @@ pub struct Outcome {
     pub notes: Vec<String>,
     /// Hand edits that are lost.
     pub warnings: Vec<String>,
+    /// Why the addon would not start after the changes.
+    pub refusals: Vec<String>,
+}
+
+impl Outcome {
+    /// Fails with every refusal, if there is one.
+    pub(super) fn require_safe(&self) -> Result<()> {
+        match self.refusals.as_slice() {
+            [] => Ok(()),
+            refusals => Err(Error::new(format!("nothing was changed, because:\n  {}", refusals.join("\n  ")))),
+        }
+    }
 }
 
 impl Survey {
@@ -85,12 +98,37 @@ impl Survey {
                 self.finish_workload(&before, previous, &mut after, &mut outcome);
             }
             if after != before {
-                // Pods that were down before say nothing about the change.
+                // Where every Pod was down before, none says anything about the change.
                 let awaits_pods = self.is_workload(live) && is_available(live);
                 outcome.changes.push(ObjectChange { before: Some(before), after: Some(after), awaits_pods });
             }
         }
+        self.fit_corefile(&mut outcome);
         outcome
+    }
+
+    /// Sees that the Corefile which CoreDNS is left with suits the image which it is left with.
+    fn fit_corefile(&self, outcome: &mut Outcome) {
+        let Some(map) = self.parts.iter().find(|part| !text(part, COREFILE).is_empty()) else { return };
+        let old = self.workload().map_or("", |workload| image(self.addon, workload));
+        let changed = outcome.changes.iter().map(ObjectChange::object).find(|object| self.is_workload(object));
+        let new = changed.map_or(old, |workload| image(self.addon, workload)).to_owned();
+        let planned = outcome.changes.iter().position(|change| is_same(change.object(), map));
+        let before = without_server_fields(map);
+        let mut after = planned.and_then(|at| outcome.changes.remove(at).after).unwrap_or_else(|| before.clone());
+        // A new default may ask for more than an image that the config holds back can give.
+        if !corefile::fit(text(&after, COREFILE), &new, true).obstacles.is_empty() {
+            after["data"]["Corefile"] = text(map, COREFILE).into();
+        }
+        if old != new {
+            let fitted = corefile::fit(text(&after, COREFILE), &new, marks::claim(map).is_none());
+            after["data"]["Corefile"] = fitted.text.into();
+            outcome.notes.extend(fitted.edits);
+            outcome.refusals.extend(fitted.obstacles);
+        }
+        if after != before {
+            outcome.changes.insert(0, ObjectChange::new(Some(before), Some(after)));
+        }
     }
 
     fn finish_workload(&self, before: &Value, previous: &Value, after: &mut Value, outcome: &mut Outcome) {
@@ -128,14 +166,13 @@ fn keep_corefile(before: &Value, previous: &Value, after: &mut Value, outcome: &
         && live.trim() != text(previous, COREFILE).trim()
     {
         *next = live.into();
-        outcome.notes.push("The Corefile differs from the default, so it is kept as it is".to_owned());
+        outcome.notes.push("The Corefile differs from the default, so it is kept".to_owned());
     }
 }
 
 fn is_available(workload: &Value) -> bool {
     let count = |field: &str| workload["status"][field].as_u64().unwrap_or_default();
     count("availableReplicas") + count("numberAvailable") > 0
-        && count("unavailableReplicas") + count("numberUnavailable") == 0
 }
 
 /// An image's name without its tag or digest.

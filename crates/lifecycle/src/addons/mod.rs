@@ -1,21 +1,27 @@
 //! CoreDNS and kube-proxy, each of which has one owner. Only an addon that is kubeadm's is ever changed.
 
 mod changes;
+mod corefile;
 mod marks;
 mod merge;
+mod rollout;
 mod survey;
 #[cfg(test)]
 mod tests;
 pub mod transfer;
 
+use kubewright_catalog::Version;
 use kubewright_host::kube::{Api, Kind};
 use kubewright_render::Renderer;
 
 pub use changes::Outcome;
 pub use kubewright_render::objects::Addon;
 pub use marks::Mark;
+pub(crate) use rollout::{Rollout, Trial};
 pub use survey::{Owner, Survey};
 
+use crate::node::preflight::Preflight;
+use crate::observed::Observed;
 use crate::{Context, Reporter, Result};
 
 const fn workload_kind(addon: Addon) -> Kind<'static> {
@@ -31,10 +37,22 @@ pub fn plan(api: &Api, addon: Addon, before: &Renderer, after: &Renderer) -> Res
     Ok(Survey::read(api, addon, &wanted)?.update(&after.cluster, &addon.objects(before)?, &wanted))
 }
 
+/// Stops an upgrade whose CoreDNS could not start on the cluster's Corefile. The addons come with the last control
+/// plane, but the first is the time to say so.
+pub(crate) fn check_corefile(seen: &Observed, target: &Version, mut preflight: Preflight<'_>) -> Result<()> {
+    let (addon, previous) = (Addon::CoreDns, seen.patched()?);
+    let wanted = addon.objects(&previous.at_version(target))?;
+    let outcome =
+        Survey::read(&seen.api, addon, &wanted)?.upgrade(&previous.cluster, &addon.objects(&previous)?, &wanted);
+    outcome.refusals.into_iter().for_each(|refusal| preflight.error("CoreDNSMigration", refusal));
+    preflight.finish()
+}
+
 /// `init phase addon`: creates an addon or brings it up to date, unless it is somebody else's.
 pub fn install(api: &Api, addon: Addon, renderer: &Renderer, reporter: &dyn Reporter) -> Result<()> {
     let wanted = addon.objects(renderer)?;
     let outcome = Survey::read(api, addon, &wanted)?.install(&wanted);
+    outcome.require_safe()?;
     for change in &outcome.changes {
         let object = change.object();
         let written = match change.before {

@@ -74,6 +74,24 @@ fn an_upgrade_keeps_what_the_user_changed() {
 }
 
 #[test]
+fn an_edited_corefile_is_fitted_to_the_new_image_or_stops_the_change() {
+    let with = |plugin: &str, version, tag: &str| {
+        let pinned = |renderer: &mut Renderer| renderer.cluster.value.dns.image_tag = tag.to_owned();
+        let [previous, wanted] = ["1.31.4", version].map(|version| objects(Addon::CoreDns, version, pinned));
+        let mut survey = Survey { parts: previous.clone(), ..installed(Addon::CoreDns) };
+        if !plugin.is_empty() {
+            part(&mut survey, "ConfigMap")["data"]["Corefile"] = format!(".:53 {{ {plugin} }}").into();
+        }
+        survey.upgrade(&ClusterConfiguration::default(), &previous, &wanted)
+    };
+    let migrated = with("header { set ra }", "1.35.0", "");
+    assert_eq!(text(migrated.changes[0].object(), "/data/Corefile"), ".:53 { header { response set ra } }");
+    assert!(migrated.refusals.is_empty() && after(&migrated, "Deployment").is_some());
+    assert!(with("alternate SERVFAIL . 192.0.2.1", "1.34.3", "").refusals[0].contains("alternate"));
+    assert_eq!(after(&with("", "1.34.3", "v1.9.3"), "ConfigMap"), None, "that release cannot read the new default");
+}
+
+#[test]
 fn a_part_that_another_tool_claims_is_left_to_it() {
     let mut survey = installed(Addon::CoreDns);
     part(&mut survey, "ConfigMap")["metadata"]["labels"]["kustomize.toolkit.fluxcd.io/name"] = "dns".into();
@@ -95,10 +113,10 @@ fn a_new_config_rolls_kube_proxy_and_the_same_one_does_nothing() {
 fn taking_back_strips_marks_and_remakes_what_cannot_be_edited() {
     let wanted = objects(Addon::CoreDns, "1.31.4", |_| ());
     let mut survey = installed(Addon::CoreDns);
-    assert_eq!(survey.reclaim(&wanted).0, []);
+    assert_eq!(survey.reclaim(&wanted).changes, []);
     part(&mut survey, "Deployment")["spec"]["selector"]["matchLabels"]["k8s-app"] = "coredns".into();
     part(&mut survey, "ConfigMap")["metadata"]["labels"]["helm.sh/chart"] = "x".into();
-    let mut steps: Vec<String> = survey.reclaim(&wanted).0.iter().map(|change| format!("{change:?}")).collect();
+    let mut steps: Vec<String> = survey.reclaim(&wanted).changes.iter().map(|change| format!("{change:?}")).collect();
     assert_eq!(steps.pop().unwrap(), "create Deployment coredns");
     steps.sort();
     assert_eq!(steps, ["delete Deployment coredns", "update ConfigMap coredns"]);

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::changes::without_server_fields;
 use super::survey::{HANDED_OVER, Owner, Survey, is_same};
-use super::{Addon, marks};
+use super::{Addon, Outcome, marks};
 use crate::journal::{Change, ObjectChange, Step};
 use crate::observed::Observed;
 use crate::plan::Plan;
@@ -34,7 +34,9 @@ pub fn take_back(seen: &Observed, addon: Addon) -> Result<Plan> {
         let message = format!("{} does the job of {addon}, so nothing was changed", marks::describe(rival));
         return Err(Error::with_help(message, "remove it with the tool that made it, and run this again"));
     }
-    let (changes, mut warnings) = survey.reclaim(&wanted);
+    let outcome = survey.reclaim(&wanted);
+    outcome.require_safe()?;
+    let Outcome { changes, mut warnings, notes, .. } = outcome;
     if let Some(Owner::Other(mark)) = survey.claimant() {
         warnings
             .push(format!("{}: unless {} has let go, it will overwrite {addon} again", mark.evidence, mark.manager));
@@ -43,12 +45,12 @@ pub fn take_back(seen: &Observed, addon: Addon) -> Result<Plan> {
         warnings.push("the cluster stores no KubeProxyConfiguration, so kube-proxy gets the defaults".to_owned());
     }
     let changes = changes.into_iter().chain(switch(seen, addon, false)?).collect();
-    Ok(Plan { warnings, ..plan(seen, format!("take back {addon}"), changes) })
+    Ok(Plan { warnings, notes, ..plan(seen, format!("take back {addon}"), changes) })
 }
 
 impl Survey {
     /// The changes that strip other tools' marks and install the addon, and what the user should know of them.
-    pub(super) fn reclaim(&self, wanted: &[Value]) -> (Vec<ObjectChange>, Vec<String>) {
+    pub(super) fn reclaim(&self, wanted: &[Value]) -> Outcome {
         let (mut changes, mut warnings, mut parts) = (Vec::new(), Vec::new(), Vec::new());
         for live in &self.parts {
             let new = wanted.iter().find(|object| is_same(object, live)).unwrap_or(live);
@@ -78,7 +80,7 @@ impl Survey {
         }
         let outcome = Self { parts, ..self.clone() }.reconcile(&[], wanted, true);
         changes.extend(outcome.changes.into_iter().map(|change| ObjectChange { awaits_pods: false, ..change }));
-        (changes, warnings)
+        Outcome { changes, warnings, ..outcome }
     }
 }
 

@@ -77,6 +77,7 @@ impl Planner<'_> {
                 }
                 if outcome.is_ours { &mut self.plan.notes } else { &mut self.plan.warnings }.extend(outcome.notes);
                 self.plan.warnings.extend(outcome.warnings);
+                self.plan.refusals.extend(outcome.refusals);
                 self.plan.change.steps.extend(outcome.changes.into_iter().map(Step::Object));
             }
         }

@@ -26,7 +26,7 @@ use crate::input::supported_release;
 use crate::node::preflight::Preflight;
 use crate::observed::Observed;
 use crate::plan::{self, Plan, Request, Scope, Upgrade};
-use crate::{Context, Error, Reporter, Result, apply};
+use crate::{Context, Error, Reporter, Result, addons, apply};
 
 const PHASE: &str = "upgrade";
 
@@ -48,9 +48,10 @@ pub fn prepare(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> R
 /// Carries out what [`prepare`] gave. The caller holds the node's lock.
 pub fn carry_out(seen: &Observed, plan: &Plan, reporter: &dyn Reporter) -> Result<()> {
     steps::keep_manifests(seen, &plan.change)?;
+    let addons = addons::Trial::before(&seen.api, &plan.change)?;
     apply::execute(plan.change.clone(), &seen.stored.documents(), reporter)?;
     apply::await_mirrors(&plan.change, reporter);
-    Ok(())
+    addons.conclude(&seen.api, reporter)
 }
 
 /// Upgrades this node, once the user has seen the plan and, unless `confirmed`, agreed to it.
@@ -133,6 +134,9 @@ fn checked_plan(seen: &Observed, target: &Version, options: &Options, reporter: 
     }
     let mut plan = plan_of(seen, target, options)?;
     plan.require_safe()?;
+    if options.has(Part::CoreDns) && seen.node.is_control_plane() {
+        addons::check_corefile(seen, target, Preflight::new(&options.ignored, reporter))?;
+    }
     if options.has(Part::Preflight) {
         let mut preflight = Preflight::new(&options.ignored, reporter);
         checks::flags_outside_config(seen, target, &plan.change, &mut preflight)?;
@@ -174,8 +178,10 @@ fn plan_of(seen: &Observed, target: &Version, options: &Options) -> Result<Plan>
 fn print_config(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Result<()> {
     if options.print_config {
         reporter.step("upgrade/config", "Configuration used:");
-        reporter
-            .output(&kubewright_yaml::to_yaml(&seen.expected()?.cluster_config()).context("cannot show the config")?);
+        reporter.output(
+            &kubewright_yaml::to_yaml(&kubewright_mask::document(&seen.expected()?.cluster_config()))
+                .context("cannot show the config")?,
+        );
     }
     Ok(())
 }

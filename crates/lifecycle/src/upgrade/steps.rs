@@ -136,7 +136,7 @@ fn addons(seen: &Observed, target: &Version, options: &Options, plan: &mut Plan)
             Survey::read(&seen.api, addon, &wanted)?.upgrade(&next.cluster, &addon.objects(&previous)?, &wanted);
         plan.notes.extend(outcome.notes);
         plan.warnings.extend(outcome.warnings);
-        // A rollout across a large cluster takes long, and its failure is no reason to take a control plane back.
+        // `addons::Trial` follows them afterwards: their failure is no reason to take a control plane back.
         steps.extend(
             outcome.changes.into_iter().map(|change| Step::Object(ObjectChange { awaits_pods: false, ..change })),
         );
