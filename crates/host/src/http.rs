@@ -109,6 +109,18 @@ impl Client {
     }
 }
 
+/// The DER of the certificate behind `url`, or `None` if no reply comes. It is not verified, and no proxy is used.
+/// `identity` is a PEM certificate with its key.
+pub fn served_certificate(url: &str, identity: Option<&[u8]>, timeout: Duration) -> Option<Vec<u8>> {
+    let mut builder = reqwest::blocking::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true);
+    if let Some(pem) = identity {
+        builder = builder.identity(Identity::from_pem(pem).ok()?);
+    }
+    let client = builder.tls_info(true).http1_only().redirect(reqwest::redirect::Policy::none()).build().ok()?;
+    let reply = client.get(url).timeout(timeout).send().ok()?;
+    Some(reply.extensions().get::<reqwest::tls::TlsInfo>()?.peer_certificate()?.to_vec())
+}
+
 pub(crate) const USER_AGENT: &str = concat!("kubewright/", env!("CARGO_PKG_VERSION"));
 
 /// A verified server must not hand the request on to an unverified one.

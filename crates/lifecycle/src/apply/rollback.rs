@@ -14,6 +14,7 @@ pub fn rollback(confirmed: bool, reporter: &dyn Reporter) -> Result<()> {
     if recover(reporter)? {
         return Ok(());
     }
+    crate::fleet::respect_rollout()?;
     let documents = Documents::default();
     let node = ThisNode::new(&documents, reporter);
     let Some(change) = Executor(&node).last()? else {

@@ -10,7 +10,7 @@ use kubewright_host::{disk, poll};
 use serde_json::{Value, json};
 
 use crate::json::text;
-use crate::stored::NAMESPACE;
+use crate::stored::{LocalNode, NAMESPACE, reachable_api};
 use crate::{Context, Error, Result};
 
 const NAME: &str = "kubewright-rollout";
@@ -102,6 +102,17 @@ pub fn require_no_rollout(api: &Api, node: &str) -> Result<()> {
         Err(error) if error.is_forbidden() => None,
         answer => answer.context(format!("cannot read the Lease {NAMESPACE}/{NAME}"))?,
     };
+    refuse_if_held(lease, node)
+}
+
+/// [`require_no_rollout`], for a command that repairs: it goes on if no API server says that there is one.
+pub fn respect_rollout() -> Result<()> {
+    let api = reachable_api(Duration::ZERO).ok();
+    let lease = api.and_then(|api| api.hasty(RENEW_EVERY).get(Kind::LEASE, NAMESPACE, NAME).ok()?);
+    refuse_if_held(lease, &LocalNode::name().unwrap_or_default())
+}
+
+fn refuse_if_held(lease: Option<Value>, node: &str) -> Result<()> {
     match lease.as_ref().and_then(|lease| live_holder(lease, Timestamp::now())) {
         Some(holder) if node_of(holder) != node || disk::Lock::try_take(LOCK)?.is_none() => Err(in_progress(holder)),
         _ => Ok(()),

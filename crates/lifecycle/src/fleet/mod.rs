@@ -16,7 +16,7 @@ use kubewright_config::Documents;
 use kubewright_host::poll;
 use serde_json::Value;
 
-pub(crate) use lease::require_no_rollout;
+pub(crate) use lease::{require_no_rollout, respect_rollout};
 pub use member::Standing;
 pub use remote::{COMMAND, serve};
 pub use task::Task;

@@ -11,7 +11,7 @@ use crate::node::certs::Issuer;
 use crate::node::mark;
 use crate::node::watch::{Probe, Watch};
 use crate::state::{self, State};
-use crate::{Context, Error, Result};
+use crate::{Context, Error, Result, fleet};
 
 impl Join<'_> {
     pub(super) fn save_shared_files(&self) -> Result<()> {
@@ -35,6 +35,7 @@ impl Join<'_> {
     }
 
     pub(super) fn write_api_server(&self) -> Result<()> {
+        self.require_no_rollout()?;
         self.require_same_encryption_keys()?;
         self.write_static_pod(Component::ApiServer)
     }
@@ -76,6 +77,14 @@ impl Join<'_> {
         let limit = self.config.timeouts.control_plane_component_health_check.to_std();
         let probe = Probe::of_pod(component, &self.renderer.pod(component)?)?;
         probe.filter(|_| !self.files.is_dry_run()).map_or(Ok(()), |probe| watch.healthy(&probe, limit))
+    }
+
+    /// A rollout would miss this node, and counts on etcd's members staying as they are. A token may not ask.
+    fn require_no_rollout(&self) -> Result<()> {
+        if self.files.is_dry_run() || !self.files.exists(paths::ADMIN_KUBECONFIG) {
+            return Ok(());
+        }
+        fleet::require_no_rollout(&self.admin()?, self.name())
     }
 
     /// The same flag can name a file with other keys in it. Only nodes that kubewright made publish theirs.

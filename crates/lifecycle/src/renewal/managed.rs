@@ -30,7 +30,7 @@ const fn pair(name: &'static str, stem: &'static str, signer: Ca, purpose: &'sta
     Managed { name, purpose, signer, place: Place::Pair(stem) }
 }
 
-const fn kubeconfig(name: &'static str, path: &'static str, purpose: &'static str) -> Managed {
+pub(super) const fn kubeconfig(name: &'static str, path: &'static str, purpose: &'static str) -> Managed {
     Managed { name, purpose, signer: Ca::Kubernetes, place: Place::Kubeconfig(path) }
 }
 

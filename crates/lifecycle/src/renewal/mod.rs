@@ -1,15 +1,19 @@
-//! Renews certificates and kubeconfigs. It reads the disk but writes nothing: a plan or a command carries the files.
+//! Renews certificates and kubeconfigs. The new files are data, which an upgrade's plan or a [`Session`] writes.
 
+mod kubelet_client;
 mod managed;
+mod readers;
+mod session;
 
 use kubewright_config::net::parse_ip;
 use kubewright_config::{ClusterConfiguration, Doc};
 use kubewright_host::disk;
-use kubewright_pki::{Algorithm, Authority, Certificate, Credentials, Kubeconfig, Material, PrivateKey};
+use kubewright_pki::{Algorithm, Authority, CertSpec, Certificate, Credentials, Kubeconfig, Material, PrivateKey};
 use kubewright_render::Ca;
 
 pub use managed::{MANAGED, Managed, is_external, read_authority, read_kubeconfig};
 use managed::{Place, pki_path};
+pub use session::{Effect, Session};
 
 use crate::journal::FileChange;
 use crate::parallel::at_once;
@@ -30,6 +34,13 @@ pub enum Outcome {
     },
 }
 
+impl Outcome {
+    /// The files to write.
+    pub fn files(&self) -> &[FileChange] {
+        if let Self::Renewed { files, .. } = self { files } else { &[] }
+    }
+}
+
 /// Renews every certificate of the node, on a thread each, since making keys takes most of the time.
 pub fn renew_all(cluster: &Doc<ClusterConfiguration>) -> Result<Vec<(&'static Managed, Outcome)>> {
     let all: Vec<_> = Managed::of(cluster).collect();
@@ -43,7 +54,6 @@ pub fn renew(cluster: &Doc<ClusterConfiguration>, managed: &Managed) -> Result<O
         return Ok(Outcome::External);
     }
     let doing = format!("cannot renew {}", managed.name);
-    let authority = load_authority(cluster, managed.signer)?;
     let mut spec = old.to_spec(cluster.certificate_validity_period.to_std());
     for name in managed.configured_names(cluster).into_iter().filter(|name| !old.covers(name)) {
         match parse_ip(name) {
@@ -51,8 +61,7 @@ pub fn renew(cluster: &Doc<ClusterConfiguration>, managed: &Managed) -> Result<O
             None => spec.dns_names.push(name.to_owned()),
         }
     }
-    let key = PrivateKey::generate(algorithm(cluster, &authority)).context(&doing)?;
-    let new = authority.issue(&spec, &key).context(&doing)?;
+    let (new, key) = issue_again(cluster, managed, &spec)?;
     let files = match managed.place {
         Place::Pair(stem) => {
             let path = pki_path(cluster, stem, "crt");
@@ -68,6 +77,16 @@ pub fn renew(cluster: &Doc<ClusterConfiguration>, managed: &Managed) -> Result<O
         }
     };
     Ok(Outcome::Renewed { files, added_names: old.missing_names(&spec) })
+}
+
+fn issue_again(
+    cluster: &Doc<ClusterConfiguration>,
+    managed: &Managed,
+    spec: &CertSpec,
+) -> Result<(Certificate, PrivateKey)> {
+    let (authority, doing) = (load_authority(cluster, managed.signer)?, format!("cannot renew {}", managed.name));
+    let key = PrivateKey::generate(algorithm(cluster, &authority)).context(&doing)?;
+    Ok((authority.issue(spec, &key).context(&doing)?, key))
 }
 
 /// An authority of `certificatesDir`, with its key.

@@ -19,7 +19,7 @@ use crate::node::kubelet;
 use crate::node::preflight::Preflight;
 use crate::phase::{Phase, Selection};
 use crate::stored::{LocalNode, Stored};
-use crate::{Context, Error, Reporter, Result, apply, state};
+use crate::{Context, Error, Reporter, Result, apply, fleet, state};
 
 const PHASE: &str = "reset";
 const KUBEADM_TMP: &str = "/etc/kubernetes/tmp";
@@ -59,6 +59,9 @@ pub fn run(input: &Input, selection: &Selection, options: &Options, reporter: &d
     };
     let ignored = [options.ignored.as_slice(), &config.ignore_preflight_errors].concat();
     let reset = Reset { config, options, ignored, cluster, certificates_dir, reporter };
+    if !reset.config.dry_run && system::uid() == 0 {
+        fleet::respect_rollout()?;
+    }
     if chosen.has("preflight") {
         reset.preflight()?;
     }

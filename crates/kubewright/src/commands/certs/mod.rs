@@ -29,7 +29,7 @@ pub struct Certs {
 enum Action {
     /// Show when this node's certificates expire
     CheckExpiration(expiration::CheckExpiration),
-    /// Renew this node's certificates, adding the config's certSANs that they lack
+    /// Renew this node's certificates with the config's certSANs, and restart what reads them
     Renew(renew::Renew),
     /// Print a random key for `init --upload-certs` and `join --control-plane`
     CertificateKey,
@@ -72,7 +72,8 @@ impl Settings {
                 if self.kubeconfig.is_some() {
                     invocation.terminal.warn("--kubeconfig does nothing beside --config: the cluster is not asked");
                 }
-                let allowed: Vec<&str> = Format::FLAGS.into_iter().chain(["cert-dir", "certificate"]).collect();
+                let allowed: Vec<&str> =
+                    Format::FLAGS.into_iter().chain(["cert-dir", "certificate", "no-restart"]).collect();
                 invocation.load_config(Some(path), &allowed)?
             }
             None => self.stored(invocation.terminal)?,

@@ -4,9 +4,8 @@ use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use jiff::Timestamp;
 use kubewright_config::ClusterConfiguration;
-use kubewright_host::{disk, system};
-use kubewright_lifecycle::renewal::{self, MANAGED, Managed, Outcome};
-use kubewright_lifecycle::{Reporter, apply};
+use kubewright_lifecycle::Reporter;
+use kubewright_lifecycle::renewal::{self, Effect, MANAGED, Managed, Outcome, Session};
 use kubewright_render::Ca;
 
 use super::Settings;
@@ -20,6 +19,9 @@ pub struct Renew {
     /// What to renew
     #[arg(value_parser = names())]
     certificate: String,
+    /// Only write the files, and leave it to you to restart what reads them
+    #[arg(long)]
+    no_restart: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -34,8 +36,7 @@ fn names() -> PossibleValuesParser {
 impl Renew {
     pub fn run(self, invocation: &Invocation<'_>) -> Result<()> {
         let (cluster, terminal) = (self.settings.cluster(invocation)?, invocation.terminal);
-        // An undo of a change that runs meanwhile would put old files back. Other users renew in folders of their own.
-        let _lock = (system::uid() == 0).then(apply::lock).transpose()?;
+        let session = Session::begin(terminal)?;
         let chosen = MANAGED.iter().find(|managed| managed.name == self.certificate);
         let outcomes = match chosen {
             Some(managed) => vec![(managed, renewal::renew(&cluster, managed)?)],
@@ -43,10 +44,14 @@ impl Renew {
         };
         // A key must not be left without its certificate.
         terminal.catch_interrupts()?;
-        for (managed, outcome) in &outcomes {
-            terminal.output(&carry_out(managed, outcome)?);
-        }
-        if chosen.is_none() {
+        let files = outcomes.iter().flat_map(|(_, outcome)| outcome.files()).cloned().collect();
+        let effect = if self.no_restart || invocation.as_kubeadm {
+            session.write(files)?
+        } else {
+            session.put_in_use(&cluster, files)?
+        };
+        outcomes.iter().for_each(|(managed, outcome)| terminal.output(&describe(managed, outcome)));
+        if effect == Effect::AwaitsRestart && (chosen.is_none() || !invocation.as_kubeadm) {
             terminal.output(RESTART);
         }
         for ca in Ca::ALL.into_iter().filter(|ca| outcomes.iter().any(|(managed, _)| managed.signer == *ca)) {
@@ -56,21 +61,18 @@ impl Renew {
     }
 }
 
-/// Writes a renewal's files, and gives the lines that say so.
-fn carry_out(managed: &Managed, outcome: &Outcome) -> Result<String> {
+/// What became of a certificate, in kubeadm's words.
+fn describe(managed: &Managed, outcome: &Outcome) -> String {
     let certificate = format!("certificate {}", managed.purpose);
-    Ok(match outcome {
+    match outcome {
         Outcome::Missing => format!("MISSING! {certificate}\n"),
         Outcome::External => format!("Detected external {}, {certificate} can't be renewed\n", managed.signer.name()),
-        Outcome::Renewed { files, added_names } => {
-            for file in files {
-                file.after.iter().try_for_each(|content| disk::write(&file.path, &content.0, file.mode))?;
-            }
+        Outcome::Renewed { added_names, .. } => {
             let added =
                 format!("  the config's names that were missing from it are added: {}\n", added_names.join(", "));
             format!("{certificate} renewed\n{}", if added_names.is_empty() { "" } else { &added })
         }
-    })
+    }
 }
 
 fn warn_if_ending(cluster: &ClusterConfiguration, ca: Ca, reporter: &dyn Reporter) -> Result<()> {
