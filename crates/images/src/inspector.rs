@@ -1,5 +1,6 @@
 //! The two questions that are asked about an image, each answered once.
 
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use crate::manifest::{self, Image, Store};
 use crate::memo::Memo;
 use crate::reference::Reference;
 use crate::registry::Registries;
-use crate::{Access, Error, Platform, Tree};
+use crate::{Access, Error, Platform, Tree, limits};
 
 /// Answers questions about one platform's images. Threads may share it.
 pub struct Inspector {
@@ -50,7 +51,13 @@ impl Inspector {
         let image = self.image(name)?;
         let tree = self.trees.get(name, || {
             let (name, mut tree) = (name.parse()?, Tree::default());
-            image.layers.iter().try_for_each(|layer| tree.apply(self.store.blob(&name, layer)?))?;
+            for layer in &image.layers {
+                let mut blob = self.store.blob(&name, layer)?;
+                tree.apply(&mut blob)?;
+                // The tar file ends before its stream does, and only the stream's end shows a wrong digest.
+                let rest = io::copy(&mut blob.take(limits::LAYER_BYTES), &mut io::sink());
+                rest.map_err(|error| Error::unreadable("a layer", &error))?;
+            }
             Ok(Arc::new(tree))
         })?;
         if program.contains('/') {

@@ -18,5 +18,5 @@ mod zstd;
 pub use error::Error;
 pub use inspector::Inspector;
 pub use platform::Platform;
-pub use registry::Access;
+pub use registry::{Access, AuthConfig};
 pub use tree::Tree;

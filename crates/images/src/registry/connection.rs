@@ -8,7 +8,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use reqwest::{Certificate, StatusCode};
 use serde::Deserialize;
 use url::{Url, form_urlencoded};
@@ -27,6 +27,11 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long one reply may trickle in.
 const REPLY_TIMEOUT: Duration = Duration::from_mins(15);
+/// How often a registry that is busy is asked again, and the first pause, which doubles.
+const RETRIES: u32 = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+/// A registry that asks for a longer pause has a quota that will not come back in time.
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json, */*";
 
@@ -104,9 +109,10 @@ impl Connection {
 
     fn log_in(&self, refusal: &Response, repository: &str) -> Result<Login, Error> {
         let mut headers = refusal.headers().get_all(WWW_AUTHENTICATE).iter();
-        let find =
-            || self.access.docker_config.as_ref().map_or(Ok(None), |file| Credentials::find(file, &self.registry));
-        let credentials = self.credentials.get_or_init(find).clone();
+        let credentials = self.credentials.get_or_init(|| Credentials::find(&self.access, &self.registry)).clone();
+        if let Ok(Some(Credentials { is_registry_token: true, secret, .. })) = credentials {
+            return Ok(Login::Bearer(secret));
+        }
         match headers.find_map(|header| Challenge::parse(header.to_str().ok()?)).ok_or_else(|| self.denied())? {
             Challenge::Basic => credentials?.map(Login::Basic).ok_or_else(|| self.denied()),
             // Public images need a token too, and a broken helper must not stand in their way.
@@ -188,6 +194,20 @@ fn client(authorities: Vec<Certificate>, is_local: bool) -> Result<Client, Error
 }
 
 fn send(request: RequestBuilder, server: &str) -> Result<Response, Error> {
+    for retries in 0..RETRIES {
+        let Some(copy) = request.try_clone() else { break };
+        let response = send_once(copy, server)?;
+        let asked = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let pause = asked.map_or(FIRST_PAUSE * (1 << retries), Duration::from_secs);
+        if !matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=504) || pause > LONGEST_PAUSE {
+            return Ok(response);
+        }
+        std::thread::sleep(pause);
+    }
+    send_once(request, server)
+}
+
+fn send_once(request: RequestBuilder, server: &str) -> Result<Response, Error> {
     request.send().map_err(|error| match root_cause(&error.without_url()) {
         cause if cause.contains("certificate") => Error::Untrusted(format!("{server} is not trusted: {cause}")),
         cause => Error::Unreadable(format!("cannot reach {server}: {cause}")),

@@ -1,13 +1,12 @@
 //! What `docker login` stored.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
+use super::{Access, helper};
 use crate::Error;
 use crate::limits::open_file;
 use crate::manifest::decode;
@@ -18,12 +17,27 @@ const DOCKER_HUB_KEY: &str = "https://index.docker.io/v1/";
 /// The user name which says that the secret is an OAuth refresh token.
 const TOKEN_USER: &str = "<token>";
 
+pub(super) const AUTH_CONFIG_VARIABLE: &str = "DOCKER_AUTH_CONFIG";
+
+/// The text of a Docker config, which debug output leaves out.
+#[derive(Clone)]
+pub struct AuthConfig(pub String);
+
+impl fmt::Debug for AuthConfig {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("AuthConfig(..)")
+    }
+}
+
 /// A login. It has no `Debug`, so that it cannot be logged.
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub(super) struct Credentials {
     pub username: String,
     pub secret: String,
+    /// The secret is a token for the registry itself, so no token server is asked.
+    #[serde(skip)]
+    pub is_registry_token: bool,
     /// Where it came from, for messages.
     #[serde(skip)]
     pub origin: String,
@@ -44,22 +58,31 @@ struct Stored {
     username: String,
     password: String,
     identitytoken: String,
+    registrytoken: String,
 }
 
 impl Credentials {
-    /// The login for `registry` in a Docker config, or in the credential helper that it names.
-    pub(super) fn find(config_file: &Path, registry: &str) -> Result<Option<Self>, Error> {
-        if !config_file.exists() {
-            return Ok(None);
+    /// The login for `registry`. As with Docker, the variable comes before the file, which serves even if that is broken.
+    pub(super) fn find(access: &Access, registry: &str) -> Result<Option<Self>, Error> {
+        let text = access.auth_config.as_ref().map(|config| config.0.as_bytes());
+        let in_variable = text.map_or(Ok(None), |text| Self::in_config(text, AUTH_CONFIG_VARIABLE, registry));
+        match access.docker_config.as_ref().filter(|file| file.exists() && !matches!(in_variable, Ok(Some(_)))) {
+            Some(file) => Self::in_config(open_file(file)?, &file.display().to_string(), registry)?
+                .map_or(in_variable, |found| Ok(Some(found))),
+            None => in_variable,
         }
-        let origin = config_file.display().to_string();
-        let config: DockerConfig = decode(open_file(config_file)?, &origin)?;
+    }
+
+    /// The login in a Docker config, or in the credential helper that it names.
+    fn in_config(text: impl std::io::Read, origin: &str, registry: &str) -> Result<Option<Self>, Error> {
+        let config: DockerConfig = decode(text, origin)?;
         let helper = entry_for(config.cred_helpers, registry).or(config.creds_store).filter(|name| !name.is_empty());
         if let Some(found) = helper.map(|helper| ask_helper(&helper, registry)).transpose()?.flatten() {
             return Ok(Some(found));
         }
-        let login = entry_for(config.auths, registry).and_then(Stored::login);
-        Ok(login.map(|(username, secret)| Self { username, secret, origin }))
+        let Some(stored) = entry_for(config.auths, registry) else { return Ok(None) };
+        let is_registry_token = !stored.registrytoken.is_empty();
+        Ok(stored.login().map(|(username, secret)| Self { username, secret, is_registry_token, origin: origin.into() }))
     }
 
     pub(super) fn is_refresh_token(&self) -> bool {
@@ -69,6 +92,9 @@ impl Credentials {
 
 impl Stored {
     fn login(self) -> Option<(String, String)> {
+        if !self.registrytoken.is_empty() {
+            return Some((String::new(), self.registrytoken));
+        }
         if !self.identitytoken.is_empty() {
             return Some((TOKEN_USER.into(), self.identitytoken));
         }
@@ -89,23 +115,10 @@ fn entry_for<T>(map: Option<BTreeMap<String, T>>, registry: &str) -> Option<T> {
     map?.into_iter().find_map(|(key, value)| is_for_registry(&key).then_some(value))
 }
 
-fn ask_helper(helper: &str, registry: &str) -> Result<Option<Credentials>, Error> {
-    let program = format!("docker-credential-{helper}");
-    let run = || {
-        let mut command = Command::new(&program);
-        let mut child =
-            command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let key = if registry == DOCKER_HUB { DOCKER_HUB_KEY } else { registry };
-        // A helper that does not read its input says what it thinks by its exit status.
-        let _ = child.stdin.take().map(|mut input| input.write_all(key.as_bytes()));
-        child.wait_with_output()
-    };
-    let output =
-        run().map_err(|error| Error::Denied(format!("cannot run the credential helper {program}: {error}")))?;
-    // Helpers exit 1 when they hold nothing for the registry.
-    if !output.status.success() {
-        return Ok(None);
-    }
-    let found = decode(output.stdout.as_slice(), &format!("the answer of {program}"))?;
-    Ok(Some(Credentials { origin: program, ..found }))
+fn ask_helper(name: &str, registry: &str) -> Result<Option<Credentials>, Error> {
+    let program = format!("docker-credential-{name}");
+    let server = if registry == DOCKER_HUB { DOCKER_HUB_KEY } else { registry };
+    let Some(answer) = helper::ask(&program, server)? else { return Ok(None) };
+    let found = decode(answer.as_slice(), &format!("the answer of {program}"))?;
+    Ok(Some(Credentials { origin: program, ..found }).filter(|found| !found.secret.is_empty()))
 }

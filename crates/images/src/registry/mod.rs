@@ -5,6 +5,8 @@
 mod challenge;
 mod connection;
 mod credentials;
+mod helper;
+mod verified;
 
 use std::env;
 use std::io::Read;
@@ -14,6 +16,9 @@ use std::sync::Arc;
 use reqwest::Certificate;
 
 use self::connection::{Connection, read_certificates};
+use self::credentials::AUTH_CONFIG_VARIABLE;
+pub use self::credentials::AuthConfig;
+use self::verified::Verified;
 use crate::Error;
 use crate::manifest::{Manifest, Store, decode};
 use crate::memo::Memo;
@@ -22,6 +27,8 @@ use crate::reference::{Reference, is_digest};
 /// Where credentials and private CAs are found. By default, nowhere.
 #[derive(Clone, Debug, Default)]
 pub struct Access {
+    /// What `DOCKER_AUTH_CONFIG` holds.
+    pub auth_config: Option<AuthConfig>,
     /// Docker's `config.json`. It need not exist.
     pub docker_config: Option<PathBuf>,
     /// Folders in which `HOST[:PORT]/*.crt` are CAs for that registry.
@@ -37,6 +44,7 @@ impl Access {
         let docker = docker.or_else(|| Some(env::home_dir()?.join(".docker")));
         let system = ["/etc/docker", "/etc/containers", "/etc/containerd"].map(PathBuf::from);
         Self {
+            auth_config: env::var(AUTH_CONFIG_VARIABLE).ok().filter(|text| !text.trim().is_empty()).map(AuthConfig),
             docker_config: docker.as_ref().map(|folder| folder.join("config.json")),
             certificate_folders: docker.into_iter().chain(system).map(|folder| folder.join("certs.d")).collect(),
             ca_files: Vec::new(),
@@ -58,12 +66,13 @@ impl Registries {
         Ok(Self { access, authorities: authorities.concat(), connections: Memo::default() })
     }
 
-    fn get(&self, image: &Reference, kind: &str, id: &str) -> Result<impl Read + use<>, Error> {
+    fn get(&self, image: &Reference, kind: &str, id: &str) -> Result<Box<dyn Read>, Error> {
         if id != image.version() && !is_digest(id) {
             return Err(Error::Unreadable("its manifest holds a malformed digest".into()));
         }
         let open = || Connection::open(&image.registry, &self.access, &self.authorities).map(Arc::new);
-        self.connections.get(&image.registry, open)?.get(&image.repository, &format!("{kind}/{id}"))
+        let body = self.connections.get(&image.registry, open)?.get(&image.repository, &format!("{kind}/{id}"))?;
+        Ok(if is_digest(id) { Box::new(Verified::new(body, id)?) } else { Box::new(body) })
     }
 }
 
@@ -79,7 +88,7 @@ impl Store for Registries {
     fn blob(&self, image: &Reference, id: &str) -> Result<Box<dyn Read + '_>, Error> {
         match self.get(image, "blobs", id) {
             Err(Error::Absent) => Err(Error::Unreadable(format!("the registry lists it, but lacks its part {id}"))),
-            other => Ok(Box::new(other?)),
+            other => other,
         }
     }
 }
