@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::gce::region_of;
+use crate::volume::CSI_DRIVER;
 
 /// A label's value cannot hold a comma, so a regional disk's zones are joined by this.
 const ZONE_SEPARATOR: &str = "__";
@@ -66,6 +67,15 @@ impl Topology {
         Some(format!("nodeAffinity allows zone {wrong}, but the disk is in {}", self.zone_label()))
     }
 
+    /// The CSI driver puts its own key on each node that it serves. The others need a cloud controller manager.
+    fn requirements_for(&self, volume: &Value) -> Vec<Value> {
+        let zones = |key| json!({"key": key, "operator": "In", "values": self.zones});
+        if volume["spec"]["csi"]["driver"] == CSI_DRIVER {
+            return vec![zones(CSI_ZONE)];
+        }
+        vec![zones(self.keys.zone), json!({"key": self.keys.region, "operator": "In", "values": [self.region]})]
+    }
+
     /// Terms are alternatives, so each needs the requirements.
     fn affinity(&self, volume: &Value) -> Value {
         let mut terms: Vec<_> = terms(volume).filter_map(Value::as_object).cloned().collect();
@@ -74,8 +84,7 @@ impl Topology {
         }
         for term in &mut terms {
             let mut expressions = term.get("matchExpressions").and_then(Value::as_array).cloned().unwrap_or_default();
-            expressions.push(json!({"key": self.keys.zone, "operator": "In", "values": self.zones}));
-            expressions.push(json!({"key": self.keys.region, "operator": "In", "values": [self.region]}));
+            expressions.extend(self.requirements_for(volume));
             term.insert("matchExpressions".into(), expressions.into());
         }
         json!({"required": {"nodeSelectorTerms": terms}})

@@ -64,6 +64,14 @@ fn a_regional_disk_gets_its_replica_zones_in_order() {
 }
 
 #[test]
+fn a_csi_volume_gets_the_usual_labels_and_its_drivers_own_affinity() {
+    let stored = start("").admit(&csi("projects/demo-project/regions/us-central1/disks/mirrored")).unwrap();
+    assert_eq!(stored["metadata"]["labels"], json!({ZONE: "us-central1-b__us-central1-c", REGION: "us-central1"}));
+    let wanted = [requirement("topology.gke.io/zone", &["us-central1-b", "us-central1-c"])];
+    assert_eq!(stored["spec"]["nodeAffinity"], affinity(&[&wanted]));
+}
+
+#[test]
 fn one_name_in_two_zones_needs_a_label() {
     let labeler = start("multizone");
     assert_says(&labeler.admit(&in_tree("twin")).unwrap_err(), &["us-central1-b, us-central1-e", ZONE]);
