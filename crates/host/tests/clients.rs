@@ -4,13 +4,13 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kubewright_host::http;
 use kubewright_host::kube::{Api, Kind};
 use serde_json::json;
 
-/// Gives each answer in turn, and in the end the requests that it got, as `METHOD PATH BODY`.
+/// Gives each answer in turn, and in the end the requests that it got, as `METHOD PATH BODY`. A 429 asks for 1 s.
 fn serve(answers: &[(u16, &str)]) -> (String, JoinHandle<Vec<String>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
@@ -21,7 +21,8 @@ fn serve(answers: &[(u16, &str)]) -> (String, JoinHandle<Vec<String>>) {
         let length = head.iter().find_map(|line| line.strip_prefix("content-length: "));
         let mut sent = vec![0; length.map_or(0, |length| length.parse().unwrap())];
         stream.read_exact(&mut sent).unwrap();
-        let _ = write!(stream.get_mut(), "HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{body}");
+        let wait = if status == 429 { "retry-after: 1\r\n" } else { "" };
+        let _ = write!(stream.get_mut(), "HTTP/1.1 {status} X\r\n{wait}connection: close\r\n\r\n{body}");
         head[0].replace("HTTP/1.1", &String::from_utf8(sent).unwrap()).trim().to_owned()
     };
     (url, thread::spawn(move || answers.into_iter().map(answer).collect()))
@@ -54,6 +55,24 @@ fn a_list_follows_its_pages() {
         serve(&[(200, r#"{"items": [{}], "metadata": {"continue": "a="}}"#), (200, r#"{"items": [{}]}"#)]);
     assert_eq!(api(&url).list(Kind::POD, "n", "a=b", "").unwrap(), vec![json!({"apiVersion": "v1", "kind": "Pod"}); 2]);
     assert!(server.join().unwrap()[1].ends_with("labelSelector=a%3Db&fieldSelector=&continue=a%3D"));
+}
+
+#[test]
+fn a_list_whose_pages_have_expired_starts_again() {
+    let first = r#"{"items": [{"old": true}], "metadata": {"continue": "a"}}"#;
+    let (url, server) = serve(&[(200, first), (410, r#"{"reason": "Expired"}"#), (200, r#"{"items": [{}]}"#)]);
+    assert_eq!(api(&url).list(Kind::POD, "n", "", "").unwrap(), [json!({"apiVersion": "v1", "kind": "Pod"})]);
+    assert!(server.join().unwrap()[2].ends_with("?limit=0&labelSelector=&fieldSelector=&continue="));
+}
+
+#[test]
+fn a_wait_that_the_server_asks_for_outlasts_patience_and_holds_back_a_poll() {
+    let (url, _) = serve(&[(429, ""), (200, "{}"), (429, ""), (200, "{}")]);
+    let (client, start) = (api(&url), Instant::now());
+    assert!(client.with_patience(Duration::from_millis(1)).get(Kind::NODE, "", "n").is_ok());
+    let poll = || client.with_patience(Duration::ZERO).get(Kind::NODE, "", "n");
+    assert_eq!(poll().unwrap_err().code(), Some(429));
+    assert!(poll().is_ok() && start.elapsed() >= Duration::from_secs(2));
 }
 
 #[test]

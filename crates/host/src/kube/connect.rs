@@ -82,7 +82,15 @@ impl Api {
         let client = block_on(SETUP_TIMEOUT, async { Client::try_from(config.clone()) })
             .map_err(|cut| Error::cut(&server, cut))?
             .map_err(|error| Error::credentials(&error))?;
-        Ok(Self { client, config: config.into(), server, patience: PATIENCE, timeout: REQUEST_TIMEOUT, dry_run: false })
+        Ok(Self {
+            client,
+            config: config.into(),
+            server,
+            patience: PATIENCE,
+            timeout: REQUEST_TIMEOUT,
+            dry_run: false,
+            pause: Default::default(),
+        })
     }
 }
 

@@ -18,7 +18,7 @@ pub use resource::Kind;
 
 use crate::poll;
 use resource::escape;
-use transport::JSON;
+use transport::{JSON, Pause};
 
 const PAGE_SIZE: usize = 500;
 /// How long a read-then-write is repeated while others change the same object.
@@ -33,6 +33,7 @@ pub struct Api {
     patience: Duration,
     timeout: Duration,
     dry_run: bool,
+    pause: Pause,
 }
 
 impl std::fmt::Debug for Api {
@@ -48,7 +49,7 @@ impl Api {
     }
 
     /// A client that repeats a request for this long while its failure [is transient](Error::is_transient).
-    /// The default is 10 s. In a poll of your own, give zero.
+    /// The default is 10 s, and waits that the server asks for come on top. In a poll of your own, give zero.
     #[must_use]
     pub fn with_patience(&self, patience: Duration) -> Self {
         Self { patience, ..self.clone() }
@@ -81,11 +82,18 @@ impl Api {
     /// The objects that match a label selector and a field selector. Either may be empty.
     /// Unlike the server's, each has its `apiVersion` and `kind`.
     pub fn list(&self, kind: Kind, namespace: &str, labels: &str, fields: &str) -> Result<Vec<Value>> {
-        let query = format!("limit={PAGE_SIZE}&labelSelector={}&fieldSelector={}", escape(labels), escape(fields));
-        let (mut objects, mut next) = (Vec::new(), String::new());
+        let selectors = format!("labelSelector={}&fieldSelector={}", escape(labels), escape(fields));
+        let (mut objects, mut next, mut limit) = (Vec::new(), String::new(), PAGE_SIZE);
         loop {
-            let path = format!("{}?{query}&continue={next}", kind.collection(namespace));
-            let mut page = self.json(Method::GET, &path, None)?;
+            let path = format!("{}?limit={limit}&{selectors}&continue={next}", kind.collection(namespace));
+            let mut page = match self.json(Method::GET, &path, None) {
+                // etcd has dropped the revision of the first page. A list in one piece cannot meet that again.
+                Err(error) if error.code() == Some(410) && !next.is_empty() && limit > 0 => {
+                    (objects, next, limit) = (Vec::new(), String::new(), 0);
+                    continue;
+                }
+                other => other?,
+            };
             for mut item in page["items"].as_array_mut().into_iter().flatten().map(Value::take).filter(Value::is_object)
             {
                 item["apiVersion"] = kind.api_version.into();

@@ -1,12 +1,15 @@
 //! One request: sending it, repeating it, and reading its answer.
 
-use http::{Method, Request, header};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use http::{Method, Request, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use serde_json::Value;
 
 use super::{Api, Error, Result};
 use crate::http::USER_AGENT;
-use crate::poll::{self, Interrupted};
+use crate::poll::{self, Deadline, Interrupted};
 use crate::root_cause;
 use crate::runtime::{Cut, block_on};
 
@@ -14,8 +17,25 @@ use crate::runtime::{Cut, block_on};
 const MAX_REPLY_SIZE: usize = 128 << 20;
 /// How much of an answer that is no `Status` is quoted.
 const QUOTED_CHARACTERS: usize = 2000;
+/// How often one request waits as the server asks, which is as often as Go's client does, and for how long at most.
+const MOST_PAUSES: usize = 10;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub(super) const JSON: &str = "application/json";
+
+/// The wait that the server last asked for with `Retry-After`. A client's clones share it, so it holds back polls too.
+#[derive(Clone, Default)]
+pub(super) struct Pause(Arc<Mutex<Option<Deadline>>>);
+
+impl Pause {
+    fn begin(&self, length: Duration) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Deadline::after(length.min(LONGEST_PAUSE)));
+    }
+
+    fn remaining(&self) -> Duration {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).map(Deadline::remaining).unwrap_or_default()
+    }
+}
 
 impl Api {
     /// Sends `body` as JSON of the given content type, and reads JSON back.
@@ -29,7 +49,9 @@ impl Api {
 
     pub(super) fn send(&self, method: Method, path: &str, content_type: &str, body: &str) -> Result<Vec<u8>> {
         let query = if self.dry_run && method != Method::GET { "?dryRun=All" } else { "" };
-        poll::retry(self.patience, Error::is_transient, || {
+        let attempt = || {
+            let longest = if self.patience.is_zero() { self.timeout } else { LONGEST_PAUSE };
+            poll::sleep(self.pause.remaining().min(longest))?;
             let request = Request::builder()
                 .method(&method)
                 .uri(format!("{path}{query}"))
@@ -39,7 +61,15 @@ impl Api {
                 .body(body.as_bytes().to_vec().into())
                 .map_err(|error| Error::Malformed(format!("cannot ask for {path}: {error}")))?;
             block_on(self.timeout, self.exchange(request)).map_err(|cut| Error::cut(&self.server, cut))?
-        })
+        };
+        let is_paused = || !self.pause.remaining().is_zero();
+        let mut pauses = if self.patience.is_zero() { 0..0 } else { 0..MOST_PAUSES };
+        loop {
+            match poll::retry(self.patience, |error: &Error| error.is_transient() && !is_paused(), &attempt) {
+                Err(error) if error.is_transient() && is_paused() && pauses.next().is_some() => {}
+                outcome => return outcome,
+            }
+        }
     }
 
     async fn exchange(&self, request: Request<kube::client::Body>) -> Result<Vec<u8>> {
@@ -48,6 +78,10 @@ impl Api {
             other => Error::lost(&self.server, &other),
         })?;
         let status = response.status();
+        let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        if let Some(seconds) = seconds.filter(|_| status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error()) {
+            self.pause.begin(Duration::from_secs(seconds));
+        }
         let body = Limited::new(response.into_body(), MAX_REPLY_SIZE).collect().await;
         let body = body.map_err(|error| Error::lost(&self.server, error.as_ref()))?.to_bytes();
         if status.is_success() {

@@ -1,19 +1,32 @@
 //! Commands on other nodes, through the system's `ssh`, so that the user's agent, config and host keys apply.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+mod session;
+
+use std::io;
 use std::net::IpAddr;
-use std::process::{Command, Stdio};
-use std::thread;
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use session::{Cut, Limits};
+
+use crate::system;
 
 /// Nothing may prompt, an unknown host key is refused whatever the user's config says, and a dead peer is noticed.
-const OPTIONS: [&str; 6] = [
+const OPTIONS: [&str; 7] = [
     "BatchMode=yes",
     "StrictHostKeyChecking=yes",
     "ConnectTimeout=10",
     "ServerAliveInterval=10",
     "ServerAliveCountMax=6",
     "RemoteCommand=none",
+    "ClearAllForwardings=yes",
 ];
+/// The command runs, gets its input and is waited for. Before OpenSSH 8.7 no config can say otherwise, and these are refused.
+const NEWER_OPTIONS: [&str; 3] = ["StdinNull=no", "SessionType=default", "ForkAfterAuthentication=no"];
+/// A node tells its progress while it waits, but not while it takes a snapshot or a service stops. Its pulls may take hours.
+const LIMITS: Limits =
+    Limits { silence: Duration::from_mins(10), total: Duration::from_hours(6), output_bytes: 64 << 20 };
 /// A node that is entered as root need not have sudo.
 const AS_ROOT: &str = r#"if [ "$(id -u)" = 0 ]; then exec "$@"; else exec sudo -n -- "$@"; fi"#;
 /// The status with which `ssh` reports its own failure.
@@ -31,6 +44,9 @@ pub enum SshError {
     /// The command failed, or sudo refused it.
     #[error("a command on {target} failed: {said}")]
     Command { target: String, said: String },
+    /// ssh was ended from this side. The command may still run.
+    #[error("gave up on a command on {target}: {reason}")]
+    GaveUp { target: String, reason: String },
 }
 
 /// A node that commands run on as root.
@@ -38,32 +54,33 @@ pub enum SshError {
 pub struct Ssh {
     address: IpAddr,
     user: Option<String>,
+    limits: Limits,
 }
 
 impl Ssh {
     /// The node at `address`. With no `user`, the ssh config decides.
     pub fn new(address: IpAddr, user: Option<&str>) -> Self {
-        Self { address, user: user.map(str::to_owned) }
+        Self { address, user: user.map(str::to_owned), limits: LIMITS }
+    }
+
+    /// The same node, for commands that must end within `total`.
+    #[must_use]
+    pub fn within(&self, total: Duration) -> Self {
+        Self { limits: Limits { total, ..self.limits }, ..self.clone() }
     }
 
     /// Runs a program with exactly these words and this standard input, and hands over each line that it prints.
-    pub fn run(&self, words: &[&str], input: &[u8], mut on_line: impl FnMut(&str)) -> Result<(), SshError> {
-        let mut child = self.command(words).spawn().map_err(SshError::Start)?;
-        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let mut said = Vec::new();
-        // A pipe that breaks shows in the exit status.
-        thread::scope(|scope| {
-            scope.spawn(|| stdin.map(|mut pipe| pipe.write_all(input)));
-            scope.spawn(|| stderr.map(|mut pipe| pipe.read_to_end(&mut said)));
-            let lines = stdout.into_iter().flat_map(|pipe| BufReader::new(pipe).split(b'\n')).map_while(Result::ok);
-            lines.for_each(|line| on_line(&String::from_utf8_lossy(&line)));
-        });
-        let status = child.wait().map_err(SshError::Start)?;
-        let said = match String::from_utf8_lossy(&said).trim() {
+    pub fn run(&self, words: &[&str], input: &[u8], on_line: impl FnMut(&str)) -> Result<(), SshError> {
+        let target = self.user.as_ref().map_or(self.address.to_string(), |user| format!("{user}@{}", self.address));
+        let (status, said) = match session::run(self.command(words), input, self.limits, on_line) {
+            Ok(end) => end,
+            Err(Cut::Io(error)) => return Err(SshError::Start(error)),
+            Err(Cut::Limit(reason)) => return Err(SshError::GaveUp { target, reason }),
+        };
+        let said = match said.trim() {
             "" => status.to_string(),
             text => text.lines().map(str::trim).collect::<Vec<_>>().join(" "),
         };
-        let target = self.user.as_ref().map_or(self.address.to_string(), |user| format!("{user}@{}", self.address));
         match status.code() {
             Some(0) => Ok(()),
             Some(SSH_FAILED) | None => Err(SshError::Connection { target, said }),
@@ -73,13 +90,22 @@ impl Ssh {
 
     fn command(&self, words: &[&str]) -> Command {
         let mut command = Command::new("ssh");
-        command.arg("-T").args(OPTIONS.iter().flat_map(|option| ["-o", option]));
+        let options = OPTIONS.iter().chain(NEWER_OPTIONS.iter().filter(|_| knows_newer_options()));
+        command.arg("-T").args(options.flat_map(|option| ["-o", option]));
         command.args(self.user.iter().flat_map(|user| ["-l", user]));
         command.arg("--").arg(self.address.to_string());
         command.arg(shell_line(&[&["sh", "-c", AS_ROOT, "sh"], words].concat()));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
+}
+
+/// `IgnoreUnknown` would spare the question, but ours would replace the user's.
+fn knows_newer_options() -> bool {
+    static KNOWS: LazyLock<bool> = LazyLock::new(|| {
+        let words: Vec<_> = NEWER_OPTIONS.iter().flat_map(|option| ["-o", option]).chain(["-V"]).collect();
+        system::run("ssh", &words, Duration::from_secs(10)).is_ok_and(|output| output.code == Some(0))
+    });
+    *KNOWS
 }
 
 /// ssh gives the far side's shell one string, so each word is quoted to come out of it unchanged.

@@ -1,5 +1,7 @@
 //! Finds this version of kubewright on another node, or copies it there.
 
+use std::time::Duration;
+
 use kubewright_host::disk;
 use kubewright_host::ssh::Ssh;
 
@@ -8,6 +10,8 @@ use crate::{Context, Error, Reporter, Result};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Far above any build of this program.
 const MAX_SIZE: u64 = 1 << 30;
+/// A login that hangs, as on a home folder whose server is gone, must not hold up the check of every node.
+const SURVEY_LIMIT: Duration = Duration::from_secs(90);
 
 /// Prints the machine's architecture, then each kubewright that answers, with its version. sudo may leave the two
 /// folders off the `PATH`.
@@ -36,7 +40,7 @@ echo "$folder/$1""#;
 
 /// The path of this version's program on the node. Another version that is installed there stays as it is.
 pub(super) fn provide(ssh: &Ssh, node: &str, reporter: &dyn Reporter) -> Result<String> {
-    let said = script(ssh, SURVEY, &[VERSION], &[]).context("cannot reach it")?;
+    let said = script(&ssh.within(SURVEY_LIMIT), SURVEY, &[VERSION], &[]).context("cannot reach it")?;
     let (theirs, programs) = said.split_first().context("it does not tell its architecture")?;
     let programs: Vec<(&str, &str)> = programs.iter().filter_map(|line| line.split_once(' ')).collect();
     if let Some((_, path)) = programs.iter().find(|(version, _)| *version == VERSION) {
