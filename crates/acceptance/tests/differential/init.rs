@@ -127,3 +127,34 @@ fn preflight_fails_under_kubeadms_names() -> Result<()> {
     assert_eq!(names(Tool::Kubewright)?, stock);
     Ok(())
 }
+
+#[test]
+#[ignore = "needs root"]
+fn an_external_etcd_must_be_as_new_as_kubeadm_wants() -> Result<()> {
+    let config =
+        Config::new(Release::NEWEST).set("cluster.etcd", json!({"external": {"endpoints": ["http://127.0.0.1:2379"]}}));
+    let machine = machine_with(&config.to_yaml()?)?;
+    machine.sh("mkdir /root/etcd")?;
+    machine.spawn("exec busybox httpd -f -p 127.0.0.1:2379 -h /root/etcd", "/root/httpd.log")?;
+    for (version, is_refused) in [("3.5.23", true), ("3.5.24", false)] {
+        machine.write("/root/etcd/version", json!({"etcdserver": version}).to_string())?;
+        for tool in [Tool::Kubewright, Tool::Stock] {
+            let output = tool.try_phase(&machine, "preflight")?;
+            assert_eq!(output.mentions("[ERROR ExternalEtcdVersion]"), is_refused, "{output}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs root"]
+fn what_a_pod_left_in_a_kubeconfigs_place_gives_way() -> Result<()> {
+    let machine = machine_with(&Config::new(Release::NEWEST).quick_keys().to_yaml()?)?;
+    machine.sh("mkdir -p /etc/kubernetes/{admin.conf,scheduler.conf/mine}; install -m 644 /dev/null /etc/kubernetes/super-admin.conf")?;
+    Tool::Kubewright.phases(&machine, &["certs ca", "kubeconfig admin", "kubeconfig super-admin"])?;
+    let modes = machine.sh("cd /etc/kubernetes; stat -c %a $(grep -l client-key-data admin.conf super-admin.conf)")?;
+    assert_eq!(modes, "600\n600\n");
+    assert_eq!(Tool::Kubewright.try_phase(&machine, "kubeconfig scheduler")?.code, 1);
+    assert!(machine.exists("/etc/kubernetes/scheduler.conf/mine")?);
+    Ok(())
+}

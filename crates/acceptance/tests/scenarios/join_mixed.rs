@@ -88,3 +88,44 @@ fn a_control_plane_one_release_ahead_joins_a_stock_cluster() -> Result<()> {
         Ok(())
     })
 }
+
+/// Writes a static Pod that mounts two kubeconfigs as kube-vip does, the first with no type, and prints their starts.
+fn add_own_pod(node: &Node, untyped: &str, created: &str) -> Result<()> {
+    let volume =
+        |name, file, kind| json!({"name": name, "hostPath": {"path": format!("/etc/kubernetes/{file}"), "type": kind}});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "vip", "namespace": "kube-system"}, "spec": {
+        "hostNetwork": true,
+        "containers": [{
+            "name": "vip",
+            "image": WORKLOAD_IMAGE,
+            "command": ["sh", "-c", "busybox grep -h '^kind:' /a /b; sleep 1000"],
+            "volumeMounts": [{"name": "a", "mountPath": "/a"}, {"name": "b", "mountPath": "/b"}],
+        }],
+        "volumes": [volume("a", untyped, ""), volume("b", created, "FileOrCreate")],
+    }});
+    node.write("/etc/kubernetes/manifests/vip.yaml", pod.to_string())
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_users_static_pod_finds_the_kubeconfigs_that_it_mounts() -> Result<()> {
+    on_nodes(2, Release::NEWEST, |cluster| {
+        let (first, second) = (cluster.node(1), cluster.node(2));
+        // Slow keys would give the Pod all the time that it needs to come first.
+        let config = Config::new(Release::NEWEST).set("cluster.encryptionAlgorithm", "RSA-4096");
+        add_own_pod(first, "admin.conf", "super-admin.conf")?;
+        add_own_pod(second, "scheduler.conf", "admin.conf")?;
+        let invitation = Invitation::from_init(&Tool::Kubewright.init(first, &config, "--upload-certs")?)?;
+        Tool::Kubewright.run(second, &invitation.control_plane(second))?.ok()?;
+        for node in [first, second] {
+            node.wait_for_sh("test $(cat /var/log/pods/kube-system_vip-*/vip/0.log | grep -c 'kind: Config') = 2")?;
+        }
+
+        // Each of these would leave the other node's command without its input, or without a wait.
+        first.sh("printf 'StdinNull yes\\nSessionType none\\nForkAfterAuthentication yes\\n' >> /root/.ssh/config")?;
+        let applied =
+            Tool::Kubewright.run(first, &format!("apply --config {CONFIG} --all-nodes --yes --ssh-user {SSH_USER}"))?;
+        assert!(applied.succeeded() && applied.mentions("node2"), "{applied}");
+        Ok(())
+    })
+}

@@ -84,3 +84,70 @@ fn stock_kubeadm_upgrades_a_kubewright_cluster_and_its_mounts_survive() -> Resul
         node.wait_for_sh("grep -q audited /var/log/audit/api.log").map(drop)
     })
 }
+
+#[test]
+#[ignore = "needs root"]
+fn an_upgrade_minds_the_kubelet_to_come_and_the_release_that_etcd_really_runs() -> Result<()> {
+    on_nodes(1, OLD, |cluster| {
+        let node = cluster.node(1);
+        let run = |args: &str| Tool::Kubewright.run(node, args);
+        let config = Config::new(OLD)
+            .quick_keys()
+            .set("cluster.controlPlaneEndpoint", "node1:6443")
+            .set("cluster.featureGates.WaitForAllControlPlaneComponents", true)
+            .set("init.patches.directory", quick_restarts(node)?);
+        node.write(CONFIG, config.clone().set("kubelet.cgroupDriver", "systemd").to_yaml()?)?;
+        let clash = Tool::Kubewright.try_phase(node, "preflight")?;
+        assert!(clash.mentions("the runtime uses cgroupfs and the kubelet systemd"), "{clash}");
+
+        // As a cluster that was made before 1.33 is, with kubeadm's own tag for etcd.
+        Tool::Stock.init(node, &config, "")?;
+        node.load(NEW)?;
+        node.sh(
+            "sed -i 's|server: .*|server: https://node1:6443|' /etc/kubernetes/kubelet.conf; systemctl restart kubelet",
+        )?;
+        node.write(CONFIG, config.clone().without("cluster.etcd.local.imageTag").to_yaml()?)?;
+        Tool::Stock.phases(node, &["upload-config kubeadm"])?;
+        node.write("/var/lib/kubelet/instance-config.yaml", "maxPods: 77\n")?;
+        node.wait_until_ready()?;
+
+        let pinned = with_config(node, "apply --yes", &config.set("cluster.etcd.local.imageTag", "3.6.5-0"))?;
+        assert!(pinned.code == 1 && pinned.mentions("node1 runs v3.5.16"), "{pinned}");
+        let as_stock = Tool::DropIn.run(node, "upgrade apply v1.34.3 --dry-run")?;
+        assert!(
+            as_stock.succeeded() && as_stock.mentions("etcd:3.6.5-0") && as_stock.mentions("can fail"),
+            "{as_stock}"
+        );
+        let skipped = run("upgrade apply v1.34.3 --dry-run --skip-phases kubeconfig")?.ok()?;
+        assert!(!skipped.contains("kubelet.conf"), "{skipped}");
+
+        node.sh("ctr -n k8s.io images tag registry.k8s.io/etcd:3.5.{16,26}-0")?;
+        run("upgrade apply v1.34.3 --yes --patches /root/patches")?.ok()?;
+        node.sh("grep 'server: https://192.0.2.11:6443' /etc/kubernetes/kubelet.conf")?;
+        node.wait_for_sh("kubectl get node node1 -o jsonpath='{.status.capacity.pods}' | grep -x 77")?;
+        node.wait_for_sh("kubewright drift")?;
+        // The tag is new, but the program behind it is not.
+        assert!(run("upgrade node")?.mentions("node1 runs v3.5.16"));
+        node.sh("grep etcd:3.5.26-0 /etc/kubernetes/manifests/etcd.yaml")?;
+
+        let next = run("upgrade plan v1.35.0")?;
+        for said in ["no feature gate WaitForAllControlPlaneComponents", "ContainerRuntimeVersion"] {
+            assert!(next.mentions(said), "{said}: {next}");
+        }
+        let has_v1 = !node.exists("/sys/fs/cgroup/cgroup.controllers")?;
+        assert_eq!((next.succeeded(), next.mentions("[ERROR SystemVerification]")), (!has_v1, has_v1), "{next}");
+        let as_stock = Tool::DropIn.run(node, "upgrade plan v1.35.0")?;
+        assert!(as_stock.succeeded() && as_stock.mentions("failCgroupV1") == has_v1, "{as_stock}");
+        let allowed =
+            Config::new(NEW).without("init").without("cluster").without("proxy").set("kubelet.failCgroupV1", false);
+        with_config(node, "apply --yes", &allowed)?.ok()?;
+        run("upgrade plan v1.35.0")?.ok()?;
+
+        let flags = || node.read("/var/lib/kubelet/kubeadm-flags.env");
+        assert!(flags()?.contains("--pod-infra-container-image"));
+        let skipped = "preflight,control-plane,upload-config,kubelet-config,addon";
+        run(&format!("upgrade apply v1.35.0 --yes --skip-phases {skipped}"))?.ok()?;
+        assert!(!flags()?.contains("--pod-infra-container-image"));
+        Ok(())
+    })
+}

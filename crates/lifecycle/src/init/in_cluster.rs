@@ -8,7 +8,7 @@ use kubewright_host::kube::{Api, Kind};
 use kubewright_host::{disk, poll};
 use kubewright_pki::Kubeconfig;
 use kubewright_render::objects::rbac;
-use kubewright_render::paths;
+use kubewright_render::{Quirk, paths};
 use serde_json::Value;
 
 use super::Init;
@@ -44,7 +44,11 @@ impl Init<'_> {
         self.await_api_server(&[])?;
         self.reporter.step(CHECK, "kube-apiserver is healthy");
         if self.api.get().is_some() {
-            self.admin()?;
+            let admin = self.admin()?;
+            // `bootstrap-token` grants this, but `kubectl logs` needs it in a cluster without tokens too.
+            if !self.renderer.has(Quirk::KubeletClientIsAdmin) {
+                admin.create_if_missing(&rbac::kubelet_client()).context("cannot let the API server reach kubelets")?;
+            }
         }
         for component in [Component::ControllerManager, Component::Scheduler] {
             if disk::exists(paths::manifest(component.name()))

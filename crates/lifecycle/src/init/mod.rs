@@ -144,7 +144,7 @@ impl Init<'_> {
         if changes_node {
             unfinished::mark()?;
         }
-        let head_start = changes_node && self.allows_head_start();
+        let head_start = changes_node && self.allows_head_start()?;
         if head_start {
             kubelet::read_unit()?;
         }

@@ -81,12 +81,13 @@ impl Init<'_> {
     }
 
     /// Whether processes may start while keys are still being made: no file of an earlier life can then turn out unfit.
-    pub(super) fn allows_head_start(&self) -> bool {
+    pub(super) fn allows_head_start(&self) -> Result<bool> {
         let renderer = self.renderer;
         let leaves = renderer.certificates().into_iter().map(|leaf| renderer.pki_path(&format!("{}.key", leaf.stem)));
         let kubeconfigs = renderer.kubeconfigs().into_iter().map(|spec| self.kubeconfig_path(spec.path));
         let is_new = !leaves.chain(kubeconfigs).chain(self.manifests.paths()).any(|path| self.files.exists(&path));
-        is_new && self.chosen.has("kubelet-start") && self.chosen.has("wait-control-plane") && kubelet::is_managed()
+        let starts_all = self.chosen.has("kubelet-start") && self.chosen.has("wait-control-plane");
+        Ok(is_new && starts_all && kubelet::may_start_early(renderer)?)
     }
 
     pub(super) fn start_kubelet(&mut self) -> Result<()> {

@@ -53,14 +53,14 @@ impl Join<'_> {
 
         let mut attempt = Attempt::default();
         let is_new_node = is_real && self.is_whole && !self.is_in_use();
+        // Such a kubelet can do nothing until this node's API server runs, so it may start while keys are made.
+        let starts_local_kubelet = self.kubelet_is_local() && self.chosen.has("kubelet-start");
+        let head_start = is_new_node && starts_local_kubelet && kubelet::may_start_early(self.renderer)?;
         if is_new_node {
             let cri_socket = self.renderer.node.registration.cri_socket.clone();
             let (name, began, made) = (self.name().to_owned(), SystemTime::now(), self.files_to_make()?);
             attempt.note_node(NewNode { name, cri_socket, began, was_registered: node.is_some(), made })?;
         }
-        // Such a kubelet can do nothing until this node's API server runs, so it may start while keys are made.
-        let head_start =
-            is_new_node && self.kubelet_is_local() && self.chosen.has("kubelet-start") && kubelet::is_managed();
         if let Err(error) = self.run_phases(&issuer, head_start, &mut attempt) {
             self.take_back(&attempt);
             return Err(error);

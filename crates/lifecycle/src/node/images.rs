@@ -10,7 +10,8 @@ use kubewright_host::poll;
 use super::watch::is_refusal;
 use crate::{Error, Reporter, Result};
 
-const ATTEMPTS: usize = 3;
+/// As many as kubeadm makes.
+const ATTEMPTS: u32 = 5;
 const TICK: Duration = Duration::from_millis(200);
 
 /// How to pull: a config's `imagePullPolicy` and `imagePullSerial`.
@@ -68,9 +69,31 @@ impl Pull<'_> {
 }
 
 fn pull(runtime: &Runtime, image: &str) -> Result<(), String> {
-    let attempt = || runtime.pull_image(image).map_err(|error| error.to_string());
-    (1..ATTEMPTS).fold(attempt(), |result, _| match result {
-        Err(error) if !is_refusal(&error) && poll::sleep(TICK).is_ok() => attempt(),
+    persist(TICK, || runtime.pull_image(image).map_err(|error| error.to_string()))
+}
+
+/// Repeats `attempt` after a pause that doubles, unless the registry itself has said no.
+fn persist(pause: Duration, mut attempt: impl FnMut() -> Result<(), String>) -> Result<(), String> {
+    (0..ATTEMPTS - 1).fold(attempt(), |result, retries| match result {
+        Err(error) if !is_refusal(&error) && poll::sleep(pause * (1 << retries)).is_ok() => attempt(),
         settled => settled,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pull_is_tried_five_times_unless_it_is_refused() {
+        for (error, tries) in [("connection reset by peer", 5), ("429 Too Many Requests", 5), ("pause:9: not found", 1)]
+        {
+            let mut count = 0;
+            let result = persist(Duration::ZERO, || {
+                count += 1;
+                Err(error.to_owned())
+            });
+            assert_eq!((result, count), (Err(error.to_owned()), tries));
+        }
+    }
 }

@@ -76,6 +76,12 @@ fn validate_gives_kubeadms_verdict() -> Result<()> {
     machine.write(CONFIG, kubelet)?;
     same(&machine, &validate)?;
 
+    machine.write(CONFIG, HEADER.replace("v1beta4", "v1beta3"))?;
+    for (flag, warns) in [("", true), ("--allow-deprecated-api", false)] {
+        let output = Tool::Kubewright.run(&machine, &format!("{validate} {flag}"))?;
+        assert_eq!((output.stdout.as_str(), output.mentions("deprecated,")), ("ok\n", warns), "{output}");
+    }
+
     let old = sandbox(Release::V1_30)?;
     old.write(CONFIG, "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ResetConfiguration\n")?;
     both_refuse(&old, &validate, "v1beta4")

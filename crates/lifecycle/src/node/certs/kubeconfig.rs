@@ -15,7 +15,10 @@ const PHASE: &str = "kubeconfig";
 impl Issuer<'_> {
     /// Makes a kubeconfig at `path`, or checks the one that is there.
     pub fn kubeconfig(&self, spec: &KubeconfigSpec, path: &str) -> Result<()> {
-        if let Some(text) = self.files.read(path)? {
+        // A Pod that mounted the file before it existed has left an empty folder or file.
+        let is_empty_folder = Path::new(path).is_dir() && disk::list(path).is_ok_and(|files| files.is_empty());
+        let found = if is_empty_folder { None } else { self.files.read(path)? };
+        if let Some(text) = found.filter(|text| !text.is_empty()) {
             if self.is_kubeconfig_kept(spec, path, &text)? {
                 self.reporter.step(PHASE, &format!("Using existing kubeconfig file: \"{path}\""));
                 return Ok(());
@@ -31,6 +34,9 @@ impl Issuer<'_> {
         let bundle: String = self.trusted(Ca::Kubernetes)?.iter().map(|certificate| certificate.to_pem()).collect();
         let (cluster, user) = (&self.renderer.cluster.cluster_name, &spec.client.common_name);
         let kubeconfig = Kubeconfig::new(cluster, &spec.server, Material::Embedded(bundle.into()), user, credentials);
+        if is_empty_folder && !self.files.is_dry_run() {
+            disk::remove_empty_folder(path)?;
+        }
         self.files.write(path, kubeconfig.to_yaml().context(doing)?, Files::PRIVATE)?;
         self.reporter.step(PHASE, &format!("Writing \"{}.conf\" kubeconfig file", spec.name));
         Ok(())
