@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 /// Runs `line` in a folder with `config.yaml`, where the only kubelet is a script that claims to be 1.30.
@@ -40,4 +41,18 @@ fn a_flag_that_another_makes_idle_gets_a_warning() {
     assert_eq!(run(&format!("{expiration} --kubeconfig other.conf"), config), (0, warning.to_owned()));
     let (_, said) = run("check config.yaml --images absent.tar --registry-ca ca.crt", config);
     assert!(said.starts_with("warning: --registry-ca does nothing with an archive"), "{said}");
+}
+
+#[test]
+fn as_kubeadm_it_says_which_program_it_is_and_keeps_that_out_of_parsed_output() {
+    let run_as = |name: &str, line: &str| {
+        let output = Command::new(env!("CARGO_BIN_EXE_kubewright")).arg0(name).args(line.split(' ')).output().unwrap();
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap().contains("running as kubeadm"))
+    };
+    for command in ["init", "join", "upgrade node", "reset"] {
+        // The refused flag ends each before it looks at this machine.
+        let line = format!("{command} --vmodule x");
+        assert_eq!([run_as("kubeadm", &line), run_as("kubewright", &line)], [[false, true], [false, false]], "{line}");
+    }
+    assert_eq!(run_as("kubeadm", "token generate"), [false, false]);
 }

@@ -22,6 +22,8 @@ use crate::output::Terminal;
 
 /// The name of the link through which other tools run kubewright.
 const KUBEADM: &str = "kubeadm";
+/// The commands that say which program they are when run as [`KUBEADM`]. Callers parse the output of the others.
+const ANNOUNCED: [&str; 4] = ["init", "join", "upgrade", "reset"];
 
 /// Runs the program. `words` starts with the name that it was run by.
 pub fn main(mut words: Vec<OsString>) -> ExitCode {
@@ -52,6 +54,9 @@ pub fn main(mut words: Vec<OsString>) -> ExitCode {
 
 fn run(row: Option<&Row>, matches: &ArgMatches, terminal: &Terminal, as_kubeadm: bool) -> Result<ExitCode> {
     let (row, (_, own)) = row.zip(matches.subcommand()).context("no command was given")?;
+    if as_kubeadm && ANNOUNCED.contains(&row.name) {
+        terminal.to_stderr(concat!("kubewright v", env!("CARGO_PKG_VERSION"), " is running as kubeadm\n"));
+    }
     if matches.contains_id("vmodule") {
         bail!("--vmodule names kubeadm's source files, which kubewright does not have; use --v");
     }
