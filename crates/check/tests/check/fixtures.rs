@@ -23,13 +23,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use kubewright_check::{Command, ImageFault, Images, Options, Surroundings, check, fix, rules};
-use kubewright_finding::{Finding, Source};
+use kubewright_finding::{Edit, Finding, Source};
 use kubewright_render::{Disk, Entry};
+use kubewright_yaml::edit;
 
 /// Files by path; a folder's ends in a slash.
-#[derive(Default)]
+#[derive(Default, Clone)]
 struct MemoryDisk(BTreeMap<String, String>);
 
 impl Disk for MemoryDisk {
@@ -60,6 +62,7 @@ impl Disk for MemoryDisk {
 }
 
 /// The programs of each image, by its name.
+#[derive(Clone)]
 struct MemoryImages(BTreeMap<String, String>);
 
 impl Images for MemoryImages {
@@ -90,28 +93,64 @@ fn value_of<'a>(words: &[&'a str], flag: &str) -> Option<&'a str> {
     words.windows(2).find(|pair| pair[0] == flag).map(|pair| pair[1])
 }
 
+/// One example of a fixture.
+#[derive(Clone)]
+pub(crate) struct Example<'a> {
+    pub title: &'a str,
+    pub source: Arc<Source>,
+    /// Each file's name and text, with its marks.
+    marked: Vec<(&'a str, &'a str)>,
+    wanted_text: Option<String>,
+    disk: MemoryDisk,
+    images: MemoryImages,
+}
+
+impl<'a> Example<'a> {
+    /// The examples in a fixture's text.
+    pub(crate) fn all(fixture: &'a str) -> impl Iterator<Item = Self> {
+        fixture.strip_prefix("=== ").unwrap_or(fixture).split("\n=== ").map(Self::new)
+    }
+
+    fn new(text: &'a str) -> Self {
+        let headed = |part: &'a str| part.split_once('\n').unwrap_or((part, ""));
+        let mut parts = text.split("\n+++ ").map(headed);
+        let (title, input) = parts.next().unwrap_or_default();
+        let mut marked: Vec<_> = parts.collect();
+        let mut disk =
+            MemoryDisk(marked.iter().map(|(name, text)| ((*name).to_owned(), without_marks(text))).collect());
+        let wanted_text = disk.0.remove("fixed");
+        let images = MemoryImages(disk.0.extract_if(.., |name, _| name.starts_with("image ")).collect());
+        let name = value_of(&Vec::from_iter(title.split_whitespace()), "--as").unwrap_or("input.yaml");
+        marked.push((name, input));
+        Self { title, source: Source::new(name, without_marks(input)), marked, wanted_text, disk, images }
+    }
+
+    /// The same example after an edit to the input or to a file of the node.
+    pub(crate) fn edited(&self, change: &Edit) -> Self {
+        let mut example = self.clone();
+        match example.disk.0.get_mut(change.span.file()) {
+            Some(text) => *text = edit::apply(text, [change]),
+            None => example.source = self.source.with_text(edit::apply(self.source.text(), [change])),
+        }
+        example
+    }
+
+    pub(crate) fn options(&self) -> Options<'_> {
+        let words: Vec<_> = self.title.split_whitespace().collect();
+        let mut options = options(&words, (words.contains(&"--root") || !self.disk.0.is_empty()).then_some(&self.disk));
+        options.surroundings.images = (!self.images.0.is_empty()).then_some(&self.images);
+        options
+    }
+}
+
 /// What is wrong with one example, if anything.
-fn faults(rule: &str, example: &str) -> Vec<String> {
-    let (title, body) = example.split_once('\n').unwrap_or((example, ""));
-    let mut parts = body.split("\n+++ ");
-    let marked = parts.next().unwrap_or_default();
-    let file = |part: &str| {
-        let (name, text) = part.split_once('\n').unwrap_or((part, ""));
-        (name.to_owned(), without_marks(text))
-    };
-    let mut disk = MemoryDisk(parts.map(file).collect());
-    let wanted_text = disk.0.remove("fixed");
-    let images = MemoryImages(disk.0.extract_if(.., |name, _| name.starts_with("image ")).collect());
-    let words: Vec<_> = title.split_whitespace().collect();
-    let mut options = options(&words, (words.contains(&"--root") || !disk.0.is_empty()).then_some(&disk));
-    options.surroundings.images = (!images.0.is_empty()).then_some(&images);
-    let name = value_of(&words, "--as").unwrap_or("input.yaml");
-    let source = Source::new(name, without_marks(marked));
-    let all = check(&source, &options);
+fn faults(rule: &str, example: &Example<'_>) -> Vec<String> {
+    let (Example { title, source, wanted_text, .. }, options) = (example, example.options());
+    let all = check(source, &options);
     let mut found: Vec<&Finding> = all.iter().filter(|finding| finding.rule == rule).collect();
     let repairable = found.iter().any(|finding| !finding.fix.is_empty());
     let mut faults = Vec::new();
-    let files = body.split("\n+++ ").skip(1).filter_map(|part| part.split_once('\n')).chain([(name, marked)]);
+    let files = example.marked.iter().copied();
     let lines = files.flat_map(|(file, text)| text.lines().zip(1..).map(move |(text, line)| (file, line, text)));
     for (file, line, mark) in
         lines.flat_map(|(file, line, text)| text.split(" #~").skip(1).map(move |m| (file, line, m)))
@@ -127,11 +166,11 @@ fn faults(rule: &str, example: &str) -> Vec<String> {
         faults.extend(all.iter().filter(|other| other.rule != rule).map(|other| format!("(also {})", describe(other))));
     }
     if repairable || wanted_text.is_some() {
-        let fixed = fix(&source, &options);
+        let fixed = fix(source, &options);
         let is_new = |after: &Finding| after.is_error() && all.iter().all(|before| before.rule != after.rule);
         let left = fixed.remaining.iter().filter(|after| !after.fix.is_empty() || is_new(after));
         faults.extend(left.map(|after| format!("after --fix: {}\n{}", describe(after), fixed.source.text())));
-        if wanted_text.is_some_and(|wanted| wanted != fixed.source.text()) {
+        if wanted_text.as_ref().is_some_and(|wanted| wanted != fixed.source.text()) {
             faults.push(format!("--fix gave:\n{}", fixed.source.text()));
         }
     }
@@ -160,11 +199,11 @@ fn every_rule_finds_what_its_fixture_marks_and_its_repairs_converge() {
     let need_a_node = [kubewright_check::COMPONENT_FAILED.name, kubewright_check::DIFFERS_FROM_CLUSTER.name];
     for rule in rules().filter(|rule| rule.name.contains(&only) && !need_a_node.contains(&rule.name)) {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/{}.txt", rule.name));
-        let text = format!("\n{}", std::fs::read_to_string(&path).unwrap_or_default());
+        let text = std::fs::read_to_string(&path).unwrap_or_default();
         if !text.contains(" #~") {
             all.push(format!("{} is missing or marks no finding", path.display()));
         }
-        all.extend(text.split("\n=== ").skip(1).flat_map(|example| faults(rule.name, example)));
+        all.extend(Example::all(&text).flat_map(|example| faults(rule.name, &example)));
     }
     assert!(all.is_empty(), "\n{}", all.join("\n"));
 }

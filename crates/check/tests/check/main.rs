@@ -2,4 +2,6 @@
 
 mod fixtures;
 #[cfg(test)]
+mod help;
+#[cfg(test)]
 mod patches;

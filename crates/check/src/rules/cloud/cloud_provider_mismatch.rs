@@ -1,5 +1,6 @@
 use kubewright_catalog::Component;
-use kubewright_finding::Finding;
+use kubewright_finding::{Finding, Severity};
+use kubewright_render::Entry;
 
 use super::providers::{EXTERNAL, PROVIDER, built_in, flags_of, live_flag};
 use crate::{Evidence, FlagSet, MachineRole, OnNode, Rule, Subject};
@@ -34,8 +35,12 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         && let Some(kubelet) = subject.kubelets().next().filter(|_| subject.kubelets().all(is_untold))
     {
         let message = "kube-controller-manager has cloud-provider `external`, but the config gives kubelet none";
+        // Outside Cluster API the flag is often in the package's own file, which only `--root` shows.
+        let is_seen = subject.cluster_api().is_some() || subject.disk().entry(OWN_FLAGS[0]) != Entry::Unknown;
+        let has_other_flags = subject.kubelets().any(|set| !set.flags.is_empty());
+        let severity = if is_seen || has_other_flags { Severity::Warning } else { Severity::Note };
         findings.push(
-            Finding::warning(RULE.name, flag.value_span.clone(), message)
+            Finding::new(RULE.name, severity, flag.value_span.clone(), message)
                 .label("the cloud-controller-manager gives such nodes no ID, addresses or zone")
                 .help(format!("set cloud-provider to `external` in {}, unless {} does", kubelet.field, OWN_FLAGS[0])),
         );

@@ -3,6 +3,7 @@ use kubewright_config::{ApiVersion, Kind, has_placeholder};
 use kubewright_finding::{Finding, nearest};
 use kubewright_yaml::Node;
 
+use super::section_ignored::for_join;
 use crate::input::text;
 use crate::{Command, Evidence, OnNode, Rule};
 
@@ -36,9 +37,13 @@ pub(crate) fn of_no_kind(patch: &Node) -> Option<Finding> {
 
 pub(crate) fn on_wrong_node(patch: &Node, command: Command) -> Option<Finding> {
     let kind = Kind::from_name(text(patch, "kind")).filter(|kind| !command.reads(*kind))?;
+    let is_header = |key: &str| ["apiVersion", "kind", "metadata"].contains(&key);
+    let shared = for_join(patch, None);
+    let is_all_shared =
+        patch.entries().iter().all(|entry| is_header(&entry.key) || shared.contains(&entry.key.as_str()));
     let help = match kind {
-        Kind::Init => "make it a JoinConfiguration",
-        Kind::Join => "make it an InitConfiguration",
+        Kind::Init if is_all_shared => "make it a JoinConfiguration",
+        Kind::Join if is_all_shared => "make it an InitConfiguration",
         _ => "move it to the cluster's own `kubeadmConfigPatches`",
     };
     let message = format!("this node runs `kubeadm {}`, which does not read {kind}", command.name());

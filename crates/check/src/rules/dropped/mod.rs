@@ -14,6 +14,7 @@ pub(crate) mod patch_ignored;
 mod preflight_name;
 pub(crate) mod quoted_value;
 mod reading;
+mod refused_later;
 mod section_ignored;
 mod setting_unused;
 mod shared_document_ignored;
@@ -46,4 +47,5 @@ pub(super) const RULES: &[Rule] = &[
     past_limit::RULE,
     field_too_new::RULE,
     node_cannot_register::RULE,
+    refused_later::RULE,
 ];

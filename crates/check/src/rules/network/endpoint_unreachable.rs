@@ -74,7 +74,8 @@ fn node_ports(subject: &Subject<'_>, endpoint: &Endpoint) -> Option<Finding> {
     let own = endpoint.port.map(|port| (port, "the API server"));
     let (port, owner) = own.into_iter().chain(TAKEN).find(|(port, _)| range.contains(port))?;
     let message = format!("service-node-port-range {} holds {port}, a port of {owner}", flag.value);
-    let finding = Finding::warning(RULE.name, flag.value_span.clone(), message)
+    // Nobody widens the range by accident, and few of its ports are ever given out at random.
+    let finding = Finding::note(RULE.name, flag.value_span.clone(), message)
         .label("a Service may be given it and take its traffic");
     Some(finding.help("start the range above 10259"))
 }

@@ -5,6 +5,7 @@ mod cluster_network_differs;
 mod endpoint_unreachable;
 mod etcd_tls;
 mod etcd_url;
+mod host_bits;
 mod image_path;
 mod node_mask;
 mod subnet_overlap;
@@ -15,6 +16,7 @@ use crate::Rule;
 
 pub(super) const RULES: &[Rule] = &[
     subnet_overlap::RULE,
+    host_bits::RULE,
     address_family::RULE,
     node_mask::RULE,
     cluster_network_differs::RULE,

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use kubewright_catalog::boolean;
 use kubewright_config::{Duration, Kind};
-use kubewright_finding::{Finding, Span};
+use kubewright_finding::{Finding, Severity, Span};
 use kubewright_yaml::Node;
 use serde_json::Value as Json;
 
@@ -94,5 +94,8 @@ fn own_config_file(subject: &Subject<'_>, set: &FlagSet<'_>) -> Option<Finding> 
     let finding = Finding::warning(RULE.name, flag.value_span.clone(), message)
         .label("KubeletConfiguration, its patches and kubeadm's defaults do not reach this node")
         .help("delete the flag, and use a `kubeletconfiguration` patch");
+    // A file that is supplied on purpose, in place of settings that nobody wrote, loses nothing.
+    let is_deliberate = subject.read(flag.value).is_some() && subject.documents.kubelet.is_none();
+    let finding = if is_deliberate { Finding { severity: Severity::Note, ..finding } } else { finding };
     (!subject.is_unknown(flag.value)).then_some(finding)
 }

@@ -1,10 +1,12 @@
 use std::collections::{BTreeSet, HashMap};
 
-use kubewright_config::Kind;
+use kubewright_config::{Kind, Taint};
 use kubewright_finding::{Finding, Span};
 use kubewright_yaml::Value;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
+use crate::rules::is_same_socket;
+use crate::rules::refusal::kubelet_field;
 use crate::{Evidence, MachineRole, OnNode, Origin, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -16,7 +18,8 @@ Every later one, including each replacement in a rollout, runs \
 `joinConfiguration` and sees nothing of the other. A kubelet flag, a socket, a port or a patches folder in only one \
 of them makes control planes that differ, and a setting that vanishes at the first upgrade.
 
-Write it in both. A YAML anchor keeps them the same. In a plain kubeadm file, only what no node may have of its \
+Write it in both. A YAML anchor keeps them the same. A default that one of them spells out is no difference. \
+ In a plain kubeadm file, only what no node may have of its \
 own is compared.",
     evidence: Evidence::Config,
     on_node: OnNode::Handled,
@@ -29,6 +32,13 @@ const NODE_FIELDS: [&str; 3] = ["nodeRegistration.name", "nodeRegistration.criSo
 /// A setting's path in each of the two sections.
 const CONTROL_PLANE_FIELDS: [[&str; 2]; 2] =
     [["patches.directory"; 2], ["localAPIEndpoint.bindPort", "controlPlane.localAPIEndpoint.bindPort"]];
+/// What kubeadm finds by itself, if it is told no socket.
+const CONTAINERD: &str = "unix:///run/containerd/containerd.sock";
+
+/// Defaults of the kubelet's config file that hardening guides have people repeat as flags.
+const KUBELET_DEFAULTS: [(&str, &str); 3] =
+    [("read-only-port", "0"), ("make-iptables-util-chains", "true"), ("max-pods", "110")];
+
 const SIDES: [Kind; 2] = [Kind::Init, Kind::Join];
 
 /// One side's value for a setting.
@@ -58,7 +68,11 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         .collect::<BTreeSet<_>>()
     {
         let given = flags.each_ref().map(|side| side.get(name).map(|flag| (flag.value.into(), flag.name_span.clone())));
-        findings.extend(compare(subject, &format!("the kubelet's {name}"), given));
+        let is_lone_default = given.iter().flatten().count() == 1
+            && given.iter().flatten().all(|(value, _)| restates_default(subject, name, value));
+        if !is_lone_default {
+            findings.extend(compare(subject, &format!("the kubelet's {name}"), given));
+        }
     }
     let joins_control_plane = is_control_plane_object || subject.endpoints().len() > 1;
     let of_node = NODE_FIELDS.into_iter().filter(|_| is_control_plane_object).map(|path| [path; 2]);
@@ -74,7 +88,25 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 }
 
 fn is_default(value: &Json) -> bool {
-    *value == "" || *value == 0 || *value == kubewright_config::DEFAULT_API_PORT
+    let is_containerd = value.as_str().is_some_and(|socket| is_same_socket(socket, CONTAINERD));
+    *value == ""
+        || *value == 0
+        || *value == kubewright_config::DEFAULT_API_PORT
+        || is_containerd
+        || *value == json!([Taint::control_plane()])
+}
+
+/// Whether a kubelet without the flag has the same setting from its config file.
+fn restates_default(subject: &Subject<'_>, flag: &str, value: &Json) -> bool {
+    let Some((field, _)) = kubelet_field(subject.release, flag).filter(|_| !subject.has_patches()) else {
+        return false;
+    };
+    let config = subject.renderer().kubelet_config();
+    match field.split('.').fold(&config, |map, key| &map[key]) {
+        Json::Null => KUBELET_DEFAULTS.iter().any(|(name, default)| *name == flag && value == default),
+        Json::String(own) => value == own,
+        own => value.as_str().and_then(|text| text.parse::<Json>().ok()).as_ref() == Some(own),
+    }
 }
 
 fn compare(subject: &Subject<'_>, setting: &str, given: [Given; 2]) -> Option<Finding> {

@@ -5,6 +5,7 @@ mod cluster_api_setting_differs;
 mod init_and_join_differ;
 mod join_cannot_follow_init;
 mod skip_annotation_unread;
+mod version_skew;
 
 use crate::{Addon, Rule};
 
@@ -14,6 +15,7 @@ pub(super) const RULES: &[Rule] = &[
     init_and_join_differ::RULE,
     join_cannot_follow_init::RULE,
     cluster_api_setting_differs::RULE,
+    version_skew::RULE,
 ];
 
 /// The annotation that makes Cluster API leave an addon alone.
