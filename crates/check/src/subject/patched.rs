@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kubewright_catalog::Component;
 use kubewright_config::{ApiVersion, Arg, Documents, Kind, Reader};
-use kubewright_finding::{Finding, Span};
+use kubewright_finding::{Finding, Related, Span};
 use kubewright_render::{PatchType, Patches, Renderer, flags_in, paths};
 use kubewright_yaml::{Document, Node, Path, Value};
 use serde_json::Value as Json;
@@ -92,7 +92,8 @@ impl Subject<'_> {
         !self.has_unseen_patches() && (self.unpatched.kubelet.is_some() || self.serves(Command::Init))
     }
 
-    /// Ties a finding in a patch to the user's own file. `--fix` leaves patches alone.
+    /// Moves a finding in a patch to where the user's own file names or holds that patch, with the patch's line as a
+    /// related place. `--fix` leaves patches alone.
     pub(crate) fn tie_to_config(&self, finding: &mut Finding) {
         if !self.is_in_patch(&finding.span) {
             return;
@@ -106,7 +107,12 @@ impl Subject<'_> {
         } else if let Some((folder, named_at)) = self.patches_folder()
             && paths::strip(finding.span.file(), &paths::clean(folder)).is_some()
         {
-            *finding = finding.clone().related(named_at, "the patches are named here");
+            let in_patch = std::mem::replace(&mut finding.span, named_at);
+            if !finding.message.contains(in_patch.file()) {
+                finding.message =
+                    format!("in the patch {}, line {}: {}", in_patch.file(), in_patch.line(), finding.message);
+            }
+            finding.related.insert(0, Related { span: in_patch, message: "in this patch".to_owned() });
         }
     }
 }

@@ -17,7 +17,8 @@
 //! the input after `--fix`, if the example cares
 //! ```
 //!
-//! The rule's findings must be exactly those that `#~` marks; a line of any file may have several. A `+++ /path` implies
+//! The rule's findings must be exactly those that `#~` marks; a line may have several, and one in a file of the node
+//! stands for a related place. A `+++ /path` implies
 //! `--root`, a `+++ image` implies `--images`, and `--as NAME` names the input. Every repair must converge and
 //! leave no error of a new kind.
 
@@ -155,7 +156,10 @@ fn faults(rule: &str, example: &Example<'_>) -> Vec<String> {
     for (file, line, mark) in
         lines.flat_map(|(file, line, text)| text.split(" #~").skip(1).map(move |m| (file, line, m)))
     {
-        let is_here = |finding: &Finding| finding.span.file() == file && finding.span.line() == line;
+        let is_here = |finding: &Finding| {
+            let related = finding.related.iter().map(|related| &related.span).filter(|_| file != source.name());
+            related.chain([&finding.span]).any(|span| span.file() == file && span.line() == line)
+        };
         match found.iter().position(|finding| is_here(finding) && fits(finding, mark)) {
             Some(position) => drop(found.remove(position)),
             None => faults.push(format!("line {line} lacks:{mark}")),
