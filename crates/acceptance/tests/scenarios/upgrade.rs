@@ -101,7 +101,7 @@ fn an_upgrade_minds_the_kubelet_to_come_and_the_release_that_etcd_really_runs() 
         assert!(clash.mentions("the runtime uses cgroupfs and the kubelet systemd"), "{clash}");
 
         // As a cluster that was made before 1.33 is, with kubeadm's own tag for etcd.
-        Tool::Stock.init(node, &config, "")?;
+        Tool::Stock.init(node, &config, "--skip-phases addon")?;
         node.load(NEW)?;
         node.sh(
             "sed -i 's|server: .*|server: https://node1:6443|' /etc/kubernetes/kubelet.conf; systemctl restart kubelet",
@@ -127,7 +127,8 @@ fn an_upgrade_minds_the_kubelet_to_come_and_the_release_that_etcd_really_runs() 
         node.wait_for_sh("kubectl get node node1 -o jsonpath='{.status.capacity.pods}' | grep -x 77")?;
         node.wait_for_sh("kubewright drift")?;
         // The tag is new, but the program behind it is not.
-        assert!(run("upgrade node")?.mentions("node1 runs v3.5.16"));
+        let again = run("upgrade node")?;
+        assert!(again.succeeded() && again.mentions("node1 runs v3.5.16"), "{again}");
         node.sh("grep etcd:3.5.26-0 /etc/kubernetes/manifests/etcd.yaml")?;
 
         let next = run("upgrade plan v1.35.0")?;

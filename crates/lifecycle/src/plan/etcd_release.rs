@@ -31,7 +31,9 @@ pub(super) fn take_safe_path(
         Ok(None) => return Ok(()),
         Ok(Some(shortfall)) if !is_lenient && request.upgrade.is_some() && hold_back(node, live, &shortfall)? => {
             let (name, tag) = (&plan.node, node.etcd_tag());
-            plan.warnings.push(format!(
+            // An upgrade with nothing to do shows only its notes.
+            let remarks = if tag == pod_image(live).1 { &mut plan.notes } else { &mut plan.warnings };
+            remarks.push(format!(
                 "{shortfall}. So {name} will run etcd {tag}; when every control plane has been upgraded, \
                  run the same upgrade again for etcd {wanted}"
             ));

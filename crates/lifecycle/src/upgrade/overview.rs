@@ -18,7 +18,7 @@ pub struct Offer {
     pub version: Version,
     pub description: String,
     pub components: Vec<ComponentPlan>,
-    /// Which addons are left alone, and why.
+    /// What is left alone, such as an addon, and why.
     #[serde(skip)]
     pub notes: Vec<String>,
 }
@@ -75,7 +75,7 @@ fn known_versions(current: &Version) -> Vec<Version> {
 
 fn offer(seen: &Observed, target: &Version, options: &Options, plan: &Plan) -> Result<Offer> {
     let next = seen.shared().at_version(target);
-    let (mut components, mut notes) = (Vec::new(), Vec::new());
+    let (mut components, mut notes) = (Vec::new(), plan.notes.clone());
     let mut add = |name: &dyn ToString, node: &str, current: &str, new: &str| {
         let (name, node_name) = (name.to_string(), node.to_owned());
         components.push(ComponentPlan {
