@@ -28,6 +28,7 @@ use crate::node::manifests::Manifests;
 use crate::node::watch::Watch;
 use crate::node::{Files, identity, kubelet, rules};
 use crate::phase::{Chosen, Selection};
+use crate::reset::Witness;
 use crate::{Context, Error, Reporter, Result, apply, state, tokens};
 
 /// The phases that act on the components' settings. The others run whatever the rules say of those.
@@ -140,7 +141,10 @@ impl Init<'_> {
             self.preflight()?;
         }
         let changes_node = self.is_whole && !self.files.is_dry_run();
-        let _lock = changes_node.then(apply::lock).transpose()?;
+        let locks = changes_node || self.phase_changes_node();
+        let _lock = locks.then(apply::lock).transpose()?;
+        let _witness =
+            locks.then(|| Witness::begin(&self.renderer.cluster.certificates_dir, self.reporter)).transpose()?;
         if changes_node {
             unfinished::mark()?;
         }
@@ -168,6 +172,22 @@ impl Init<'_> {
             unfinished::clear()?;
         }
         if self.chosen.has("show-join-command") { self.show_join_command() } else { Ok(()) }
+    }
+
+    /// Other users than root run phases for folders of their own.
+    fn phase_changes_node(&self) -> bool {
+        let only_asks = |step| {
+            matches!(
+                step,
+                Step::Preflight
+                    | Step::AwaitControlPlane
+                    | Step::UploadCertificates
+                    | Step::BootstrapTokens
+                    | Step::ShowJoinCommand
+            )
+        };
+        let is_real = !self.files.is_dry_run() && !self.options.print_manifest;
+        is_real && kubewright_host::system::uid() == 0 && !self.chosen.iter().all(|(_, step)| only_asks(step))
     }
 
     fn run_phase(&mut self, path: &str, step: Step) -> Result<()> {

@@ -61,6 +61,14 @@ impl Managed {
         MANAGED.iter().filter(|managed| managed.signer != Ca::Etcd || cluster.etcd.external.is_none())
     }
 
+    /// The files that hold it and its key, with `folder` as the `certificatesDir`.
+    pub(crate) fn files(&self, folder: &str) -> Vec<String> {
+        match self.place {
+            Place::Pair(stem) => ["crt", "key"].map(|ending| paths::join(folder, &format!("{stem}.{ending}"))).into(),
+            Place::Kubeconfig(path) => vec![path.to_owned()],
+        }
+    }
+
     /// The certificate on the disk, or `None` if its file is missing or its kubeconfig's user has none.
     pub fn read(&self, cluster: &ClusterConfiguration) -> Result<Option<Certificate>> {
         match self.place {

@@ -32,7 +32,12 @@ impl Reset<'_> {
         {
             self.remove_member(&peer_url)?;
         }
-        Ok(Inventory::of_etcd(&Root::machine(), &data_dir))
+        disk::list(&data_dir)?;
+        let mut inventory = Inventory::of_etcd(&Root::machine(), &data_dir);
+        if self.options.as_kubeadm {
+            inventory.claim_all_in(&[&data_dir]);
+        }
+        Ok(inventory)
     }
 
     fn remove_member(&self, peer_url: &str) -> Result<()> {
@@ -76,6 +81,9 @@ impl Reset<'_> {
 
     /// Where a member that kubeadm or kubewright made keeps its data. An etcd of the user's own is never found.
     fn etcd_data_dir(&self) -> Option<String> {
+        if self.supplied.contains(&paths::manifest(Component::Etcd.name())) {
+            return None;
+        }
         let was_control_plane = disk::exists(paths::join(&self.certificates_dir, "etcd/peer.key"));
         let configured = || match &self.cluster {
             Some((_, config)) => config.etcd.local.as_ref().map(|etcd| etcd.data_dir.clone()),

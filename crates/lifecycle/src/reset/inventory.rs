@@ -74,6 +74,13 @@ impl Inventory {
         inventory
     }
 
+    /// Takes the user's files in these folders for ours too, as kubeadm does.
+    pub fn claim_all_in(&mut self, folders: &[&str]) {
+        let is_inside =
+            |path: &mut String| folders.iter().any(|folder| paths::strip(path, &paths::clean(folder)).is_some());
+        self.ours.extend(self.users.extract_if(.., is_inside));
+    }
+
     fn sort(&mut self, disk: &dyn Disk, folder: &str, maker: fn(&str) -> Maker) {
         let (real, entry) = resolve(disk, folder);
         let mut names = disk.list(&real).filter(|_| entry == Entry::Directory).unwrap_or_default();

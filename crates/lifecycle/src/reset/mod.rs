@@ -2,7 +2,9 @@
 
 mod containers;
 mod etcd;
+mod evidence;
 mod inventory;
+mod origins;
 
 use std::time::Duration;
 
@@ -13,7 +15,11 @@ use kubewright_host::kube::Api;
 use kubewright_host::system;
 use kubewright_render::paths;
 
+pub(crate) use origins::Witness;
+
+use self::evidence::Stage;
 use self::inventory::Inventory;
+use self::origins::Origins;
 use crate::input::Input;
 use crate::node::kubelet;
 use crate::node::preflight::Preflight;
@@ -45,6 +51,8 @@ struct Reset<'a> {
     /// The cluster and its config, if it still answers.
     cluster: Option<(Api, ClusterConfiguration)>,
     certificates_dir: String,
+    /// The files under kubeadm's names that are the user's.
+    supplied: Vec<String>,
     reporter: &'a dyn Reporter,
 }
 
@@ -58,7 +66,7 @@ pub fn run(input: &Input, selection: &Selection, options: &Options, reporter: &d
         _ => config.certificates_dir.clone(),
     };
     let ignored = [options.ignored.as_slice(), &config.ignore_preflight_errors].concat();
-    let reset = Reset { config, options, ignored, cluster, certificates_dir, reporter };
+    let mut reset = Reset { config, options, ignored, cluster, certificates_dir, supplied: Vec::new(), reporter };
     if !reset.config.dry_run && system::uid() == 0 {
         fleet::respect_rollout()?;
     }
@@ -66,6 +74,7 @@ pub fn run(input: &Input, selection: &Selection, options: &Options, reporter: &d
         reset.preflight()?;
     }
     let _lock = (!reset.config.dry_run).then(apply::lock).transpose()?;
+    reset.supplied = reset.find_supplied()?;
     let etcd_data = if chosen.has("remove-etcd-member") { reset.leave_etcd()? } else { Inventory::default() };
     if chosen.has("cleanup-node") {
         reset.clean_up(&etcd_data)?
@@ -111,11 +120,27 @@ impl Reset<'_> {
         Preflight::new(&self.ignored, self.reporter).root().finish()
     }
 
+    /// kubeadm's callers put a CA in place for each `init`, and count on `reset` to clear it.
+    fn find_supplied(&self) -> Result<Vec<String>> {
+        // What cannot be listed would pass for empty.
+        self.emptied_by_kubeadm().iter().try_for_each(|folder| disk::list(folder).map(drop))?;
+        if self.options.as_kubeadm {
+            return Ok(Vec::new());
+        }
+        let named = Inventory::of_node(&Root::machine(), &self.certificates_dir).ours;
+        Origins::read()?.supplied_among(&named, &self.certificates_dir, Stage::of_machine())
+    }
+
+    fn emptied_by_kubeadm(&self) -> [&str; 4] {
+        [paths::MANIFESTS_DIR, paths::PKI_DIR, &self.certificates_dir, paths::KUBELET_DIR]
+    }
+
     fn clean_up(&self, etcd_data: &Inventory) -> Result<()> {
         if self.announce("stop the kubelet, remove its containers and unmount their volumes") {
             if !disk::exists(paths::manifest("etcd")) {
                 self.forget_node();
             }
+            Origins::restart_with(&self.supplied)?;
             state::forget_files()?;
             kubelet::stop()?;
             containers::remove_all(&self.config.cri_socket, self.reporter)?;
@@ -128,7 +153,18 @@ impl Reset<'_> {
         let mut inventory = Inventory::of_node(&Root::machine(), &self.certificates_dir);
         let backups = disk::list(KUBEADM_TMP)?.into_iter().map(|path| path.display().to_string());
         if self.config.cleanup_tmp_dir { &mut inventory.ours } else { &mut inventory.users }.extend(backups);
-        self.remove(&inventory)
+        inventory.ours.retain(|path| !self.supplied.contains(path));
+        if self.options.as_kubeadm {
+            inventory.claim_all_in(&self.emptied_by_kubeadm());
+        }
+        self.remove(&inventory)?;
+        if !self.supplied.is_empty() {
+            let effect = "A new init or join uses them, so delete them if it should not";
+            let message =
+                format!("Keeping these, which were there before init or join. {effect}:{}", listed(&self.supplied));
+            self.reporter.step(PHASE, &message);
+        }
+        Ok(())
     }
 
     /// Drops the node's record, while its own API server still has an etcd behind it.
