@@ -2,23 +2,27 @@
 //!
 //! `docs/catalog.md` lists the variables that choose the settings.
 
+mod dice;
+mod mutate;
 mod real;
 mod sample;
+mod score;
 mod setting;
 mod validation;
+mod verdicts;
 
-use std::path::PathBuf;
-use std::{env, fs};
-
-use anyhow::{Context, Result, ensure};
-use kubewright_catalog::{Catalog, Component, Minor};
+use anyhow::{Result, ensure};
+use kubewright_catalog::{Catalog, Minor};
 use kubewright_lab::{Machine, Release};
 
-use self::real::{Components, Verdict};
+pub use self::mutate::Mutator;
 pub use self::sample::Sampler;
+pub use self::score::Score;
+use self::setting::Dialect;
 pub use self::setting::{Depth, Setting};
 pub use self::validation::assert_same_validation;
-use crate::{CONFIG, Tool, findings};
+use self::verdicts::Verdict;
+use crate::{CONFIG, Tool};
 
 /// The rules whose errors say that a component cannot parse its command line.
 const PARSING_RULES: [&str; 3] = ["unknown-flag", "removed-flag", "flag-type"];
@@ -59,18 +63,15 @@ fn facts(release: Release) -> kubewright_catalog::Release {
 
 /// Fails, listing each, if `check` and the release's components disagree on any of the settings.
 #[expect(clippy::print_stderr, reason = "the test runner shows this on failure, or on request")]
-pub fn assert_agreement(machine: &Machine, release: Release, mut settings: Vec<Setting>) -> Result<()> {
-    // A component is tried before the standing one of its kind takes its ports.
-    settings.sort_by_key(|setting| (setting.component != Component::Etcd, setting.component != Component::ApiServer));
-    let mut components = Components::prepare(machine, release)?;
+pub fn assert_agreement(machine: &Machine, release: Release, settings: Vec<Setting>) -> Result<()> {
+    let verdicts = verdicts::of(machine, release, &settings)?;
     let (mut disagreements, mut refused) = (Vec::new(), 0);
-    for setting in &settings {
-        setting.write(machine, release)?;
-        let verdict = remembered(release, setting, || components.try_out(setting))?;
-        let errors = errors(machine, setting)?;
-        let predicts_exit = |(rule, _): &(String, String)| {
-            PARSING_RULES.contains(&rule.as_str())
-                || (setting.depth != Depth::Parsing && REFUSING_RULES.contains(&rule.as_str()))
+    for (setting, verdict) in settings.iter().zip(verdicts) {
+        ensure!(!matches!(verdict, Verdict::Undecided(_)), "{setting}: {verdict:?}");
+        let errors = errors(machine, release, setting, Dialect::Newest)?;
+        let predicts_exit = |error: &Error| {
+            let rule = &error.rule.as_str();
+            PARSING_RULES.contains(rule) || (setting.depth != Depth::Parsing && REFUSING_RULES.contains(rule))
         };
         let agrees = match verdict {
             Verdict::Refused(_) if setting.depth != Depth::Parsing => !errors.is_empty(),
@@ -86,26 +87,26 @@ pub fn assert_agreement(machine: &Machine, release: Release, mut settings: Vec<S
     Ok(())
 }
 
-/// The rule and message of each error.
-fn errors(machine: &Machine, setting: &Setting) -> Result<Vec<(String, String)>> {
-    let output = Tool::Kubewright.run(machine, &format!("check --root / --output json {CONFIG}"))?;
-    let findings = findings(&output).with_context(|| format!("check gave no report on {setting}"))?;
-    let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
-    let errors = findings.iter().filter(|finding| finding["severity"] == "error");
-    Ok(errors.map(|finding| (text(&finding["rule"]), text(&finding["message"]))).collect())
+/// An error that `check` reports.
+#[derive(Debug)]
+struct Error {
+    rule: String,
+    message: String,
+    /// What will happen, as the words beside the marked text say it.
+    label: String,
 }
 
-/// Keeps the real verdicts in `$AGREEMENT_CACHE`, if set, so that work on a rule does not wait for the components.
-fn remembered(release: Release, setting: &Setting, ask: impl FnOnce() -> Result<Verdict>) -> Result<Verdict> {
-    let Some(folder) = env::var_os("AGREEMENT_CACHE").map(PathBuf::from) else { return ask() };
-    let (path, key) = (folder.join(format!("{release}.tsv")), format!("{setting}\t"));
-    let known = fs::read_to_string(&path).unwrap_or_default();
-    let verdict = match known.lines().find_map(|line| line.strip_prefix(&key)) {
-        Some("") => return Ok(Verdict::Accepted),
-        Some(reason) => return Ok(Verdict::Refused(reason.into())),
-        None => ask()?,
+/// The errors that `check` finds in a setting. They are read from the text, since the JSON has no labels.
+fn errors(machine: &Machine, release: Release, setting: &Setting, dialect: Dialect) -> Result<Vec<Error>> {
+    setting.write(machine, release, dialect)?;
+    let output = Tool::Kubewright.run(machine, &format!("check --root / {CONFIG}"))?;
+    let read = |block: &str| {
+        let (rule, rest) = block.split_once("]: ")?;
+        let marks = rest.split("\n\n").next()?.lines().rfind(|line| line.contains("^ "));
+        let label = marks.and_then(|line| line.rsplit_once("^ ")).map_or("", |(_, label)| label);
+        Some(Error { rule: rule.into(), message: rest.lines().next()?.into(), label: label.into() })
     };
-    let reason = if let Verdict::Refused(reason) = &verdict { reason.as_str() } else { "" };
-    fs::write(path, format!("{known}{key}{reason}\n"))?;
-    Ok(verdict)
+    let errors = Vec::from_iter(format!("\n{}", output.stdout).split("\nerror[").skip(1).filter_map(read));
+    ensure!(output.code == i32::from(!errors.is_empty()), "check gave no report on {setting}: {output}");
+    Ok(errors)
 }

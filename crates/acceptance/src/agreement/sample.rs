@@ -7,6 +7,7 @@ use anyhow::Result;
 use kubewright_catalog::{Catalog, Component, FlagType};
 use kubewright_lab::Release;
 
+use super::dice::Dice;
 use super::{Depth, Setting, facts};
 
 /// Each is tried on flags of every type.
@@ -18,14 +19,14 @@ const WITH_FLAGS: [Component; 4] =
 /// Draws settings for one release. The names come from every release, so that many are removed or still to come.
 pub struct Sampler {
     release: Release,
-    state: u64,
+    dice: Dice,
 }
 
 impl Sampler {
     /// A sampler whose choices depend only on the release and on `$AGREEMENT_SEED`.
     pub fn new(release: Release) -> Self {
         let seed = env::var("AGREEMENT_SEED").ok().and_then(|seed| seed.parse().ok()).unwrap_or(1u64);
-        Self { release, state: seed.wrapping_mul(1000).wrapping_add(release.minor.into()) }
+        Self { release, dice: Dice(seed.wrapping_mul(1000).wrapping_add(release.minor.into())) }
     }
 
     /// `count` written settings of `depth`, or all that hold a line of `$AGREEMENT_ONLY`.
@@ -36,7 +37,7 @@ impl Sampler {
             all.retain(|setting| only.lines().any(|text| setting.to_string().contains(text)));
             return Ok(all);
         }
-        Ok((0..count.min(all.len())).map(|_| all.swap_remove(self.below(all.len()))).collect())
+        Ok((0..count.min(all.len())).map(|_| all.swap_remove(self.dice.below(all.len()))).collect())
     }
 
     /// Flags with values of any type, now and then on another component than their own.
@@ -47,9 +48,9 @@ impl Sampler {
         });
         let mut settings = Vec::new();
         while settings.len() < count {
-            let owner = self.below(WITH_FLAGS.len());
-            let component = if self.below(8) == 0 { self.pick(&WITH_FLAGS) } else { WITH_FLAGS[owner] };
-            let (name, value) = (self.pick(&names[owner]), self.pick(&VALUES));
+            let owner = self.dice.below(WITH_FLAGS.len());
+            let component = if self.dice.below(8) == 0 { self.dice.pick(&WITH_FLAGS) } else { WITH_FLAGS[owner] };
+            let (name, value) = (self.dice.pick(&names[owner]), self.dice.pick(&VALUES));
             // Flags with a syntax of their own are among the written settings.
             let flag = facts(self.release).flag(component, name);
             if flag.is_none_or(|flag| !matches!(flag.value_type, FlagType::Other | FlagType::Map | FlagType::List)) {
@@ -62,12 +63,12 @@ impl Sampler {
     /// Gates of this release and of others. One that is stable here is switched either way.
     pub fn gates(&mut self, count: usize) -> Vec<Setting> {
         let mut draw = || {
-            let component = self.pick(&Component::KUBERNETES);
-            let any = self.pick(&Vec::from_iter(Catalog::embedded().releases()));
-            let source = self.pick(&[any, facts(self.release)]);
-            let name = self.pick(&Vec::from_iter(source.gates(component))).name;
+            let component = self.dice.pick(&Component::KUBERNETES);
+            let any = self.dice.pick(&Vec::from_iter(Catalog::embedded().releases()));
+            let source = self.dice.pick(&[any, facts(self.release)]);
+            let name = self.dice.pick(&Vec::from_iter(source.gates(component))).name;
             let here = facts(self.release).gate(component, name);
-            let value = here.filter(|gate| !gate.locked).map_or(self.below(2) == 0, |gate| gate.default);
+            let value = here.filter(|gate| !gate.locked).map_or(self.dice.below(2) == 0, |gate| gate.default);
             Setting::new(component, Depth::Start).with(&match component {
                 Component::KubeProxy => format!(
                     "<- apiVersion: kubeproxy.config.k8s.io/v1alpha1, kind: KubeProxyConfiguration, \
@@ -77,15 +78,5 @@ impl Sampler {
             })
         };
         (0..count).map(|_| draw()).collect()
-    }
-
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())]
-    }
-
-    /// Knuth's linear congruential generator, whose high bits are good enough here.
-    fn below(&mut self, bound: usize) -> usize {
-        self.state = self.state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.state >> 33) as usize % bound
     }
 }

@@ -1,6 +1,8 @@
 //! `check` agrees with the real components of every measured release on which flags, gates and files they refuse.
 
-use kubewright_acceptance::agreement::{Depth, Sampler, assert_agreement, assert_same_validation, measured_releases};
+use kubewright_acceptance::agreement::{
+    Depth, Mutator, Sampler, Score, assert_agreement, assert_same_validation, measured_releases,
+};
 use kubewright_acceptance::*;
 
 #[test]
@@ -23,14 +25,21 @@ fn check_agrees_with_the_components_of_older_releases() -> Result<()> {
 
 #[test]
 #[ignore = "needs root"]
-fn check_agrees_with_a_kubelet_that_has_a_runtime() -> Result<()> {
+fn check_agrees_with_components_that_get_to_work() -> Result<()> {
     let release = Release::NEWEST;
-    on_nodes(1, release, |cluster| {
-        let node = cluster.node(1);
-        // kubeadm would start the service, which would take the ports of the kubelet on trial.
-        node.sh("systemctl stop kubelet; rm /etc/systemd/system/kubelet.service; systemctl daemon-reload")?;
-        assert_agreement(node, release, Sampler::new(release).written(Depth::Runtime, usize::MAX)?)
-    })
+    assert_agreement(&*sandbox(release)?, release, Sampler::new(release).written(Depth::Runtime, usize::MAX)?)
+}
+
+/// The method is in `docs/agreement.md`.
+#[test]
+#[ignore = "needs root"]
+fn check_finds_what_the_components_refuse_of_random_mutations() -> Result<()> {
+    let number = |name, default| std::env::var(name).map_or(Ok(default), |text| text.parse::<usize>());
+    let (seed, count) = (number("AGREEMENT_SEED", 1)?, number("AGREEMENT_COUNT", 300)?);
+    let score = Score::measure(&Mutator::new()?, seed.try_into()?, count)?;
+    eprintln!("{score}");
+    ensure!(score.meets_the_target(), "check must find 95% of what is refused, and call nothing fatal that is not");
+    Ok(())
 }
 
 #[test]
