@@ -26,9 +26,18 @@ pub fn fits(shape: Shape, node: &Node) -> bool {
 
 /// Whether `text` is a quantity such as `100Mi`.
 pub fn is_quantity(text: &str) -> bool {
-    const SUFFIXES: [&str; 16] = ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+    quantity(text).is_some()
+}
+
+/// The amount that a quantity such as `100Mi` stands for.
+pub fn quantity(text: &str) -> Option<f64> {
+    const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+    const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
     let number = text.trim_end_matches(char::is_alphabetic);
-    number.parse::<f64>().is_ok() && text.strip_prefix(number).is_some_and(|suffix| SUFFIXES.contains(&suffix))
+    let suffix = text.strip_prefix(number)?;
+    let power = |suffixes: &[&str], first: i32| (first..).zip(suffixes).find(|(_, it)| **it == suffix).map(|(n, _)| n);
+    let unit = power(&DECIMAL, -3).map(|n| 1000f64.powi(n)).or_else(|| power(&BINARY, 1).map(|n| 1024f64.powi(n)))?;
+    Some(number.parse::<f64>().ok()? * unit)
 }
 
 /// What `shape` takes, to follow "must be".

@@ -27,7 +27,10 @@ use crate::{CONFIG, Tool};
 /// The rules whose errors say that a component cannot parse its command line.
 const PARSING_RULES: [&str; 3] = ["unknown-flag", "removed-flag", "flag-type"];
 /// The other rules whose errors say that a component exits. An error of any other rule may mean "does nothing".
-const REFUSING_RULES: [&str; 20] = [
+const REFUSING_RULES: [&str; 23] = [
+    "credential-provider-config",
+    "leader-migration-config",
+    "unusable-file",
     "flag-syntax",
     "flag-value",
     "flag-conflict",
@@ -67,13 +70,13 @@ pub fn assert_agreement(machine: &Machine, release: Release, settings: Vec<Setti
     let verdicts = verdicts::of(machine, release, &settings)?;
     let (mut disagreements, mut refused) = (Vec::new(), 0);
     for (setting, verdict) in settings.iter().zip(verdicts) {
-        ensure!(!matches!(verdict, Verdict::Undecided(_)), "{setting}: {verdict:?}");
         let errors = errors(machine, release, setting, Dialect::Newest)?;
         let predicts_exit = |error: &Error| {
             let rule = &error.rule.as_str();
             PARSING_RULES.contains(rule) || (setting.depth != Depth::Parsing && REFUSING_RULES.contains(rule))
         };
         let agrees = match verdict {
+            Verdict::Undecided(_) => false,
             Verdict::Refused(_) if setting.depth != Depth::Parsing => !errors.is_empty(),
             _ => errors.iter().any(predicts_exit) == matches!(verdict, Verdict::Refused(_)),
         };

@@ -199,7 +199,10 @@ impl<'a> Components<'a> {
         // A kubelet refuses the checkpoints of one that had other policies. The flags are split as systemd splits them.
         let flags = self.machine.sh("cd /var/lib/kubelet; rm -f ./*_state; chmod 777 .
             sed 's/^[^\"]*\"//; s/\"$//' kubeadm-flags.env")?;
-        let kubeconfig = if depth == Depth::Runtime { "/etc/kubernetes/kubelet.conf" } else { NO_KUBECONFIG };
+        let kubeconfig = match depth {
+            Depth::Runtime => "/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/lab-files/scheduler.conf",
+            _ => NO_KUBECONFIG,
+        };
         let program = self.release.program("kubelet");
         Ok(words(&format!(
             "{UNPRIVILEGED} {program} --config=/var/lib/kubelet/config.yaml --kubeconfig={kubeconfig} {flags}"

@@ -13,7 +13,7 @@ const RELEASE: Release = Release::NEWEST;
 /// A label that holds one of these says that kubeadm will not go on.
 const STOPS_KUBEADM: [&str; 3] = ["kubeadm refuses", "kubeadm cannot read", "the command will fail"];
 /// A label that holds one of these says that a component will not start.
-const STOPS_COMPONENT: [&str; 3] = ["exit", "never starts", "will run no Pod"];
+const STOPS_COMPONENT: [&str; 2] = ["exit", "never starts"];
 
 #[derive(Clone, Copy, Default)]
 struct Counts {

@@ -29,6 +29,9 @@ const WRITTEN: [&str; 3] = [
     include_str!("../../settings/files.txt"),
     include_str!("../../settings/components.txt"),
 ];
+/// Settings whose rules make no claim about releases before [`RECENT_SINCE`].
+const RECENT: &str = include_str!("../../settings/recent.txt");
+const RECENT_SINCE: u32 = 30;
 
 /// Flags and a file for one component.
 #[derive(Clone, Debug)]
@@ -63,10 +66,12 @@ pub enum Depth {
 }
 
 impl Setting {
-    /// The settings of `settings/` that can be written for `release`.
+    /// The settings of `settings/`, or of `$AGREEMENT_FILE`, that can be written for `release`.
     pub(super) fn written(release: Release) -> Result<Vec<Self>> {
         let (mut section, mut settings) = (None, Vec::new());
-        for line in WRITTEN.iter().flat_map(|text| text.lines()) {
+        let own = std::env::var_os("AGREEMENT_FILE").map(std::fs::read_to_string).transpose()?;
+        let recent = if release.minor >= RECENT_SINCE { RECENT } else { "" };
+        for line in own.unwrap_or_else(|| WRITTEN.concat() + recent).lines() {
             if let Some(heading) = line.strip_prefix("= ") {
                 let (name, rest) = heading.split_once(' ').unwrap_or((heading, ""));
                 let component = Component::from_name(name).with_context(|| format!("no component: {line}"))?;
@@ -120,7 +125,7 @@ impl Setting {
         let names: BTreeSet<_> = self.flags.iter().map(|(name, _)| name).collect();
         let facts = super::facts(release);
         // The machines have etcd 3.5 only, and a map of flags holds each name once.
-        (self.component != Component::Etcd || facts.images().etcd.starts_with("3.5."))
+        (self.component != Component::Etcd || facts.images().etcd >= "3.5")
             && (names.len() == self.flags.len() || takes_lists(release))
     }
 
@@ -146,7 +151,8 @@ impl Setting {
         } else {
             self.flags.iter().map(|(name, value)| (name.clone(), json!(value))).collect()
         };
-        let mut init = json!({"nodeRegistration": {"criSocket": "unix:///run/containerd/containerd.sock"}});
+        let mut init =
+            json!({"nodeRegistration": {"name": "node1", "criSocket": "unix:///run/containerd/containerd.sock"}});
         let mut cluster = json!({});
         let volumes = json!([{"name": "files", "hostPath": FILES, "mountPath": FILES}]);
         let pod = json!({"extraArgs": flags, "extraVolumes": volumes});

@@ -14,7 +14,7 @@ const P384_SINCE: u16 = 34;
 
 pub(super) fn validate(v: &mut Cluster<'_>, release: Release) {
     let cluster = &v.doc.value;
-    v.version("kubernetesVersion", &cluster.kubernetes_version);
+    v.version("kubernetesVersion", &cluster.kubernetes_version, super::REFUSED);
     v.absolute("certificatesDir", &cluster.certificates_dir);
     repository(v, "imageRepository", &cluster.image_repository);
     repository(v, "dns.imageRepository", &cluster.dns.image_repository);

@@ -35,6 +35,8 @@ pub fn validate(documents: &Documents, release: Release) -> Vec<Finding> {
     findings
 }
 
+const REFUSED: &str = "kubeadm refuses the config";
+
 struct Validator<'a, T> {
     doc: &'a Doc<T>,
     findings: &'a mut Vec<Finding>,
@@ -43,11 +45,13 @@ struct Validator<'a, T> {
 impl<T> Validator<'_, T> {
     /// Reports that the value at `path` has a `problem`, which reads on from its name.
     fn refuse(&mut self, path: impl Into<Path>, problem: impl AsRef<str>, help: impl Into<String>) {
-        let path = path.into();
+        self.report(path.into(), problem.as_ref(), REFUSED, help.into());
+    }
+
+    fn report(&mut self, path: Path, problem: &str, effect: &str, help: String) {
         if !self.doc.is_unknown(&path) {
-            let message = format!("`{path}` {}", problem.as_ref());
-            let finding = Finding::error(rule::INVALID_VALUE, self.doc.span(&path), message);
-            self.findings.push(finding.label("kubeadm refuses the config").help(help));
+            let finding = Finding::error(rule::INVALID_VALUE, self.doc.span(&path), format!("`{path}` {problem}"));
+            self.findings.push(finding.label(effect).help(help));
         }
     }
 
@@ -69,10 +73,10 @@ impl<T> Validator<'_, T> {
         }
     }
 
-    fn version(&mut self, path: &str, version: &str) {
+    fn version(&mut self, path: &str, version: &str, effect: &str) {
         if !version.is_empty() && version.parse::<crate::WantedVersion>().is_err() {
             let help = "write all three numbers, such as v1.34.3, or a label such as stable-1.34";
-            self.refuse(path, format!("is not a version: {version}"), help);
+            self.report(path.into(), &format!("is not a version: {version}"), effect, help.into());
         }
     }
 }

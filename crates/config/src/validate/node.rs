@@ -6,6 +6,8 @@ use crate::{
     ApiEndpoint, InitConfiguration, JoinConfiguration, NodeRegistration, ResetConfiguration, UpgradeConfiguration,
 };
 
+/// kubeadm's validation passes these.
+const FAILS_LATER: &str = "the command that uses it fails";
 const PULL_POLICIES: [&str; 3] = ["Always", "IfNotPresent", "Never"];
 
 pub(super) fn validate_init(v: &mut Validator<'_, InitConfiguration>) {
@@ -42,9 +44,9 @@ pub(super) fn validate_reset(v: &mut Validator<'_, ResetConfiguration>) {
 
 pub(super) fn validate_upgrade(v: &mut Validator<'_, UpgradeConfiguration>) {
     let upgrade = &v.doc.value;
-    v.version("apply.kubernetesVersion", &upgrade.apply.kubernetes_version);
-    v.version("diff.kubernetesVersion", &upgrade.diff.kubernetes_version);
-    v.version("plan.kubernetesVersion", &upgrade.plan.kubernetes_version);
+    v.version("apply.kubernetesVersion", &upgrade.apply.kubernetes_version, FAILS_LATER);
+    v.version("diff.kubernetesVersion", &upgrade.diff.kubernetes_version, FAILS_LATER);
+    v.version("plan.kubernetesVersion", &upgrade.plan.kubernetes_version, FAILS_LATER);
     let steps = [
         ("apply", &upgrade.apply.patches, &upgrade.apply.image_pull_policy),
         ("node", &upgrade.node.patches, &upgrade.node.image_pull_policy),
@@ -72,7 +74,8 @@ fn registration<T>(v: &mut Validator<'_, T>, node: &NodeRegistration) {
 fn socket<T>(v: &mut Validator<'_, T>, path: &str, socket: &str) {
     // Only a Windows node has named pipes, and only its own kubeadm accepts them.
     if !socket.is_empty() && !socket.contains("npipe:") && !socket.starts_with("unix://") {
-        v.refuse(path, format!("is not a Unix socket: {socket}"), "write it as unix:///run/containerd/containerd.sock");
+        let help = "write it as unix:///run/containerd/containerd.sock".into();
+        v.report(path.into(), &format!("is not a Unix socket: {socket}"), FAILS_LATER, help);
     }
 }
 

@@ -2,7 +2,7 @@ use kubewright_catalog::Component;
 use kubewright_finding::{Finding, Span};
 
 use crate::certainty::as_tried;
-use crate::rules::refusal::{ALWAYS, Process, Releases, since};
+use crate::rules::refusal::{ALWAYS, Process, Releases, TRIED, since};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -32,6 +32,12 @@ const PARTNERS: &[(&str, &str, Releases)] = &[
     ("oidc-client-id", "oidc-issuer-url", ALWAYS),
     ("service-account-issuer", "service-account-signing-key-file", 0..=18),
     ("exit-on-lock-contention=true", "lock-file", ALWAYS),
+    ("image-credential-provider-config", "image-credential-provider-bin-dir", TRIED),
+    ("image-credential-provider-bin-dir", "image-credential-provider-config", TRIED),
+    ("emulation-forward-compatible=true", "emulated-version", ALWAYS),
+    ("runtime-config-emulation-forward-compatible=true", "emulated-version", ALWAYS),
+    ("enable-log-rotation=true", "log-outputs", ALWAYS),
+    ("experimental-enable-lease-checkpoint-persist=true", "experimental-enable-lease-checkpoint", ALWAYS),
 ];
 
 /// A flag, and the gate without which it is refused.
@@ -43,18 +49,38 @@ const GATED: &[(&str, &str)] = &[
     ("peer-ca-file", "UnknownVersionInteroperabilityProxy"),
     ("service-account-signing-endpoint", "ExternalServiceAccountTokenSigner"),
     ("requestheader-uid-headers", "RemoteRequestHeaderUID"),
+    ("logging-format=json", "LoggingBetaOptions"),
+    ("log-json-split-stream=true", "LoggingAlphaOptions"),
+    ("log-text-split-stream=true", "LoggingAlphaOptions"),
+    ("log-json-info-buffer-size", "LoggingAlphaOptions"),
+    ("log-text-info-buffer-size", "LoggingAlphaOptions"),
+];
+
+/// Flags that name a certificate and its key, less the endings that tell the two apart.
+const KEY_PAIRS: [(Component, &str); 10] = [
+    (Component::ApiServer, "tls-"),
+    (Component::ControllerManager, "tls-"),
+    (Component::Scheduler, "tls-"),
+    (Component::ControllerManager, "cluster-signing-"),
+    (Component::ControllerManager, "cluster-signing-kube-apiserver-client-"),
+    (Component::ControllerManager, "cluster-signing-kubelet-client-"),
+    (Component::ControllerManager, "cluster-signing-kubelet-serving-"),
+    (Component::ControllerManager, "cluster-signing-legacy-unknown-"),
+    (Component::Etcd, "client-"),
+    (Component::Etcd, "peer-client-"),
 ];
 
 /// From here on any `oidc-` flag, even an empty one, needs the issuer and the client.
 const OIDC_IS_STRICT: Releases = since(29);
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
-    let has_flags = |process: &Process<'_>| process.component != Component::Etcd && !process.set.flags.is_empty();
-    for process in Process::all(subject).filter(has_flags) {
+    for process in Process::all(subject).filter(|process| !process.set.flags.is_empty()) {
         let partners = PARTNERS.iter().filter(|(.., releases)| process.is_at(releases));
         let mut found = Vec::from_iter(partners.filter_map(|(given, needed, _)| lacks(process, given, needed)));
         found.extend(GATED.iter().filter_map(|(name, gate)| gated(process, name, gate)));
         found.extend(stray_oidc_flag(process));
+        let pairs = KEY_PAIRS.iter().filter(|(component, _)| *component == process.component && process.is_at(&TRIED));
+        found.extend(pairs.filter_map(|(_, prefix)| half_a_pair(process, prefix)));
         findings.extend(found.into_iter().map(|finding| as_tried(subject, finding.label(process.exits()))));
     }
 }
@@ -88,10 +114,23 @@ fn lacks(process: Process<'_>, given: &str, needed: &str) -> Option<Finding> {
 }
 
 fn gated(process: Process<'_>, name: &str, gate: &str) -> Option<Finding> {
-    let span =
-        place(process, name).filter(|_| process.component == Component::ApiServer && process.gate_is_off(gate))?;
+    // The kubelet's flags for logs are judged with the fields that they stand for.
+    let is_its_format = process.component == Component::Kubelet && name.starts_with("logging-");
+    let is_zero = process.get(name).is_some_and(|flag| flag.value == "0");
+    let span = place(process, name).filter(|_| !is_its_format && !is_zero && process.gate_is_off(gate))?;
     let finding = Finding::error(RULE.name, span, format!("{name} needs the feature gate {gate}, which is off"));
     Some(finding.help(format!("add {gate}=true to the component's feature-gates")))
+}
+
+fn half_a_pair(process: Process<'_>, prefix: &str) -> Option<Finding> {
+    let key = if prefix == "tls-" { "private-key-file" } else { "key-file" };
+    let names = [format!("{prefix}cert-file"), format!("{prefix}{key}")];
+    let flag = names.iter().find_map(|name| process.get(name))?;
+    // With no Pod to ask, the other half may be kubeadm's own.
+    process.in_pod(flag.name)?;
+    let [missing] = Vec::from_iter(names.iter().filter(|name| !process.has(name)))[..] else { return None };
+    let message = format!("{} and {} work only together, and {missing} has no value", names[0], names[1]);
+    Some(Finding::error(RULE.name, flag.name_span.clone(), message).help("give both, or neither"))
 }
 
 fn stray_oidc_flag(process: Process<'_>) -> Option<Finding> {

@@ -1,5 +1,6 @@
 use kubewright_catalog::{Component, Flag, FlagType};
 use kubewright_config::net::parse_ip;
+use kubewright_config::shape::is_quantity;
 use kubewright_finding::Finding;
 
 use crate::certainty::{as_tried, soften};
@@ -24,6 +25,19 @@ into booleans.",
 /// Flags with a syntax of their own: names parted by spaces, the test of one comma-separated entry, and the form.
 type Syntax = (&'static str, fn(&str) -> bool, &'static str);
 
+/// Those of them that take one value, which may hold commas.
+const WHOLE: [&str; 9] = [
+    "apiserver-count",
+    "default-watch-cache-size",
+    "kubelet-port",
+    "kubelet-read-only-port",
+    "log-json-info-buffer-size",
+    "log-text-info-buffer-size",
+    "oidc-required-claim",
+    "seccomp-default",
+    "service-node-port-range",
+];
+
 const SYNTAXES: &[Syntax] = &[
     (
         "oidc-required-claim kube-reserved system-reserved qos-reserved eviction-soft-grace-period \
@@ -35,6 +49,11 @@ const SYNTAXES: &[Syntax] = &[
     ("register-with-taints", is_taint, "taints such as key=value:NoSchedule"),
     ("service-node-port-range", |entry| forms::port_range(entry).is_some(), "a range such as 30000-32767"),
     ("seccomp-default", |entry| forms::boolean(entry).is_some(), "true or false"),
+    ("vmodule", is_module_level, "entries such as server*=4"),
+    ("manifest-url-header", |entry| entry.contains(':'), "pairs such as name:value"),
+    ("log-json-info-buffer-size log-text-info-buffer-size", is_quantity, "a quantity such as 1Mi"),
+    ("apiserver-count default-watch-cache-size", |entry| forms::integer(entry).is_some(), "a whole number"),
+    ("kubelet-port kubelet-read-only-port", |entry| forms::integer(entry).is_some_and(|port| port >= 0), "a port"),
     ("v", |entry| entry.parse::<u32>().is_ok() || entry.starts_with('-'), "a number such as 2"),
 ];
 
@@ -85,14 +104,29 @@ fn wanted_by_type(value_type: FlagType, value: &str) -> Option<&'static str> {
 
 fn wanted_by_syntax(process: Process<'_>, flag: Flag, value: &str) -> Option<&'static str> {
     if flag.name == "tls-sni-cert-key" {
-        let files = value.split(':').next().unwrap_or(value);
-        return (files.split(',').count() != 2).then_some("CERT,KEY or CERT,KEY:NAME,NAME");
+        let (files, names) = value.split_once(':').unwrap_or((value, "any"));
+        return (files.split(',').count() != 2 || names.trim().is_empty()).then_some("CERT,KEY or CERT,KEY:NAME,NAME");
+    }
+    if flag.name == "reserved-memory" {
+        let is_limit = |limit: &str| limit.split_once('=').is_some_and(|(_, amount)| is_quantity(amount));
+        let is_node = |node: &str| {
+            node.split_once(':')
+                .is_some_and(|(id, limits)| id.parse::<u32>().is_ok() && limits.split(',').all(is_limit))
+        };
+        return (!value.is_empty() && !value.split(';').all(is_node))
+            .then_some("entries such as 0:memory=1Gi;1:memory=1Gi");
     }
     let (_, is_valid, wanted) = SYNTAXES.iter().find(|(names, ..)| names.split(' ').any(|name| name == flag.name))?;
-    // A claim's value may hold commas.
-    let entries = if flag.name == "oidc-required-claim" { vec![value] } else { value.split(',').collect() };
-    let is_wrong = entries.iter().any(|entry| !entry.is_empty() && !is_valid(entry));
+    let may_be_empty = ["oidc-required-claim", "service-node-port-range"].contains(&flag.name);
+    let is_wrong = match WHOLE.contains(&flag.name) {
+        true => !(is_valid(value) || (may_be_empty && value.is_empty())),
+        false => value.split(',').any(|entry| !entry.is_empty() && !is_valid(entry)),
+    };
     (is_wrong && process.component != Component::Etcd).then_some(wanted)
+}
+
+fn is_module_level(entry: &str) -> bool {
+    entry.split_once('=').is_some_and(|(pattern, level)| !pattern.is_empty() && level.parse::<u32>().is_ok())
 }
 
 fn is_taint(entry: &str) -> bool {

@@ -1,9 +1,9 @@
 use kubewright_catalog::Component;
 use kubewright_config::Kind;
-use kubewright_config::net::{parse_cidr, parse_cidrs, parse_ip, split_host_port};
+use kubewright_config::net::{parse_cidr, parse_ip, split_host_port};
 use kubewright_finding::Finding;
 
-use crate::rules::refusal::{Field, Inspection, forms, since};
+use crate::rules::refusal::{Field, Inspection, TRIED, forms, shared, since};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -27,9 +27,14 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     addresses(&root);
     local_traffic(&root);
     root.get("oomScoreAdj").within(-1000.0..=1000.0, "from -1000 to 1000");
-    root.get("logging.format").one_of(forms::LOG_FORMATS);
-    for path in ["maxPerCore", "min", "tcpEstablishedTimeout", "tcpCloseWaitTimeout"] {
+    shared::logging(&root);
+    shared::hidden_metrics(&root);
+    for path in ["maxPerCore", "min", "tcpEstablishedTimeout", "tcpCloseWaitTimeout", "udpTimeout", "udpStreamTimeout"]
+    {
         root.get("conntrack").get(path).within(0.0.., "zero or more");
+    }
+    for path in ["configSyncPeriod", "clientConnection.burst"].iter().filter(|_| root.is_at(TRIED)) {
+        root.get(path).within(0.0.., "zero or more");
     }
     findings.extend(inspection.take_findings(RULE.name));
 }
@@ -47,7 +52,15 @@ fn mode(root: &Field<'_>) {
     }
     let section = root.get(if mode.is_filled() { mode.text() } else { "iptables" });
     section.get("masqueradeBit").within(0.0..=31.0, "from 0 to 31");
-    let period = section.get("syncPeriod").number_or(0.0).map(|period| if period == 0.0 { 30.0 } else { period });
+    if root.is_at(TRIED) {
+        if mode.is_filled() && mode.text() != "iptables" {
+            root.get("iptables.masqueradeBit").within(0.0..=31.0, "from 0 to 31");
+        }
+        for path in ["syncPeriod", "tcpTimeout", "tcpFinTimeout", "udpTimeout"] {
+            section.get(path).within(0.0.., "zero or more");
+        }
+    }
+    let period = section.get("syncPeriod").nonzero_or(30.0).filter(|period| *period > 0.0);
     section
         .get("minSyncPeriod")
         .within(0.0..=period.unwrap_or(f64::MAX), "at most `syncPeriod`, which is 30s by default");
@@ -55,7 +68,7 @@ fn mode(root: &Field<'_>) {
         section.get("scheduler").one_of(&["rr", "wrr", "lc", "wlc", "lblc", "lblcr", "sh", "dh", "sed", "nq"]);
     }
     for subnet in section.get("excludeCIDRs").items() {
-        subnet.form(|text| parse_cidr(text).is_some(), "a CIDR such as 192.0.2.1/32");
+        subnet.required().form(|text| parse_cidr(text).is_some(), "a CIDR such as 192.0.2.1/32");
     }
 }
 
@@ -68,13 +81,8 @@ fn addresses(root: &Field<'_>) {
     for path in ["metricsBindAddress", "healthzBindAddress"] {
         root.get(path).form(is_endpoint, "an IP address with an optional port, such as 0.0.0.0:10249");
     }
-    let is_pod_range = |text: &str| match parse_cidrs(text).as_deref() {
-        Some([_]) => true,
-        Some([one, other]) => one.addr().is_ipv4() != other.addr().is_ipv4(),
-        _ => false,
-    };
     if ["", "ClusterCIDR"].contains(&root.get("detectLocalMode").text()) {
-        root.get("clusterCIDR").form(is_pod_range, "one CIDR, or one of each family");
+        root.get("clusterCIDR").form(forms::is_dual_stack_at_most, "one CIDR, or one of each family");
     }
     if root.is_at(0..=30) {
         root.get("portRange").form(|text| forms::port_range(text).is_some(), "a range such as 300-2000");
@@ -90,7 +98,9 @@ fn addresses(root: &Field<'_>) {
     }
     for range in &ranges {
         let is_primary = |text: &str| text == "primary" && ranges.len() == 1 && root.is_at(since(31));
-        range.form(|text| is_primary(text) || parse_cidr(text).is_some(), "a CIDR, or from 1.31 `primary` alone");
+        range
+            .required()
+            .form(|text| is_primary(text) || parse_cidr(text).is_some(), "a CIDR, or from 1.31 `primary` alone");
     }
 }
 

@@ -4,7 +4,8 @@ use kubewright_config::shape::is_quantity;
 use kubewright_finding::{Finding, Severity, Span};
 use kubewright_yaml::{Node, Value};
 
-use crate::rules::refusal::{Field, Inspection, Process, advice, forms, overlay_kubelet_flags, since};
+use super::kubelet_resources;
+use crate::rules::refusal::{Field, Inspection, Process, TRIED, advice, forms, overlay_kubelet_flags, shared, since};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -27,7 +28,10 @@ const CHOICES: &[(&str, &[&str])] = &[
     ("configMapAndSecretChangeDetectionStrategy", &["Get", "Cache", "Watch"]),
     ("cpuManagerPolicy", &["none", "static"]),
     ("hairpinMode", &["none", "hairpin-veth", "promiscuous-bridge"]),
-    ("logging.format", forms::LOG_FORMATS),
+    (
+        "imagePullCredentialsVerificationPolicy",
+        &["NeverVerify", "NeverVerifyPreloadedImages", "NeverVerifyAllowlistedImages", "AlwaysVerify"],
+    ),
     ("memoryManagerPolicy", &["None", "Static"]),
     ("tlsMinVersion", forms::TLS_VERSIONS),
     ("topologyManagerPolicy", &["none", "best-effort", "restricted", "single-numa-node"]),
@@ -51,35 +55,28 @@ const RANGES: &[(&str, u16, f64, f64, &str)] = &[
     ("containerLogMaxFiles", 33, 2.0, f64::MAX, "two or more"),
     ("containerLogMonitorInterval", 0, 3.0, f64::MAX, "3s or more"),
     ("memoryThrottlingFactor", 0, f64::MIN_POSITIVE, 1.0, "above 0 and at most 1"),
-    ("tracing.samplingRatePerMillion", 25, 0.0, 1e6, "from 0 to 1000000"),
+    ("iptablesDropBit iptablesMasqueradeBit", 30, 0.0, 31.0, "from 0 to 31"),
+    ("nodeStatusMaxImages", 30, -1.0, f64::MAX, "-1 or more"),
+    ("syncFrequency fileCheckFrequency imageMaximumGCAge runtimeRequestTimeout", 30, 0.0, f64::MAX, "zero or more"),
+    ("crashLoopBackOff.maxContainerRestartPeriod", 32, 1.0, 300.0, "from 1s to 5m"),
 ];
+
+const ENSURES_PULLS: &str = "KubeletEnsureSecretPulledImages";
 
 /// A field, and the gate without which it cannot be used.
 const GATED: &[(&str, &str)] = &[
     ("crashLoopBackOff.maxContainerRestartPeriod", "KubeletCrashLoopBackOffMax"),
     ("enableSystemLogQuery", "NodeLogQuery"),
     ("imageMaximumGCAge", "ImageMaximumGCAge"),
-    ("imagePullCredentialsVerificationPolicy", "KubeletEnsureSecretPulledImages"),
+    ("imagePullCredentialsVerificationPolicy", ENSURES_PULLS),
     ("memorySwap.swapBehavior", "NodeSwap"),
+    ("preloadedImagesVerificationAllowlist", ENSURES_PULLS),
     ("seccompDefault", "SeccompDefault"),
     ("serverTLSBootstrap", "RotateKubeletServerCertificate"),
     ("shutdownGracePeriod", "GracefulNodeShutdown"),
     ("shutdownGracePeriodByPodPriority", "GracefulNodeShutdownBasedOnPodPriority"),
     ("tracing", "KubeletTracing"),
 ];
-
-const SIGNALS: [&str; 9] = [
-    "memory.available",
-    "allocatableMemory.available",
-    "nodefs.available",
-    "nodefs.inodesFree",
-    "imagefs.available",
-    "imagefs.inodesFree",
-    "containerfs.available",
-    "containerfs.inodesFree",
-    "pid.available",
-];
-const RESOURCES: [&str; 4] = ["cpu", "memory", "ephemeral-storage", "pid"];
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let written = subject.documents.written(Kind::Kubelet);
@@ -94,13 +91,14 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         let inspection = Inspection::new(subject, Component::Kubelet, process);
         let root = inspection.root(&config);
         single_fields(&root);
-        thresholds(&root);
+        kubelet_resources::single_fields(&root);
         let has_own_file = process.is_some_and(|it| it.filled("config").or(it.filled("config-dir")).is_some());
         // Otherwise a field that is not written here may be set elsewhere.
         if !joins && !has_own_file && subject.knows_kubelet_config() {
             gated_fields(&root);
             enforcement(&root);
             dependent_fields(&root);
+            kubelet_resources::dependent_fields(&root);
         }
         findings.extend(inspection.take_findings(RULE.name));
     }
@@ -118,13 +116,22 @@ fn single_fields(root: &Field<'_>) {
     }
     let swap = if root.is_at(since(30)) { ["NoSwap", "LimitedSwap"] } else { ["UnlimitedSwap", "LimitedSwap"] };
     root.get("memorySwap.swapBehavior").one_of(&swap);
-    root.get("registerWithTaints").items().iter().for_each(|taint| taint.get("effect").one_of(forms::TAINT_EFFECTS));
+    shared::logging(root);
+    shared::hidden_metrics(root);
+    if root.is_at(since(25)) {
+        shared::tracing(&root.get("tracing"));
+    }
+    root.get("registerWithTaints").items().iter().for_each(taint);
+    if root.is_at(TRIED) {
+        later_fields(root);
+    }
     root.get("containerLogMaxSize").form(is_quantity, "a quantity such as 10Mi");
-    root.get("reservedSystemCPUs").form(is_cpu_set, "a list of CPUs such as 0,2-3");
     for sysctl in root.get("allowedUnsafeSysctls").items() {
-        let namespaced = ["kernel.shm", "kernel.msg", "kernel.sem", "kernel.domainname", "fs.mqueue.", "net.", "user."];
-        let is_namespaced = |name: &str| namespaced.iter().any(|prefix| name.replace('/', ".").starts_with(prefix));
-        sysctl.form(is_namespaced, "a sysctl that each Pod has its own copy of, such as net.core.somaxconn");
+        let is_older = |name: &str| !root.is_at(TRIED) && ["shm", "msg"].iter().any(|it| name.contains(it));
+        sysctl.required().form(
+            |name| is_namespaced(name) || is_older(name),
+            "a sysctl that each Pod has its own copy of, such as net.core.somaxconn",
+        );
     }
     let enforced = root.get("enforceNodeAllocatable").items();
     let compressible = ["system-reserved-compressible", "kube-reserved-compressible"].into_iter();
@@ -142,29 +149,65 @@ fn single_fields(root: &Field<'_>) {
     }
 }
 
-fn thresholds(root: &Field<'_>) {
-    let known = |key: &str, field: &Field<'_>, choices: &[&str]| {
-        if !choices.contains(&key) {
-            field.refuse("is not something that the kubelet measures", advice(key, choices.iter().copied()));
-        }
-    };
-    for (signal, limit) in ["evictionHard", "evictionSoft"].iter().flat_map(|map| root.get(map).entries()) {
-        known(signal, &limit, &SIGNALS);
-        let is_percentage =
-            |text: &str| text.strip_suffix('%').is_some_and(|n| n.parse().is_ok_and(|n: f64| n <= 100.0));
-        limit.form(|text| is_quantity(text) || is_percentage(text), "a quantity such as 100Mi, or a percentage");
-    }
-    for (_, period) in root.get("evictionSoftGracePeriod").entries() {
-        period.form(|text| forms::seconds(text).is_some(), "a duration such as 1m30s");
-    }
-    for (resource, amount) in ["kubeReserved", "systemReserved"].iter().flat_map(|map| root.get(map).entries()) {
-        known(resource, &amount, &RESOURCES);
-        amount.form(is_quantity, "a quantity such as 100m or 1Gi");
+fn taint(taint: &Field<'_>) {
+    taint.get("effect").one_of(forms::TAINT_EFFECTS);
+    if taint.is_at(TRIED) {
+        taint.get("key").required().form(forms::is_label_key, "a name such as example.com/gpu");
+        taint.get("value").form(forms::is_label_value, "at most 63 letters, digits, `-`, `_` and `.`");
+        taint.get("timeAdded").forbidden("for a node's own taint");
     }
 }
 
-fn is_in_use(field: &Field<'_>) -> bool {
-    field.is_filled() && !field.is(false) && field.number() != Some(0.0)
+fn is_namespaced(pattern: &str) -> bool {
+    const NAMES: [&str; 12] = [
+        "kernel.domainname",
+        "kernel.sem",
+        "kernel.msg",
+        "kernel.msgmax",
+        "kernel.msgmnb",
+        "kernel.msgmni",
+        "kernel.shm",
+        "kernel.shm_rmid_forced",
+        "kernel.shmall",
+        "kernel.shmmax",
+        "kernel.shmmni",
+        "kernel.hostname",
+    ];
+    let name = pattern.strip_suffix('*').unwrap_or(pattern).replace('/', ".");
+    let is_plain =
+        name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"._-".contains(&byte));
+    let is_whole = !name.contains("..") && (pattern.ends_with('*') || !name.ends_with('.'));
+    let is_in_group = ["fs.mqueue.", "net.", "user."].iter().any(|group| name.starts_with(group));
+    is_plain && is_whole && (is_in_group || NAMES.contains(&name.as_str()))
+}
+
+/// What was tried only on the releases of [`TRIED`].
+fn later_fields(root: &Field<'_>) {
+    let is_clean =
+        |path: &str| path.is_ascii() && (path.contains(':') || kubewright_render::paths::join("/", path) == path);
+    root.get("podLogsDir").form(is_clean, "an absolute path with no final or double slash");
+    root.get("imageServiceEndpoint").form(forms::is_cri_endpoint, "a socket such as unix:///run/images.sock");
+    for period in ["shutdownGracePeriod", "shutdownGracePeriodCriticalPods"].map(|path| root.get(path)) {
+        if period.is_in_use() {
+            period.within(1.0.., "0s, or 1s or more");
+        }
+    }
+    let period = root.get("cpuCFSQuotaPeriod");
+    if period.is_set() {
+        period.within(0.001..=1.0, "from 1ms to 1s");
+    }
+    let ids = root.get("userNamespaces.idsPerPod");
+    if ids.number().is_some_and(|count| count <= 0.0 || count % 65536.0 != 0.0) {
+        ids.refuse("is no multiple of 65536", "use 65536, or a multiple of it");
+    }
+    for image in root.get("preloadedImagesVerificationAllowlist").items() {
+        let is_pattern = |text: &str| {
+            let name = text.strip_suffix("/*").unwrap_or(text);
+            !name.contains(['*', '@', ' '])
+                && !name.rsplit('/').next().is_some_and(|last| name == text && last.contains(':'))
+        };
+        image.required().form(is_pattern, "an image with no tag, or a prefix that ends in /*");
+    }
 }
 
 fn gated_fields(root: &Field<'_>) {
@@ -172,10 +215,7 @@ fn gated_fields(root: &Field<'_>) {
     let custom_period = ("cpuCFSQuotaPeriod", "CustomCPUCFSQuotaPeriod");
     let is_custom = period.number().is_some_and(|seconds| seconds != 0.1) && root.is_at(since(20));
     for (path, gate) in GATED.iter().chain(is_custom.then_some(&custom_period)) {
-        if is_in_use(&root.get(path)) && root.gate_is_off(gate) {
-            root.get(path)
-                .refuse(format!("needs the feature gate {gate}"), format!("set `featureGates.{gate}` to true"));
-        }
+        root.needs_gate(path, gate);
     }
 }
 
@@ -189,6 +229,12 @@ fn enforcement(root: &Field<'_>) {
                 format!("enforces {} without `{cgroup}`", item.text()),
                 format!("name the cgroup in `{cgroup}`"),
             );
+        }
+        if let [_, again, ..] =
+            &Vec::from_iter(enforced.items().into_iter().filter(|it| it.text().starts_with(prefix)))[..]
+            && again.text() != prefix
+        {
+            again.refuse(format!("cannot stand beside {prefix}"), "keep one of the two");
         }
         if root.get("reservedSystemCPUs").is_filled() {
             root.get(cgroup).forbidden("beside `reservedSystemCPUs`");
@@ -223,7 +269,7 @@ fn dependent_fields(root: &Field<'_>) {
             }
         }
     }
-    if is_in_use(&root.get("shutdownGracePeriod")) {
+    if root.get("shutdownGracePeriod").is_in_use() {
         root.get("shutdownGracePeriodByPodPriority").forbidden("beside `shutdownGracePeriod`");
     }
     if root.get("systemCgroups").is_filled() && !root.get("cgroupRoot").is_filled() {
@@ -235,22 +281,8 @@ fn dependent_fields(root: &Field<'_>) {
     if root.get("enableSystemLogHandler").is(false) && root.get("enableSystemLogQuery").is(true) {
         root.get("enableSystemLogQuery").forbidden("while `enableSystemLogHandler` is false");
     }
-    let periods = root.get("evictionSoftGracePeriod");
-    for (signal, limit) in root.get("evictionSoft").entries().iter().filter(|_| !periods.is_unknown()) {
-        let is_off = ["0%", "100%"].contains(&limit.text());
-        if !is_off && periods.node().and_then(|periods| periods.get(signal)).is_none() {
-            limit.refuse("has no grace period", format!("add {signal} to `evictionSoftGracePeriod`"));
-        }
+    let policy = root.get("imagePullCredentialsVerificationPolicy");
+    if policy.text() != "NeverVerifyAllowlistedImages" && !policy.is_unknown() && !root.gate_is_off(ENSURES_PULLS) {
+        root.get("preloadedImagesVerificationAllowlist").forbidden("unless the policy is NeverVerifyAllowlistedImages");
     }
-    let reserves = |map| root.get(map).is_unknown() || root.get(map).get("cpu").is_set();
-    let reserves_cpu =
-        reserves("kubeReserved") || reserves("systemReserved") || root.get("reservedSystemCPUs").is_filled();
-    if root.get("cpuManagerPolicy").text() == "static" && !reserves_cpu {
-        let help = "set `reservedSystemCPUs`, or `cpu` in `kubeReserved` or `systemReserved`";
-        root.get("cpuManagerPolicy").refuse("is `static`, but no CPU is reserved", help);
-    }
-}
-
-fn is_cpu_set(text: &str) -> bool {
-    text.split(',').flat_map(|range| range.splitn(2, '-')).all(|cpu| cpu.parse::<u32>().is_ok())
 }

@@ -1,5 +1,6 @@
 //! Flags and feature gates that a component refuses or ignores.
 
+mod constraints;
 mod flag_conflict;
 mod flag_needs_partner;
 mod flag_syntax;
@@ -8,6 +9,8 @@ mod flag_value;
 mod flag_without_effect;
 mod gates;
 mod kube_proxy_setting;
+mod kubeadm_setting;
+mod kubelet_resources;
 mod kubelet_setting;
 mod locked_gate;
 mod node_label;
@@ -36,6 +39,7 @@ pub(super) const RULES: &[Rule] = &[
     unknown_list_entry::RULE,
     runtime_config::RULE,
     node_label::RULE,
+    kubeadm_setting::RULE,
     kubelet_setting::RULE,
     kube_proxy_setting::RULE,
     release_not_catalogued::RULE,

@@ -21,8 +21,14 @@ present. A socket may appear later, so its absence is a warning. `check` looks a
 };
 
 /// The kubelet's flags whose file it cannot work without. Others are optional, or it writes them itself.
-const KUBELET_FLAGS: [&str; 5] =
-    ["client-ca-file", "image-credential-provider-config", "resolv-conf", "tls-cert-file", "tls-private-key-file"];
+const KUBELET_FLAGS: [&str; 6] = [
+    "client-ca-file",
+    "config",
+    "image-credential-provider-config",
+    "resolv-conf",
+    "tls-cert-file",
+    "tls-private-key-file",
+];
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     // A joining control plane can download the files of an external etcd.

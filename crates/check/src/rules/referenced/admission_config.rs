@@ -5,7 +5,7 @@ use kubewright_yaml::Duplicate;
 
 use super::decode::Format;
 use super::file::{self, File};
-use crate::rules::refusal::{ALWAYS, Field, NEVER, since};
+use crate::rules::refusal::{ALWAYS, Field, NEVER, TRIED, forms, since};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -28,7 +28,12 @@ const FORMAT: Format =
 /// Plugins parted by spaces, the document that they read, and its validation.
 type Plugin = (&'static str, Format, fn(&Field<'_>));
 
-const PLUGINS: [Plugin; 4] = [
+const PLUGINS: [Plugin; 5] = [
+    (
+        "PodTolerationRestriction",
+        Format { groups: "podtolerationrestriction.admission.k8s.io", kinds: "Configuration", strict: NEVER },
+        |root| ["default", "whitelist"].iter().flat_map(|list| root.get(list).items()).for_each(|it| toleration(&it)),
+    ),
     (
         "PodSecurity",
         Format { groups: "pod-security.admission.config.k8s.io", kinds: "PodSecurityConfiguration", strict: ALWAYS },
@@ -61,8 +66,11 @@ const PLUGINS: [Plugin; 4] = [
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     file::inspect(subject, findings, (RULE.name, FORMAT.kinds), |file| {
-        // A file with no header is the older form, which ImagePolicyWebhook and PodNodeSelector read whole.
-        if file.document.root.get("kind").and(file.document.root.get("apiVersion")).is_some() {
+        // These keys mark the older form, which ImagePolicyWebhook and PodNodeSelector read whole.
+        let root = &file.document.root;
+        let has_header = root.get("kind").and(root.get("apiVersion")).is_some();
+        let is_older = root.get("imagePolicy").or(root.get("podNodeSelectorPluginConfig")).is_some();
+        if has_header || (!is_older && TRIED.contains(&subject.release.minor().0)) {
             FORMAT.decode(file, |root| validate(file, root));
         }
     });
@@ -76,9 +84,11 @@ fn validate(file: &File<'_>, root: &Field<'_>) {
         let named = process.lists("enable-admission-plugins", name)?;
         Some(named || (by_default && !process.lists("disable-admission-plugins", name)?))
     };
-    for entry in &entries {
+    for (index, entry) in entries.iter().enumerate() {
         let name = entry.get("name");
+        let is_repeated = || entries.iter().take(index).any(|earlier| earlier.get("name").text() == name.text());
         match is_enabled(name.text()) {
+            Some(true) if is_repeated() => name.ignore("repeats a plugin, whose first entry counts", "keep one"),
             Some(true) => plugin(file, entry),
             Some(false) => name.ignore(
                 format!("is {}, which is not enabled", name.text()),
@@ -123,16 +133,22 @@ fn settings(name: &str, root: &Field<'_>, duplicates: &[Duplicate]) {
 }
 
 fn pod_security(root: &Field<'_>) {
-    let is_version =
-        |text: &str| text == "latest" || text.strip_prefix("v1.").is_some_and(|n| n.parse::<u16>().is_ok());
+    let is_version = |text: &str| {
+        text == "latest"
+            || text.strip_prefix("v1.").is_some_and(|n| n.parse::<u32>().is_ok_and(|it| it.to_string() == n))
+    };
     for mode in ["enforce", "audit", "warn"] {
         root.get("defaults").get(mode).one_of(&["privileged", "baseline", "restricted"]);
         root.get("defaults").get(&format!("{mode}-version")).form(is_version, "`latest` or a version such as v1.30");
     }
     let exempt = |list| root.get("exemptions").get(list).items();
     for namespace in exempt("namespaces") {
-        namespace.form(|name| is_dns_subdomain(name) && !name.contains('.'), "a namespace's name, with no wildcard");
+        namespace
+            .required()
+            .form(|name| is_dns_subdomain(name) && !name.contains('.'), "a namespace's name, with no wildcard");
     }
+    exempt("usernames").iter().for_each(|name| _ = name.required());
+    exempt("runtimeClasses").iter().for_each(|name| name.required().form(is_dns_subdomain, "a RuntimeClass's name"));
     ["namespaces", "usernames", "runtimeClasses"].into_iter().for_each(|list| Field::distinct(exempt(list)));
 }
 
@@ -140,6 +156,25 @@ fn event_limits(root: &Field<'_>) {
     for limit in root.get("limits").required().items() {
         limit.get("type").required().one_of(&["Server", "Namespace", "User", "SourceAndObject"]);
         ["qps", "burst"].iter().for_each(|rate| limit.get(rate).required().within(1.0.., "one or more"));
+        if limit.get("type").text() != "Server" {
+            limit.get("cacheSize").within(0.0.., "zero or more");
+        }
+    }
+}
+
+fn toleration(toleration: &Field<'_>) {
+    let (key, operator, effect) = (toleration.get("key"), toleration.get("operator"), toleration.get("effect"));
+    key.form(forms::is_label_key, "a name such as example.com/gpu");
+    operator.one_of(&["Equal", "Exists"]);
+    effect.one_of(forms::TAINT_EFFECTS);
+    if operator.text() == "Exists" {
+        toleration.get("value").forbidden("while `operator` is Exists");
+    } else if !operator.is_unknown() {
+        key.required();
+        toleration.get("value").form(forms::is_label_value, "a label's value");
+    }
+    if effect.text() != "NoExecute" && !effect.is_unknown() {
+        toleration.get("tolerationSeconds").forbidden("unless `effect` is NoExecute");
     }
 }
 
@@ -149,6 +184,12 @@ fn image_policy(root: &Field<'_>) {
         return root
             .ignore("has no `imagePolicy`, so the plugin has no webhook to ask", "put the settings under that key");
     };
+    if root.is_at(TRIED) && !policy.entries().iter().any(|(key, _)| key.eq_ignore_ascii_case("kubeConfigFile")) {
+        policy.get("kubeConfigFile").required();
+    }
+    if policy.get("defaultAllow").is_set() && ![true, false].iter().any(|it| policy.get("defaultAllow").is(*it)) {
+        policy.get("defaultAllow").refuse("is not a boolean", "write true or false, with no quotes");
+    }
     for (key, most, unit) in
         [("allowTTL", 1800.0, "seconds"), ("denyTTL", 1800.0, "seconds"), ("retryBackoff", 300_000.0, "milliseconds")]
     {

@@ -37,14 +37,16 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 fn validate(root: &Field<'_>) {
     let rules = root.get("rules").required().items();
     for holder in rules.iter().chain([root]) {
-        holder.get("omitStages").items().iter().for_each(|stage| stage.one_of(&STAGES));
+        holder.get("omitStages").items().iter().for_each(|stage| stage.required().one_of(&STAGES));
     }
     for rule in &rules {
         rule.get("level").required().one_of(&["None", "Metadata", "Request", "RequestResponse"]);
         let urls = rule.get("nonResourceURLs");
         let is_pattern =
             |url: &str| url == "*" || (url.starts_with('/') && !url.strip_suffix('*').unwrap_or(url).contains('*'));
-        urls.items().iter().for_each(|url| url.form(is_pattern, "a path that starts with /, with `*` only at its end"));
+        urls.items()
+            .iter()
+            .for_each(|url| url.required().form(is_pattern, "a path that starts with /, with `*` only at its end"));
         if rule.get("resources").is_filled() || rule.get("namespaces").is_filled() {
             urls.forbidden("in a rule that has `resources` or `namespaces`");
         }

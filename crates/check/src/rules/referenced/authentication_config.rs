@@ -1,7 +1,8 @@
+use kubewright_config::net::is_dns_subdomain;
 use kubewright_finding::{Finding, Severity};
 
 use super::decode::Format;
-use super::file;
+use super::{cel, file};
 use crate::rules::refusal::{ALWAYS, Field, forms, since};
 use crate::{Evidence, OnNode, Rule, Subject};
 
@@ -12,7 +13,7 @@ pub(super) const RULE: Rule = Rule {
 The API server exits if the file named by `authentication-config` has an unknown key, an issuer that is not a \
 distinct https URL with audiences, a claim mapping that is incomplete or has both a claim and an expression, or an \
 `anonymous` section while the `anonymous-auth` flag is given too. Closing the anonymous paths that probes and token discovery use is a warning. \
-CEL expressions are not compiled here.
+In CEL expressions, syntax and variables are checked, and types are not.
 
 Mend the field that the finding names.",
     evidence: Evidence::Pods,
@@ -94,7 +95,9 @@ fn issuer(issuer: &Field<'_>) {
     if audiences.len() > 1 && !policy.is_filled() {
         policy.refuse("is missing, and there are several audiences", "set it to MatchAny, which needs 1.30");
     }
+    audiences.iter().for_each(|audience| _ = audience.required());
     Field::distinct(audiences);
+    issuer.get("egressSelectorType").one_of(&["controlplane", "cluster"]);
     let authority = issuer.get("certificateAuthority");
     if authority.is_filled() && !authority.text().contains("-----BEGIN CERTIFICATE-----") {
         authority.refuse("holds no certificate", "put the PEM text itself here, not a path or base64");
@@ -123,22 +126,34 @@ fn claims(jwt: &Field<'_>) {
             either.get("expression").forbidden("beside `claim`");
             either.get("message").forbidden("beside `claim`");
         } else {
+            cel::expression(&either.get("expression"), "claims");
             either.get("requiredValue").forbidden("without `claim`");
         }
     }
-    jwt.get("userValidationRules").items().iter().for_each(|rule| _ = rule.get("expression").required());
+    let user_rules = jwt.get("userValidationRules").items();
+    user_rules.iter().for_each(|rule| cel::expression(rule.get("expression").required(), "user"));
+    for (list, key) in [(&rules, "claim"), (&rules, "expression"), (&user_rules, "expression")] {
+        Field::distinct(list.iter().map(|rule| rule.get(key)));
+    }
     let extras = mappings.get("extra").items();
     for extra in &extras {
         let is_key = |key: &str| {
             let is_reserved = |domain| forms::is_kubernetes_domain(domain) && jwt.is_at(since(32));
-            key.split_once('/').is_some_and(|(domain, _)| !is_reserved(domain)) && !key.contains(char::is_uppercase)
+            let is_path = |path: &str| {
+                let is_allowed =
+                    |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "/-._~%!$&'()*+,;=:".contains(c);
+                !path.is_empty() && path.chars().all(is_allowed)
+            };
+            key.split_once('/')
+                .is_some_and(|(domain, path)| is_dns_subdomain(domain) && !is_reserved(domain) && is_path(path))
         };
         extra
             .get("key")
             .required()
             .form(is_key, "a lower-case path under a domain of your own, such as example.com/team");
-        extra.get("valueExpression").required();
+        cel::expression(extra.get("valueExpression").required(), "claims");
     }
+    Field::distinct(extras.iter().map(|extra| extra.get("key")));
     let expression = username.get("expression");
     let others =
         rules.iter().map(|rule| rule.get("expression")).chain(extras.iter().map(|extra| extra.get("valueExpression")));

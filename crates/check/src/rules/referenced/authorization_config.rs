@@ -2,7 +2,7 @@ use kubewright_config::net::is_dns_subdomain;
 use kubewright_finding::{Finding, Severity};
 
 use super::decode::Format;
-use super::file;
+use super::{cel, file};
 use crate::rules::refusal::{ALWAYS, Field, forms};
 use crate::{Evidence, OnNode, Rule, Subject};
 
@@ -72,7 +72,9 @@ fn webhook(webhook: &Field<'_>) {
     if !conditions.is_empty() {
         version.required();
     }
-    conditions.iter().for_each(|condition| _ = condition.get("expression").required());
+    conditions.iter().for_each(|condition| cel::expression(condition.get("expression").required(), "request"));
+    Field::distinct(conditions.iter().map(|condition| condition.get("expression")));
+    ["authorizedTTL", "unauthorizedTTL"].iter().for_each(|ttl| webhook.get(ttl).within(0.0.., "zero or more"));
     // The other type, InClusterConfig, passes validation, but is of no use to the API server itself.
     let connection = webhook.get("connectionInfo");
     connection.get("type").required().one_of(&["KubeConfigFile"]);

@@ -3,7 +3,7 @@ use kubewright_finding::{Finding, Severity, nearest};
 
 use super::decode::Format;
 use super::file;
-use crate::rules::refusal::{Field, since};
+use crate::rules::refusal::{Field, forms, since};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -42,6 +42,7 @@ const CORE_RESOURCES: [&str; 15] = [
     "serviceaccounts",
     "services",
 ];
+const NOT_SERVED: [&str; 3] = ["apiserveripinfo", "serviceipallocations", "servicenodeportallocations"];
 /// The first measured release with wildcards, and with checks of resource names.
 const NAMES_CHECKED: u16 = 29;
 
@@ -99,6 +100,7 @@ fn resource(field: &Field<'_>, beside: &[Field<'_>], earlier: &[Field<'_>]) {
         None if text == "*" => Some("write `*.` for the core group, or `*.*` for all".into()),
         None if group == "*" && name != "*" => Some("name the group".into()),
         None if group == "events.k8s.io" => Some("write `events`".into()),
+        None if NOT_SERVED.contains(&text) => Some("the API server keeps that for itself".into()),
         None if group == "extensions" => Some("that group is gone".into()),
         None => None,
     };
@@ -152,7 +154,10 @@ fn key(key: &Field<'_>, sizes: &[usize]) {
 fn kms(kms: &Field<'_>) {
     let (version, name) = (kms.get("apiVersion"), kms.get("name"));
     name.required();
-    kms.get("endpoint").required().form(|text| text.starts_with("unix:"), "a socket such as unix:///run/kms/kms.sock");
+    kms.get("endpoint").required().form(
+        |text| forms::url_scheme(text).is_some_and(|it| it == "unix"),
+        "a socket such as unix:///run/kms/kms.sock",
+    );
     kms.get("timeout").within(f64::MIN_POSITIVE.., "above zero");
     if kms.is_at(since(25)) {
         version.one_of(&["v1", "v2"]);
@@ -161,6 +166,8 @@ fn kms(kms: &Field<'_>) {
     if is_v2 {
         kms.get("cachesize").forbidden("for KMS v2");
         name.form(|text| !text.contains(':'), "a name with no colon");
+    } else if kms.get("cachesize").number() == Some(0.0) && kms.is_at(since(18)) {
+        kms.get("cachesize").refuse("cannot be 0", "use a negative number for no cache");
     }
     let gate = if is_v2 { "KMSv2" } else { "KMSv1" };
     if ["", "v1", "v2"].contains(&version.text()) && kms.gate_is_off(gate) {

@@ -2,20 +2,22 @@
 
 use std::sync::Arc;
 
+use kubewright_catalog::{Component, PathRole};
 use kubewright_finding::{Finding, Source, Span};
-use kubewright_render::{Need, PodView};
+use kubewright_render::{Need, PodView, Sight};
 use kubewright_yaml::{Document, Node, Value};
 
+use super::contents::Holds;
 use super::ignored_in_file;
 use crate::Subject;
 use crate::certainty::as_tried;
-use crate::rules::refusal::{Fault, Inspection, Outcome, Process};
+use crate::rules::refusal::{Fault, Field, Inspection, Outcome, Process, TRIED};
 
 /// The shortest key that the API server takes is 22 characters of base64. A mistyped one is hidden too.
 const SHORTEST_KEY: usize = 16;
 const HOLDS_KEYS: &str = "EncryptionConfiguration";
 
-/// A file that a static Pod reads.
+/// A file that a component reads.
 pub(super) struct File<'a> {
     pub inspection: &'a Inspection<'a>,
     pub need: &'a Need,
@@ -36,27 +38,86 @@ pub(super) fn inspect(
     }
     for pod in subject.static_pods() {
         for need in pod.needs.iter().filter(|need| need.content == Some(content)) {
-            let Some(flag) = &need.span else { continue };
             let inspection = Inspection::new(subject, pod.component, Process::of(subject, pod.component));
-            if let Some(document) = need.sight.host_path().and_then(|path| read(&inspection, path)) {
-                validate(&File { inspection: &inspection, need, view: &pod.view, document: &document });
-            }
-            for fault in inspection.take_faults() {
-                let is_catalogued = fault.is_catalogued;
-                let found = subject.at_flag(flag, |place| finding(rule, need, &place, fault));
-                findings.push(if is_catalogued { found } else { as_tried(subject, found) });
-            }
+            findings.extend(judge(rule, &inspection, need, &pod.view, &validate));
         }
     }
+}
+
+/// Like [`inspect`], for the file that a kubelet's `flag` names.
+pub(super) fn inspect_kubelets(
+    subject: &Subject<'_>,
+    findings: &mut Vec<Finding>,
+    (rule, flag): (&'static str, &str),
+    validate: impl Fn(&File<'_>),
+) {
+    for process in Process::all(subject).filter(|process| process.component == Component::Kubelet) {
+        let Some(given) = process.filled(flag).filter(|given| given.value.starts_with('/')) else { continue };
+        let need = Need {
+            component: process.component,
+            path: given.value.to_owned(),
+            role: PathRole::InputFile,
+            content: None,
+            sight: Sight::Unmounted { path: given.value.to_owned() },
+            flag: flag.to_owned(),
+            span: Some(given.value_span.clone()),
+            via: Vec::new(),
+        };
+        let inspection = Inspection::new(subject, process.component, Some(process));
+        findings.extend(judge(rule, &inspection, &need, &PodView::default(), &validate));
+    }
+}
+
+fn judge<'a>(
+    rule: &'static str,
+    inspection: &'a Inspection<'a>,
+    need: &Need,
+    view: &PodView,
+    validate: &impl Fn(&File<'_>),
+) -> Vec<Finding> {
+    let (subject, Some(flag)) = (inspection.subject, &need.span) else { return Vec::new() };
+    if let Some(document) = need.sight.host_path().and_then(|path| read(inspection, path)) {
+        validate(&File { inspection, need, view, document: &document });
+    }
+    let place = |fault: Fault| {
+        let is_catalogued = fault.is_catalogued;
+        let found = subject.at_flag(flag, |place| finding(rule, need, &place, fault));
+        if is_catalogued { found } else { as_tried(subject, found) }
+    };
+    inspection.take_faults().into_iter().map(place).collect()
 }
 
 impl File<'_> {
     /// Another file that this one names, as the container sees it.
     pub(super) fn read_beside(&self, path: &str) -> Option<Document> {
+        read(self.inspection, &self.beside(path)?)
+    }
+
+    /// Refuses a field that names a file which does not hold what it should.
+    pub(super) fn require_content(&self, field: &Field<'_>, holds: Holds) {
+        if let Some(problem) = self.text_of(field).and_then(|text| holds.fault(&text)) {
+            field.refuse(format!("names {}, which {problem}", field.text()), "name the right file");
+        }
+    }
+
+    /// Refuses fields that name a certificate and a key which are no pair.
+    pub(super) fn require_pair(&self, certificate: &Field<'_>, key: &Field<'_>) {
+        self.require_content(certificate, Holds::Certificates);
+        self.require_content(key, Holds::PrivateKey);
+    }
+
+    fn text_of(&self, field: &Field<'_>) -> Option<String> {
+        let subject = self.inspection.subject;
+        let path = Some(field.text()).filter(|path| !path.is_empty() && field.is_at(TRIED))?;
+        Some(subject.read(&self.beside(path)?)?.text().to_owned()).filter(|text| !subject.is_unknown(text))
+    }
+
+    /// The node's name for a path that this file names.
+    fn beside(&self, path: &str) -> Option<String> {
         let folder =
             if path.starts_with('/') { "/".to_owned() } else { kubewright_render::paths::parent(&self.need.path) };
         let sight = self.view.look(self.inspection.subject.disk(), &kubewright_render::paths::join(&folder, path));
-        read(self.inspection, sight.host_path()?)
+        sight.host_path().map(str::to_owned)
     }
 }
 
@@ -64,8 +125,9 @@ impl File<'_> {
 fn read(inspection: &Inspection<'_>, path: &str) -> Option<Document> {
     let subject = inspection.subject;
     let (source, parsed) = subject.read(path).zip(subject.read_yaml(path))?;
-    let stands_for_lines = |line: &str| subject.is_unknown(line) && line.trim_start().starts_with(['$', '{']);
-    if source.text().lines().any(stands_for_lines) {
+    let is_json = |line: &str| line.starts_with("{\"") || line.starts_with("{ \"");
+    let stands_for_lines = |line: &str| line.starts_with(['$', '{']) && !is_json(line) && subject.is_unknown(line);
+    if source.text().lines().map(str::trim_start).any(stands_for_lines) {
         return None;
     }
     let document = parsed.documents.into_iter().next();

@@ -1,8 +1,10 @@
 use kubewright_finding::{Finding, nearest};
 
+use super::contents::Holds;
 use super::decode::Format;
-use super::file;
-use crate::rules::refusal::{ALWAYS, Field, Releases, since};
+use super::file::{self, File};
+use super::scheduler_arguments;
+use crate::rules::refusal::{ALWAYS, Field, Releases, TRIED, forms, since};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -44,10 +46,49 @@ const PLUGINS: [(&str, Releases); 9] = [
     ("DefaultPodTopologySpread NodeResourceLimits", 0..=19),
 ];
 
+/// The extension points, and the built-in plugins that serve each in any release of [`TRIED`].
+const POINTS: [(&str, &str); 12] = [
+    ("preEnqueue", "DefaultPreemption DynamicResources SchedulingGates"),
+    ("queueSort", "PrioritySort"),
+    (
+        "preFilter",
+        "DynamicResources InterPodAffinity NodeAffinity NodePorts NodeResourcesFit NodeVolumeLimits PodTopologySpread \
+         VolumeBinding VolumeRestrictions VolumeZone",
+    ),
+    (
+        "filter",
+        "DynamicResources InterPodAffinity NodeAffinity NodeName NodePorts NodeResourcesFit NodeUnschedulable \
+         NodeVolumeLimits PodTopologySpread TaintToleration VolumeBinding VolumeRestrictions VolumeZone",
+    ),
+    ("postFilter", "DefaultPreemption DynamicResources"),
+    (
+        "preScore",
+        "DynamicResources InterPodAffinity NodeAffinity NodeResourcesBalancedAllocation NodeResourcesFit \
+         PodTopologySpread TaintToleration VolumeBinding",
+    ),
+    (
+        "score",
+        "DynamicResources ImageLocality InterPodAffinity NodeAffinity NodeResourcesBalancedAllocation NodeResourcesFit \
+         PodTopologySpread TaintToleration VolumeBinding",
+    ),
+    ("reserve", "DynamicResources VolumeBinding"),
+    ("permit", ""),
+    ("preBind", "DynamicResources VolumeBinding"),
+    ("bind", "DefaultBinder"),
+    ("postBind", "DynamicResources"),
+];
+
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     file::inspect(subject, findings, (RULE.name, FORMAT.kinds), |file| {
         if file.view.image.contains("/kube-scheduler:v1.") {
-            FORMAT.decode(file, validate);
+            FORMAT.decode(file, |root| {
+                validate(root);
+                if root.is_at(TRIED) {
+                    election(root);
+                    extenders(file, &root.get("extenders").items());
+                    profiles(&root.get("profiles").items());
+                }
+            });
         }
     });
 }
@@ -64,12 +105,13 @@ fn validate(root: &Field<'_>) {
     let (first, last) = (root.get("podInitialBackoffSeconds"), root.get("podMaxBackoffSeconds"));
     first.within(1.0..=last.number_or(10.0).unwrap_or(f64::MAX), "from 1 to `podMaxBackoffSeconds`, 10 by default");
     let (lease, renewal) = (root.get("leaderElection.leaseDuration"), root.get("leaderElection.renewDeadline"));
-    let is_short = lease
-        .number_or(15.0)
-        .zip(renewal.number_or(10.0))
-        .is_some_and(|(lease, renewal)| lease > 0.0 && lease <= renewal);
+    let is_short =
+        lease.nonzero_or(15.0).zip(renewal.nonzero_or(10.0)).is_some_and(|(lease, renewal)| lease <= renewal);
     if is_short && !root.get("leaderElection.leaderElect").is(false) {
         lease.refuse("is not above `renewDeadline`", "set both; their defaults are 15s and 10s");
+    }
+    if !first.is_set() {
+        last.within(1.0.., "one or more");
     }
     let profiles = root.get("profiles").items();
     Field::distinct(profiles.iter().map(|profile| profile.get("schedulerName")));
@@ -108,18 +150,75 @@ fn arguments(api_version: &str, config: &Field<'_>) {
     let name = config.get("name").text();
     let Some(schema) = config.inspection.release().schema(api_version, &format!("{name}Args")) else { return };
     FORMAT.decode_as(&config.get("args"), schema, &[], |args| {
-        let strategy = args.get("scoringStrategy");
-        strategy.get("type").one_of(&["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"]);
-        strategy
-            .get("resources")
-            .items()
-            .iter()
-            .for_each(|resource| resource.get("weight").within(0.0..=100.0, "from 1 to 100"));
-        let (defaulting, constraints) = (args.get("defaultingType"), args.get("defaultConstraints").items());
-        defaulting.one_of(&["System", "List"]);
-        if !constraints.is_empty() && ["", "System"].contains(&defaulting.text()) && !api_version.ends_with("v1beta1") {
-            defaulting.refuse("must be List when there are `defaultConstraints`", "set it to List");
-        }
-        constraints.iter().for_each(|constraint| constraint.get("labelSelector").forbidden("in a default constraint"));
+        args.get("kind").one_of(&[&format!("{name}Args")]);
+        args.get("apiVersion").one_of(&[api_version]);
+        scheduler_arguments::validate(api_version, name, args);
     });
+}
+
+fn election(root: &Field<'_>) {
+    root.get("clientConnection.burst").within(0.0.., "zero or more");
+    let election = root.get("leaderElection");
+    if election.get("leaderElect").is(false) {
+        return;
+    }
+    election.get("resourceLock").one_of(&["leases"]);
+    let (renewal, retry) = (election.get("renewDeadline"), election.get("retryPeriod"));
+    retry.within(0.0.., "above zero");
+    if renewal.nonzero_or(10.0).zip(retry.nonzero_or(2.0)).is_some_and(|(renewal, retry)| renewal <= 1.2 * retry) {
+        renewal.refuse("is not above 1.2 times `retryPeriod`", "set both; their defaults are 10s and 2s");
+    }
+}
+
+fn extenders(file: &File<'_>, extenders: &[Field<'_>]) {
+    let mut names = Vec::new();
+    for extender in extenders {
+        if extender.get("prioritizeVerb").is_filled() {
+            extender.get("weight").required().within(1.0.., "one or more");
+        }
+        names.extend(extender.get("managedResources").items().iter().map(|resource| resource.get("name")));
+        let tls = extender.get("tlsConfig");
+        file.require_content(&tls.get("caFile"), Holds::Authorities);
+        if tls.get("certFile").is_filled() && tls.get("keyFile").is_filled() {
+            file.require_pair(&tls.get("certFile"), &tls.get("keyFile"));
+        }
+        if tls.get("caFile").is_filled() && tls.get("insecure").is(true) {
+            tls.get("insecure").forbidden("beside a certificate authority");
+        }
+    }
+    let is_extended = |name: &str| name.contains('/') && !name.contains("kubernetes.io/") && forms::is_label_key(name);
+    names.iter().for_each(|name| name.required().form(is_extended, "an extended resource such as example.com/gpu"));
+    Field::distinct(names);
+    for second in extenders.iter().map(|extender| extender.get("bindVerb")).filter(Field::is_filled).skip(1) {
+        second.refuse("is set for a second extender", "only one may bind");
+    }
+}
+
+fn profiles(profiles: &[Field<'_>]) {
+    for profile in profiles {
+        profile.get("percentageOfNodesToScore").within(0.0..=100.0, "a percentage");
+        if profiles.len() == 1 && profile.get("schedulerName").is_set() {
+            profile.get("schedulerName").required();
+        }
+        let points = profile.get("plugins");
+        let names = |list: &str| Vec::from_iter(points.get(list).items().iter().map(|plugin| plugin.get("name")));
+        points.entries().iter().for_each(|(point, _)| Field::distinct(names(&format!("{point}.enabled"))));
+        let is_built_in = |name: &Field<'_>| PLUGINS[0].0.split(' ').any(|known| known == name.text());
+        for (point, served_by) in POINTS {
+            let is_misplaced =
+                |name: &Field<'_>| is_built_in(name) && !served_by.split(' ').any(|it| it == name.text());
+            for name in names(&format!("{point}.enabled")).into_iter().filter(is_misplaced) {
+                name.refuse(format!("is {}, which has no {point} step", name.text()), "enable it under `multiPoint`");
+            }
+        }
+        for (point, plugin) in [("queueSort", "PrioritySort"), ("bind", "DefaultBinder")] {
+            let lists = |list: &str, wanted: &[&str]| names(list).into_iter().find(|it| wanted.contains(&it.text()));
+            let by_default = lists("multiPoint.enabled", &[plugin]).is_none();
+            let off_everywhere = lists("multiPoint.disabled", &["*", plugin]).filter(|_| by_default);
+            let off = off_everywhere.or(lists("queueSort.disabled", &["*", plugin]).filter(|_| point == "queueSort"));
+            if let Some(name) = off.filter(|_| !points.get(point).get("enabled").is_filled()) {
+                name.refuse(format!("leaves no {point} plugin"), format!("keep {plugin}"));
+            }
+        }
+    }
 }

@@ -2,7 +2,7 @@ use kubewright_finding::Finding;
 
 use super::decode::Format;
 use super::file;
-use crate::rules::refusal::since;
+use crate::rules::refusal::{shared, since};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -23,15 +23,8 @@ const FORMAT: Format = Format { groups: "apiserver.config.k8s.io", kinds: "Traci
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     file::inspect(subject, findings, (RULE.name, FORMAT.kinds), |file| {
         // Without its gate the file is not read.
-        if file.inspection.process.is_some_and(|process| process.gate_is_off("APIServerTracing")) {
-            return;
+        if !file.inspection.process.is_some_and(|process| process.gate_is_off("APIServerTracing")) {
+            FORMAT.decode(file, shared::tracing);
         }
-        FORMAT.decode(file, |root| {
-            let is_target = |text: &str| {
-                text.split_once("://").is_none_or(|(scheme, _)| ["dns", "unix", "unix-abstract"].contains(&scheme))
-            };
-            root.get("endpoint").form(is_target, "a gRPC target such as collector:4317");
-            root.get("samplingRatePerMillion").within(0.0..=1e6, "from 0 to 1000000");
-        });
     });
 }

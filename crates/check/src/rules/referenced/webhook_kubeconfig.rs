@@ -1,16 +1,18 @@
-use kubewright_catalog::Shape;
+use kubewright_catalog::{Component, Shape};
 use kubewright_finding::Finding;
+use kubewright_yaml::Value;
 
-use super::file;
-use crate::rules::refusal::Field;
+use super::contents::Holds;
+use super::file::{self, File};
+use crate::rules::refusal::{Field, TRIED, forms};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
     name: "webhook-kubeconfig",
-    summary: "The API server will refuse the kubeconfig of a webhook",
+    summary: "A component will refuse the kubeconfig of a webhook, or its own",
     explanation: "\
-The authentication, authorization and audit webhooks are each described by a kubeconfig. The API server exits unless \
-its `current-context` leads to a cluster with a server, and its credentials are complete.
+The API server's webhooks are each described by a kubeconfig, and the controller manager and the scheduler reach the \
+API server by one. Each exits unless the file's `current-context` leads to a cluster with a server, and its credentials are complete.
 
 Give the file a cluster, a context that names it, and a `current-context`.",
     evidence: Evidence::Pods,
@@ -20,14 +22,59 @@ Give the file a cluster, a context that names it, and a `current-context`.",
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     file::inspect(subject, findings, (RULE.name, "kubeconfig"), |file| {
+        let (root, need) = (file.inspection.root(&file.document.root), file.need);
+        let is_tried = root.is_at(TRIED);
+        let has_master = file.inspection.process.is_some_and(|process| process.has("master"));
+        let is_own = need.component != Component::ApiServer && !has_master;
+        let is_image_policy = need.via.last().is_some_and(|by| by.span.source().text().contains("imagePolicy"))
+            && !need.via.last().is_some_and(|by| by.span.source().text().contains("WebhookAdmission"));
         // The kubeconfig of admission webhooks holds users alone.
-        if file.need.flag.ends_with("webhook-config-file") || file.need.flag == "authorization-config" {
-            validate(&file.inspection.root(&file.document.root));
+        let needs_server = need.flag.ends_with("webhook-config-file")
+            || need.flag == "authorization-config"
+            || (is_tried && (is_own || is_image_policy));
+        if (!is_tried || decodes(&root)) && needs_server {
+            validate(file, &root);
         }
     });
 }
 
-fn validate(root: &Field<'_>) {
+/// Refuses what is of the wrong type, and says whether all is sound. The catalogue lacks this type.
+fn decodes(root: &Field<'_>) -> bool {
+    let holds = |field: &Field<'_>, wanted: &str| {
+        let found = match field.node().map(|node| &node.value) {
+            Some(Value::Map(_)) => "a map",
+            Some(Value::List(_)) => "a list",
+            Some(Value::String(_)) => "a string",
+            Some(Value::Unknown) | None => wanted,
+            Some(_) => "",
+        };
+        if found != wanted {
+            field.refuse("has the wrong type", format!("it must be {wanted}"));
+        }
+        found == wanted
+    };
+    let strings = |holder: &Field<'_>, keys: &str| keys.split(' ').all(|key| holds(&holder.get(key), "a string"));
+    let lists = [
+        ("clusters", "cluster", "server certificate-authority"),
+        ("users", "user", "client-certificate client-key token tokenFile"),
+        ("contexts", "context", "cluster user"),
+    ];
+    root.get("apiVersion").one_of(&["v1"]);
+    holds(root, "a map")
+        && strings(root, "apiVersion kind current-context")
+        && lists.into_iter().all(|(list, key, keys)| {
+            let is_sound = |item: &Field<'_>| {
+                holds(item, "a map")
+                    && strings(item, "name")
+                    && holds(&item.get(key), "a map")
+                    && strings(&item.get(key), keys)
+            };
+            Field::distinct(root.get(list).items().iter().map(|item| item.get("name")));
+            holds(&root.get(list), "a list") && root.get(list).items().iter().all(is_sound)
+        })
+}
+
+fn validate(file: &File<'_>, root: &Field<'_>) {
     root.get("kind").one_of(&["Config"]);
     // A name that is left out is the empty one, and matches another such.
     let named = |list: &str, name: &Field<'_>| {
@@ -48,7 +95,12 @@ fn validate(root: &Field<'_>) {
         return choice("cluster")
             .refuse("leads to no cluster", "set `current-context` to a context that names one of `clusters`");
     };
-    cluster.get("server").required();
+    cluster.get("server").required().form(|text| forms::is_server(text) || !root.is_at(TRIED), "a URL");
+    // The files are read only for a server that is reached over TLS.
+    let uses_tls = !cluster.get("server").text().starts_with("http://");
+    if uses_tls {
+        file.require_content(&cluster.get("certificate-authority"), Holds::Authorities);
+    }
     require_base64(&cluster.get("certificate-authority-data"));
     let has =
         |holder: &Field<'_>, key: &str| holder.get(key).is_filled() || holder.get(&format!("{key}-data")).is_filled();
@@ -59,6 +111,8 @@ fn validate(root: &Field<'_>) {
         ["client-certificate-data", "client-key-data"].iter().for_each(|key| require_base64(&user.get(key)));
         if has(&user, "client-certificate") && !has(&user, "client-key") {
             user.refuse("has a client certificate and no key", "add `client-key`");
+        } else if uses_tls && user.get("client-certificate").is_filled() {
+            file.require_pair(&user.get("client-certificate"), &user.get("client-key"));
         }
     }
 }

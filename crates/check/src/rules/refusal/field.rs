@@ -179,6 +179,19 @@ impl<'a> Field<'a> {
             && process::gate_is_off(subject.release, *component, name, *process, self.node)
     }
 
+    /// Refuses the field at `path` of this document if it is in use while `gate` is off.
+    pub(crate) fn needs_gate(&self, path: &str, gate: &str) {
+        let field = self.get(path);
+        if field.is_in_use() && self.gate_is_off(gate) {
+            field.refuse(format!("needs the feature gate {gate}"), format!("turn {gate} on, or remove it"));
+        }
+    }
+
+    /// Whether it holds more than Go's zero.
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.is_filled() && !self.is(false) && self.number() != Some(0.0)
+    }
+
     /// Whether it is written and not null.
     pub(crate) fn is_set(&self) -> bool {
         self.node.is_some()
@@ -216,6 +229,11 @@ impl<'a> Field<'a> {
     /// Like [`Self::number`], with the component's default where it is not written.
     pub(crate) fn number_or(&self, default: f64) -> Option<f64> {
         if self.is_set() || self.is_unknown { self.number() } else { Some(default) }
+    }
+
+    /// Like [`Self::number_or`], for a field whose zero gets the default too.
+    pub(crate) fn nonzero_or(&self, default: f64) -> Option<f64> {
+        self.number_or(default).map(|number| if number == 0.0 { default } else { number })
     }
 
     /// A fault here. `problem` reads on from the field's name.

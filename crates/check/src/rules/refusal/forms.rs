@@ -1,7 +1,7 @@
 //! Values, read as Go and Kubernetes read them.
 
 use kubewright_config::Duration;
-use kubewright_config::net::is_dns_subdomain;
+use kubewright_config::net::{is_dns_subdomain, parse_cidrs};
 
 pub(crate) use kubewright_catalog::boolean;
 
@@ -67,8 +67,51 @@ pub(crate) fn is_kubernetes_domain(domain: &str) -> bool {
     is_within(domain, "kubernetes.io") || is_within(domain, "k8s.io")
 }
 
+/// Whether `text` is no CIDR, one, or one of each family.
+pub(crate) fn is_dual_stack_at_most(text: &str) -> bool {
+    match parse_cidrs(text).as_deref() {
+        Some([] | [_]) => true,
+        Some([one, other]) => one.addr().is_ipv4() != other.addr().is_ipv4(),
+        _ => false,
+    }
+}
+
+/// The scheme of a URL that Go can parse, in lower case. Go takes far more than the URL standard does, and text with
+/// no scheme too.
+pub(crate) fn url_scheme(text: &str) -> Option<String> {
+    let is_scheme = |scheme: &str| {
+        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+    };
+    let text = text.split(['#', '?']).next().unwrap_or(text);
+    let (scheme, rest) = text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)).unwrap_or(("", text));
+    let is_escape = |after: &str| after.get(..2).is_some_and(|pair| pair.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let is_sound = match rest.strip_prefix("//").and_then(|rest| rest.split('/').next()?.rsplit('@').next()) {
+        Some(host) => {
+            let port = host.rsplit(']').next().and_then(|end| end.rsplit_once(':')).map_or("", |(_, port)| port);
+            !host.contains([' ', '^', '`', '{', '|', '}', '\\']) && port.bytes().all(|byte| byte.is_ascii_digit())
+        }
+        None if scheme.is_empty() => !rest.split('/').next().unwrap_or(rest).contains(':'),
+        None => return Some(scheme.to_lowercase()),
+    };
+    (is_sound && rest.split('%').skip(1).all(is_escape)).then(|| scheme.to_lowercase())
+}
+
 pub(crate) fn is_https(text: &str) -> bool {
-    text.get(..8).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https://"))
+    url_scheme(text).is_some_and(|scheme| scheme == "https")
+}
+
+/// Where a Kubernetes client finds its server: a URL, or a host with an optional port.
+pub(crate) fn is_server(text: &str) -> bool {
+    let has_host = text.split_once("://").is_some_and(|(_, rest)| !rest.is_empty() && !rest.starts_with('/'));
+    (has_host && url_scheme(text).is_some())
+        || (!text.trim_end_matches('/').contains('/') && is_https(&format!("https://{text}")))
+}
+
+/// A container runtime's socket. A Windows node has pipes and ports too.
+pub(crate) fn is_cri_endpoint(text: &str) -> bool {
+    text.starts_with(['/', '\\'])
+        || url_scheme(text).is_some_and(|scheme| ["unix", "npipe", "tcp"].contains(&scheme.as_str()))
 }
 
 /// The URL of a token issuer: https, with no user, query or fragment.
@@ -85,6 +128,17 @@ mod tests {
     fn integers_are_read_in_every_base() {
         let read = ["0x10", "010", "0", "-7", "1_000", "08", "1__0", "--1", "", "1.0"].map(integer);
         assert_eq!(read, [Some(16), Some(8), Some(0), Some(-7), Some(1000), None, None, None, None, None]);
+    }
+
+    #[test]
+    fn urls_are_parsed_as_go_parses_them() {
+        for url in ["HTTPS://a:1/b c", "https://[::1]", "https:a", "https://u:p@a/%2F?%"] {
+            assert_eq!(url_scheme(url).as_deref(), Some("https"), "{url}");
+        }
+        assert_eq!(url_scheme("a/b:c").as_deref(), Some(""));
+        for url in ["https://a b", "https://a:b", "127.0.0.1:1", "::1", "50%", "https://a:1 "] {
+            assert_eq!(url_scheme(url), None, "{url}");
+        }
     }
 
     #[test]

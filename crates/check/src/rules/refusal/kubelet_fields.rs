@@ -29,9 +29,9 @@ const RENAMED: [(&str, &str); 16] = [
     ("v", "logging.verbosity"),
 ];
 
-/// The path and type of the field that a flag replaces. Gates are merged, and taints have another form as a flag.
+/// The path and type of the field that a flag replaces. Gates are merged, and the others have another form as a flag.
 pub(crate) fn kubelet_field(release: Release, flag: &str) -> Option<(&'static str, Schema)> {
-    if ["feature-gates", "register-with-taints"].contains(&flag) {
+    if ["feature-gates", "register-with-taints", "reserved-memory"].contains(&flag) {
         return None;
     }
     let root = release.schema(Kind::Kubelet.api_version(ApiVersion::V1Beta4), Kind::Kubelet.name())?;

@@ -1,9 +1,11 @@
 //! What the rules about settings that a component refuses have in common.
 
+mod conditions;
 mod field;
 pub(super) mod forms;
 mod kubelet_fields;
 mod process;
+pub(super) mod shared;
 
 use std::ops::RangeInclusive;
 
@@ -21,6 +23,9 @@ pub(super) type Releases = RangeInclusive<u16>;
 
 pub(super) const ALWAYS: Releases = since(0);
 pub(super) const NEVER: Releases = since(u16::MAX);
+
+/// For a fact that was not tried on earlier releases, though it may hold there too.
+pub(super) const TRIED: Releases = since(30);
 
 pub(super) const fn since(minor: u16) -> Releases {
     minor..=u16::MAX

@@ -1,0 +1,168 @@
+use kubewright_catalog::Component::{self, ApiServer, ControllerManager, Etcd, Kubelet, Scheduler};
+use kubewright_catalog::PathRole;
+use kubewright_config::Kind;
+use kubewright_finding::{Finding, Span};
+use kubewright_render::{Entry, paths, resolve};
+
+use super::contents::Holds::{self, AbacPolicy, Authorities, Certificates, Document, PrivateKey, PublicKeys, Tokens};
+use crate::certainty::as_tried;
+use crate::rules::refusal::{Process, TRIED, kubelet_field};
+use crate::{Evidence, OnNode, Rule, Subject};
+
+pub(super) const RULE: Rule = Rule {
+    name: "unusable-file",
+    summary: "A file is there, but is not what its flag takes",
+    explanation: "\
+The component exits if a file that should hold certificates or a key holds none, if a certificate belongs to another \
+key than the one beside it, if a token or ABAC file has a malformed line, or if a folder stands where it writes a file. \
+Files are read under `--root` or from Cluster API's `files`, and no finding quotes them.
+
+Name the right file. A certificate that replaces one of kubeadm's needs the flag for its key too.",
+    evidence: Evidence::Pods,
+    on_node: OnNode::Stops,
+    check: Some(check),
+};
+
+const SERVERS: &[Component] = &[ApiServer, ControllerManager, Scheduler];
+
+/// Components, flags parted by spaces, the conditions under which they are read, and what they must hold.
+#[rustfmt::skip]
+const FILES: &[(&[Component], &str, &str, Holds)] = &[
+    (SERVERS, "client-ca-file requestheader-client-ca-file", "", Certificates),
+    (&[Kubelet], "client-ca-file", "", Certificates),
+    (&[ApiServer], "kubelet-certificate-authority", "", Authorities),
+    (&[ApiServer], "oidc-ca-file", "oidc-issuer-url", Authorities),
+    (&[ApiServer], "etcd-cafile", "", Certificates),
+    (&[ApiServer], "service-account-key-file", "", PublicKeys),
+    (&[ApiServer], "service-account-signing-key-file", "", PrivateKey),
+    (&[ApiServer], "token-auth-file", "", Tokens),
+    (&[ApiServer], "authorization-policy-file", "", AbacPolicy),
+    (&[ControllerManager], "root-ca-file", "", Certificates),
+    (&[ControllerManager], "service-account-private-key-file", "", PrivateKey),
+    (&[ControllerManager], "pv-recycler-pod-template-filepath-hostpath pv-recycler-pod-template-filepath-nfs", "", Document("containers")),
+    (&[Kubelet], "config", "", Document("KubeletConfiguration")),
+    (&[Etcd], "config-file", "", Document(":")),
+];
+
+/// Components, and their flags for a certificate and its key.
+#[rustfmt::skip]
+const PAIRS: &[(&[Component], &str, &str)] = &[
+    (&[ApiServer, ControllerManager, Scheduler, Kubelet], "tls-cert-file", "tls-private-key-file"),
+    (&[ApiServer], "etcd-certfile", "etcd-keyfile"),
+    (&[ApiServer], "kubelet-client-certificate", "kubelet-client-key"),
+    (&[ApiServer], "proxy-client-cert-file", "proxy-client-key-file"),
+    (&[ControllerManager], "cluster-signing-cert-file", "cluster-signing-key-file"),
+    (&[Etcd], "cert-file", "key-file"),
+    (&[Etcd], "client-cert-file", "client-key-file"),
+    (&[Etcd], "peer-cert-file", "peer-key-file"),
+    (&[Etcd], "peer-client-cert-file", "peer-client-key-file"),
+];
+
+/// A path of the node that a setting leads to.
+struct Named {
+    path: String,
+    /// Where the user names it, unless kubeadm does.
+    span: Option<Span>,
+}
+
+fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    if !TRIED.contains(&subject.release.minor().0) {
+        return;
+    }
+    findings.extend(kubelet_fields(subject).map(|finding| as_tried(subject, finding.label("kubelet exits at start"))));
+    for process in Process::all(subject).filter(|process| !process.set.flags.is_empty()) {
+        let is_its = |components: &[Component]| components.contains(&process.component);
+        let mut found = Vec::new();
+        for (_, flags, conditions, holds) in FILES.iter().filter(|row| is_its(row.0)) {
+            let files = flags.split(' ').filter_map(|flag| Some((flag, by_user(process, flag)?)));
+            let read = files.filter(|_| process.meets(conditions));
+            found.extend(read.filter_map(|(flag, file)| wrong_content(subject, flag, &file, *holds)));
+        }
+        for (_, certificate, key) in PAIRS.iter().filter(|row| is_its(row.0)) {
+            if by_user(process, certificate).or_else(|| by_user(process, key)).is_some() {
+                let files = named(process, certificate).zip(named(process, key));
+                found.extend(files.and_then(|(first, second)| pair(subject, (certificate, first), (key, second))));
+            }
+        }
+        found.extend(named_pairs(process));
+        found.extend(outputs(process));
+        findings.extend(found.into_iter().map(|finding| as_tried(subject, finding.label(process.exits()))));
+    }
+}
+
+/// The files of KubeletConfiguration that no flag replaces.
+fn kubelet_fields(subject: &Subject<'_>) -> impl Iterator<Item = Finding> {
+    let file = |flag| {
+        subject.documents.kubelet.as_ref().filter(|_| subject.flag(Kubelet, flag).is_none())?;
+        let (field, _) = kubelet_field(subject.release, flag)?;
+        let written = subject.written(Kind::Kubelet, field)?;
+        Some((field, Named { path: paths::join("/", written.text), span: Some(written.span()) }))
+    };
+    let authority = file("client-ca-file").and_then(|(field, file)| wrong_content(subject, field, &file, Certificates));
+    let own =
+        file("tls-cert-file").zip(file("tls-private-key-file")).and_then(|(first, key)| pair(subject, first, key));
+    authority.into_iter().chain(own)
+}
+
+fn by_user(process: Process<'_>, flag: &str) -> Option<Named> {
+    let given = process.get(flag)?;
+    Some(Named { path: on_node(process, given.value)?, span: Some(given.value_span.clone()) })
+}
+
+/// The file of a flag that may be kubeadm's own.
+fn named(process: Process<'_>, flag: &str) -> Option<Named> {
+    by_user(process, flag).or_else(|| Some(Named { path: on_node(process, process.in_pod(flag)?)?, span: None }))
+}
+
+fn on_node(process: Process<'_>, path: &str) -> Option<String> {
+    let subject = process.subject;
+    match process.component {
+        _ if path.is_empty() || path.starts_with("/dev/") || process.is_unknown(path) => None,
+        Kubelet => Some(paths::join("/", path)),
+        component => subject.view_of(component)?.look(subject.disk(), path).host_path().map(str::to_owned),
+    }
+}
+
+fn text(subject: &Subject<'_>, file: &Named) -> Option<String> {
+    subject.read(&file.path).map(|source| source.text().to_owned()).filter(|text| !subject.is_unknown(text))
+}
+
+fn wrong_content(subject: &Subject<'_>, flag: &str, file: &Named, holds: Holds) -> Option<Finding> {
+    let message = format!("{}, the file of {flag}, {}", file.path, holds.fault(&text(subject, file)?)?);
+    Some(Finding::error(RULE.name, file.span.clone()?, message).help("name the right file, or mend this one"))
+}
+
+fn pair(subject: &Subject<'_>, (first, certificate): (&str, Named), (second, key): (&str, Named)) -> Option<Finding> {
+    wrong_content(subject, first, &certificate, Certificates)
+        .or_else(|| wrong_content(subject, second, &key, PrivateKey))
+}
+
+/// The pairs of `tls-sni-cert-key`, each of which is one value.
+fn named_pairs(process: Process<'_>) -> impl Iterator<Item = Finding> {
+    const FLAG: &str = "tls-sni-cert-key";
+    process.each(FLAG).filter_map(move |flag| {
+        let [certificate, key] = process.component.path_use(FLAG)?.paths(flag.value)[..] else { return None };
+        let file = |path| Some((FLAG, Named { path: on_node(process, path)?, span: Some(flag.span_of(path)) }));
+        pair(process.subject, file(certificate)?, file(key)?)
+    })
+}
+
+fn outputs(process: Process<'_>) -> impl Iterator<Item = Finding> {
+    process.known().filter_map(move |(given, flag)| {
+        let usage = flag.path.filter(|usage| usage.role.is_output())?;
+        let is_idle = match flag.name {
+            "cert-dir" if process.component == Kubelet => false,
+            "cert-dir" => process.has("tls-cert-file"),
+            "audit-log-path" => !process.has("audit-policy-file"),
+            name => name.ends_with("plugin-dir"),
+        };
+        let path = on_node(process, usage.paths(given.value).first()?).filter(|_| !is_idle)?;
+        let problem = match (resolve(process.subject.disk(), &path).1, usage.role) {
+            (Entry::Directory, PathRole::OutputFile) => "is a folder, and {} takes a file",
+            (Entry::File, PathRole::OutputDir) => "is a file, and {} takes a folder",
+            _ => return None,
+        };
+        let message = format!("{path} {}", problem.replace("{}", flag.name));
+        Some(Finding::error(RULE.name, given.value_span.clone(), message).help("name another path"))
+    })
+}
