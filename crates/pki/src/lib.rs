@@ -2,6 +2,7 @@
 //!
 //! Nothing here touches the disk or the network. Every type that holds a secret hides it from `Debug`.
 
+mod at_rest;
 mod authority;
 mod certificate;
 mod certificate_key;
@@ -15,6 +16,7 @@ mod signature;
 mod spec;
 mod token;
 
+pub use at_rest::decrypts;
 pub use authority::{Authority, signing_request};
 pub use certificate::{Certificate, Shortfall};
 pub use certificate_key::CertificateKey;
