@@ -9,6 +9,7 @@ mod grpc;
 pub mod http;
 pub mod kube;
 pub mod poll;
+pub mod process;
 mod runtime;
 pub mod ssh;
 pub mod system;
