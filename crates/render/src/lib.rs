@@ -30,7 +30,7 @@ pub use patch::{
     BAD_PATCH, PatchFile, PatchName, PatchNameError, PatchType, Patches, StrategicError, strategic_merge,
     unknown_fields,
 };
-pub use pods::{EtcdMember, Flag, POD_COMPONENTS, args_field};
+pub use pods::{EtcdMember, Flag, POD_COMPONENTS, Tokens, args_field};
 pub use quirk::Quirk;
 pub use renderer::{File, HostFacts, NodeSettings, Renderer};
 

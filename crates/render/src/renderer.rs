@@ -12,7 +12,7 @@ use kubewright_config::{
 use kubewright_finding::{Finding, Span};
 use serde_json::Value;
 
-use crate::{Disk, EtcdMember, Patches, Quirk, Result, paths};
+use crate::{Disk, EtcdMember, Patches, Quirk, Result, Tokens, paths};
 
 const DEFAULT_CRI_SOCKET: &str = "unix:///var/run/containerd/containerd.sock";
 
@@ -30,6 +30,8 @@ pub struct Renderer<'a> {
     pub node: NodeSettings,
     /// Empty until the caller [reads](Patches::read) them.
     pub patches: Patches,
+    /// Empty until the issuer or the audiences of a running cluster change.
+    pub tokens: Tokens,
     pub host: HostFacts,
     pub disk: &'a dyn Disk,
 }
@@ -158,6 +160,7 @@ impl<'a> Renderer<'a> {
             release: Catalog::current().release(version.minor()),
             node,
             patches: Patches::default(),
+            tokens: Tokens::default(),
             host,
             disk,
         }

@@ -3,6 +3,7 @@
 mod etcd;
 mod flags;
 mod probes;
+mod tokens;
 mod volumes;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use serde_json::{Value, json};
 
 pub use self::etcd::EtcdMember;
 pub use self::flags::{Flag, args_field};
+pub use self::tokens::Tokens;
 pub(crate) use self::volumes::{same_path, volume_json};
 use crate::objects::SYSTEM_NAMESPACE;
 use crate::renderer::to_yaml;
@@ -48,6 +50,9 @@ impl Renderer<'_> {
     pub fn pod(&self, component: Component) -> Result<Value> {
         let mut pod = self.unpatched_pod(component);
         self.patches.apply(component.name(), &mut pod)?;
+        if component == Component::ApiServer {
+            self.tokens.apply(&mut pod);
+        }
         if let Some(metadata) = pod["metadata"].as_object_mut().filter(|_| self.has(Quirk::NullCreationTimestamp)) {
             metadata.insert("creationTimestamp".into(), Value::Null);
         }
