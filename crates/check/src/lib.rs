@@ -25,6 +25,7 @@ pub use releases::check;
 pub use rule::{Family, OnNode, Rule};
 pub use rules::dropped::file_form::refused_forms;
 pub use rules::dropped::patch_ignored::ignored_patches;
+pub use rules::refusal::kubelet_field;
 pub use rules::{COMPONENT_FAILED, DIFFERS_FROM_CLUSTER, FAMILIES, rule, rules};
 pub use subject::Command;
 

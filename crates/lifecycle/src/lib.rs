@@ -5,6 +5,7 @@
 pub mod addons;
 pub mod apply;
 pub mod drift;
+pub mod edits;
 mod encryption;
 mod error;
 mod etcd;

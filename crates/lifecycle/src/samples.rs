@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::encryption::Keys;
 use crate::settings::{pod_flag, pod_image};
-use crate::state::{NodeRecord, State, inputs};
+use crate::state::{ANNOTATION, NodeRecord, State, Texts, inputs, with_sealed_records};
 use crate::stored::Stored;
 
 pub(crate) const POLICY: &str = "/etc/kubernetes/audit/policy.yaml";
@@ -107,7 +107,28 @@ fn a_workers_annotation_keeps_its_settings_and_still_matches_its_flags() {
     assert_eq!(config.get("imageGCHighThresholdPercent"), None);
     let flags =
         [Arg::new("node-labels", "tier=a"), Arg::new("manifest-url", "http://ops:made-up-opensesame@127.0.0.1:1/pods")];
-    assert_eq!(record.kubelet_extra_args, flags.each_ref().map(NodeRecord::publishable));
+    let (mut record, mut on_node) = (record.clone(), Texts::default());
+    on_node.seal(&json!(flags));
+    record.open(&on_node);
+    assert_eq!(record.kubelet_extra_args, flags);
+}
+
+#[test]
+fn old_records_are_published_without_their_texts_and_still_open_whole() {
+    let mut texts = Texts::default();
+    let [map, worker] = ["kubewright-state", "worker-node"].map(|name| with_sealed_records(&object(name), &mut texts));
+    assert!(["kubewright-state", "worker-node"].iter().all(|name| object(name).to_string().contains("made-up")));
+    let published = [
+        ("node1", &map["data"]["node.node1"]),
+        ("node2", &map["data"]["node.node2"]),
+        ("node3", &worker["metadata"]["annotations"][ANNOTATION]),
+    ];
+    for (node, text) in published.map(|(node, text)| (node, text.as_str().unwrap())) {
+        assert!(!text.contains("made-up") && !text.contains("maxPods: 200"), "{text}");
+        let mut record: NodeRecord = serde_json::from_str(text).unwrap();
+        record.open(&texts);
+        assert_eq!(record, state().records[node]);
+    }
 }
 
 #[test]

@@ -10,7 +10,7 @@ mod overrides;
 mod owners;
 mod paths;
 mod referenced;
-mod refusal;
+pub(crate) mod refusal;
 
 pub use on_node::{COMPONENT_FAILED, DIFFERS_FROM_CLUSTER};
 

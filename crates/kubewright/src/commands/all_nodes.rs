@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use kubewright_config::Documents;
 use kubewright_host::disk;
-use kubewright_lifecycle::Reporter;
 use kubewright_lifecycle::fleet::{self, Options, Row, Task};
 use kubewright_lifecycle::plan::{Observed, Plan};
+use kubewright_lifecycle::{Reporter, edits};
 
 use crate::cli::{Invocation, Run};
 use crate::output::columns;
@@ -45,7 +45,14 @@ impl AllNodes {
         };
         let table = columns::table(&["NODE", "ROLE", "STATE"], rollout.rows.iter().map(cells));
         reporter.output(&format!("\n{table}"));
-        Ok(rollout.end?)
+        rollout.end?;
+        if rollout.hand_edits > 0 {
+            let kept = edits::counted(rollout.hand_edits);
+            reporter.output(&format!(
+                "{kept} kept: `drift` on each node lists them, and --drop-hand-edits takes them out.\n"
+            ));
+        }
+        Ok(())
     }
 }
 

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use kubewright_check::Policy;
 use kubewright_config::{Documents, Kind};
-use kubewright_lifecycle::fleet::Task;
+use kubewright_lifecycle::fleet::{self, Task};
 use kubewright_lifecycle::input::Input;
 use kubewright_lifecycle::plan::{self, Observed, Request, Scope};
-use kubewright_lifecycle::{Error, Reporter, apply};
+use kubewright_lifecycle::{Error, Reporter, Silent, apply};
 
 use super::all_nodes::AllNodes;
 use crate::cli::{Invocation, Run};
@@ -27,6 +27,12 @@ struct Wish {
     /// Have this node follow the cluster's config again where it has settings of its own
     #[arg(long)]
     drop_own_settings: bool,
+    /// Make the manifests and the kubelet's files what the config and the patches say, without their hand edits
+    #[arg(long)]
+    drop_hand_edits: bool,
+    /// Stop accepting tokens of the service account issuers and audiences that the config has replaced
+    #[arg(long)]
+    drop_old_issuers: bool,
     /// Take this node's patches from this folder [default: the file's, or those that it has]
     #[arg(long, value_name = "DIR")]
     patches: Option<String>,
@@ -59,7 +65,13 @@ pub struct Rollback {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
+    /// Go back despite version skew, etcd's quorum or tokens in use
+    #[arg(long)]
+    force: bool,
 }
+
+#[derive(clap::Args)]
+pub struct RecoverAtBoot {}
 
 impl Wish {
     fn input(&self) -> Result<Input> {
@@ -75,14 +87,17 @@ impl Wish {
         Ok(input)
     }
 
-    fn plan(&self, input: &Input, seen: &Observed, reporter: &dyn Reporter) -> Result<(plan::Plan, Documents)> {
+    fn plan(&self, input: &Input, seen: &mut Observed, reporter: &dyn Reporter) -> Result<(plan::Plan, Documents)> {
         let policy = Policy { as_kubeadm: false, ignored: &self.ignore_preflight_errors };
         let documents = plan::checked_documents(seen, input, policy, reporter)?;
+        seen.recognise_patches(plan::patches_folder(&documents))?;
         let request = Request {
             documents: &documents,
             patches: self.patches.as_deref(),
             scope: if self.this_node { Scope::ThisNode } else { Scope::Cluster },
             drop_own_settings: self.drop_own_settings,
+            drop_hand_edits: self.drop_hand_edits,
+            drop_old_issuers: self.drop_old_issuers,
             policy,
             upgrade: None,
         };
@@ -94,7 +109,7 @@ impl Run for Plan {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
         let (terminal, input) = (invocation.terminal, self.wish.input()?);
         apply::unfinished()?.iter().for_each(|sentence| terminal.warn(sentence));
-        let (plan, _) = self.wish.plan(&input, &Observed::read()?, terminal)?;
+        let (plan, _) = self.wish.plan(&input, &mut Observed::read()?, terminal)?;
         let report = plan.report();
         terminal.output(&self.format.render(&report, || report.to_string())?);
         plan.require_safe()?;
@@ -105,34 +120,61 @@ impl Run for Plan {
 impl Run for Apply {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
         let (terminal, input) = (invocation.terminal, self.wish.input()?);
-        let (_lock, seen) = apply::begin_and_observe(terminal)?;
-        let (plan, documents) = self.wish.plan(&input, &seen, terminal)?;
+        let (_lock, mut seen) = apply::begin_and_observe(terminal)?;
+        let (plan, documents) = self.wish.plan(&input, &mut seen, terminal)?;
         if self.fleet.all_nodes {
-            let Wish { this_node, patches, drop_own_settings, ignore_preflight_errors, .. } = self.wish;
-            ensure!(!this_node, "--this-node and --all-nodes exclude each other");
+            ensure!(!self.wish.this_node, "--this-node and --all-nodes exclude each other");
             terminal.catch_interrupts()?;
-            let task = Task::apply(&input, patches, drop_own_settings, ignore_preflight_errors);
+            let Wish { patches, drop_own_settings, drop_hand_edits, drop_old_issuers, ignore_preflight_errors, .. } =
+                &self.wish;
+            let choices = fleet::Choices {
+                patches: patches.clone(),
+                patches_hint: plan::patches_folder(&documents).map(str::to_owned),
+                drop_own_settings: *drop_own_settings,
+                drop_hand_edits: *drop_hand_edits,
+                drop_old_issuers: *drop_old_issuers,
+                ignored: ignore_preflight_errors.clone(),
+            };
+            let task = Task::apply(&input, choices);
             self.fleet.roll_out(&seen, &plan, &documents, &task, self.yes, terminal)?;
+            if plan.awaits_peers {
+                terminal.step("apply", "Every control plane accepts the new issuer now, so each can sign as it");
+                let mut seen = Observed::read()?;
+                let (plan, documents) = self.wish.plan(&input, &mut seen, &Silent)?;
+                self.fleet.roll_out(&seen, &plan, &documents, &task, true, terminal)?;
+            }
+            return Ok(ExitCode::SUCCESS);
+        }
+        if !plan.has_effect() && plan.refusals.is_empty() {
+            // That the node already runs it is said only once that has been seen.
+            apply::carry_out(&plan, &documents, terminal)?;
+            apply::scrub_records(&seen, terminal);
+            terminal.output(&plan.report().to_string());
             return Ok(ExitCode::SUCCESS);
         }
         terminal.output(&plan.report().to_string());
         plan.require_safe()?;
-        if plan.change.steps.is_empty() {
-            return Ok(ExitCode::SUCCESS);
-        }
-        if !(self.yes || plan.only_records || terminal.confirm("Apply this change?")) {
+        if !(self.yes || terminal.confirm("Apply this change?")) {
             return Err(Error::with_help("nothing was changed", "answer y, or pass --yes").into());
         }
         terminal.catch_interrupts()?;
-        apply::execute(plan.change.clone(), &documents, terminal)?;
-        apply::await_mirrors(&plan.change, terminal);
-        if !plan.only_records {
-            terminal
-                .step("apply", &format!("{} runs the new configuration; `kubewright rollback` undoes this", plan.node));
-        }
+        apply::carry_out(&plan, &documents, terminal)?;
+        apply::scrub_records(&seen, terminal);
         if seen.nodes.len() > 1 && plan.settings.iter().any(|setting| !setting.this_node_only) {
             terminal.step("apply", "The other nodes are as they were: apply it on each in turn, or use --all-nodes");
         }
+        let (node, reservations) = (&plan.node, plan.reservations());
+        terminal.step(
+            "apply",
+            &format!("{node} runs the new configuration{reservations}; `kubewright rollback` undoes this"),
+        );
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Run for RecoverAtBoot {
+    fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
+        apply::recover_at_boot(invocation.terminal)?;
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -140,7 +182,7 @@ impl Run for Apply {
 impl Run for Rollback {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
         invocation.terminal.catch_interrupts()?;
-        apply::rollback(self.yes, invocation.terminal)?;
+        apply::rollback(apply::RollbackOptions { confirmed: self.yes, force: self.force }, invocation.terminal)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -41,6 +41,11 @@ pub const COMMANDS: &[Row] = &[
     Row::new::<addon::Addons>("addon", "See or change who manages CoreDNS and kube-proxy"),
     Row::new::<all_nodes::FleetStep>(kubewright_lifecycle::fleet::COMMAND, "Do this node's part of --all-nodes")
         .hidden(),
+    Row::new::<change::RecoverAtBoot>(
+        kubewright_lifecycle::apply::BOOT_COMMAND,
+        "Finish or undo a change after a power cut",
+    )
+    .hidden(),
     // The rest of kubeadm's commands
     Row::new::<token::Token>("token", "Manage the tokens with which nodes join"),
     Row::new::<certs::Certs>("certs", "Show, renew and request certificates").also("certificates"),

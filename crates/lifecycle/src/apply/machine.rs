@@ -11,8 +11,9 @@ use kubewright_host::kube::Api;
 use kubewright_host::{poll, systemd};
 use kubewright_render::paths;
 
-use super::{objects, pods};
-use crate::journal::{Content, Event, KeyChange, Machine, ObjectChange, PodChange};
+use super::clients::Served;
+use super::{objects, pods, read_back};
+use crate::journal::{Content, Event, KeyChange, Machine, ObjectChange, Outcome, PodChange};
 use crate::node::kubelet;
 use crate::node::static_pod::running_container;
 use crate::node::watch::{Probe, Watch};
@@ -30,11 +31,21 @@ pub(super) struct ThisNode<'a> {
     /// Found on first use, since steps that only write files must work whatever state the node is in.
     identity: OnceCell<(String, Runtime)>,
     api: RefCell<Option<Api>>,
+    served: OnceCell<Served>,
+    /// Its steps are no news, since they only record the node as it is.
+    pub only_records: bool,
 }
 
 impl<'a> ThisNode<'a> {
     pub fn new(documents: &'a Documents, reporter: &'a dyn Reporter) -> Self {
-        Self { documents, reporter, identity: OnceCell::new(), api: RefCell::default() }
+        Self {
+            documents,
+            reporter,
+            identity: OnceCell::new(),
+            api: RefCell::default(),
+            served: OnceCell::new(),
+            only_records: false,
+        }
     }
 
     /// The node's name and its container runtime.
@@ -53,6 +64,18 @@ impl<'a> ThisNode<'a> {
     pub fn watch(&self, pods: Vec<Component>) -> Result<Watch<'_>> {
         let (name, runtime) = self.identity()?;
         Ok(Watch::new(runtime, name, self.documents, self.reporter).only(pods))
+    }
+
+    /// What was served when this was first asked, which must be before the first step.
+    pub fn served_before(&self) -> &Served {
+        self.served.get_or_init(|| Served::now(self))
+    }
+
+    /// Whether the kubelet calls itself healthy now.
+    pub fn kubelet_is_healthy(&self) -> bool {
+        stored::read_yaml(paths::KUBELET_CONFIG)
+            .and_then(|config| Probe::of_kubelet(&config))
+            .is_ok_and(|probe| probe.is_none_or(|it| it.ask().is_ok()))
     }
 
     fn api(&self) -> Result<Api> {
@@ -127,6 +150,10 @@ impl Machine for ThisNode<'_> {
         objects::put(&self.api()?, object, self.reporter)
     }
 
+    fn read_back(&self, outcome: &Outcome) -> Result<()> {
+        read_back::confirm(self, outcome)
+    }
+
     fn needs_new_keys(&self, KeyChange { before, after }: &KeyChange) -> bool {
         if after.lacking_in(before).is_empty() {
             return false;
@@ -138,10 +165,10 @@ impl Machine for ThisNode<'_> {
             self.identity().is_ok_and(|(name, runtime)| running_container(runtime, name, component).is_some())
                 && pods::listens(&pod)
         };
-        if !after.unreadable_by(before).is_empty() && is_up() {
+        if !after.unreadable_by(before).is_empty() && is_up() && !read_back::has_refused_its_keys(&pod) {
             return true;
         }
-        encryption::scan(&pod, &Root::machine()).map_or(true, |in_use| !before.lost(Some(after), &in_use).is_empty())
+        encryption::keys_in_use(&pod, &Root::machine()).map_or(true, |in_use| !before.reads_all(after, &in_use))
     }
 
     fn undoing<T>(&self, work: impl FnOnce() -> T) -> T {
@@ -150,6 +177,7 @@ impl Machine for ThisNode<'_> {
 
     fn tell(&self, event: Event<'_>) {
         match event {
+            Event::Step { step, .. } if self.only_records => self.reporter.detail(&step.to_string()),
             Event::Step { number, of, step } => self.reporter.step(&format!("{number}/{of}"), &step.to_string()),
             Event::Failed(cause) => self.reporter.warn(&format!("undoing the change, because: {cause}")),
             Event::Undoing(step) => self.reporter.step("undo", &step.to_string()),

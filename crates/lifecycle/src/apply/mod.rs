@@ -1,24 +1,39 @@
 //! Carries plans out and takes them back, under the node's lock and through the journal.
 
+mod boot;
+mod clients;
 mod leader;
 mod machine;
 mod mirrors;
 mod objects;
 mod pods;
+mod preview;
+mod proof;
+mod read_back;
+mod rebase;
 mod rollback;
 mod staleness;
+
+use std::time::Duration;
 
 use kubewright_config::Documents;
 use kubewright_host::disk::Lock;
 use kubewright_host::{poll, system};
 
+pub use boot::COMMAND as BOOT_COMMAND;
+pub(crate) use boot::disarm;
 pub use mirrors::await_mirrors;
-pub use rollback::rollback;
+pub(crate) use read_back::kubelet_has;
+pub use rollback::{Options as RollbackOptions, rollback};
 
 use self::machine::ThisNode;
-use crate::journal::{Change, Executor, Failed, PENDING, Recovered, Undone};
+use self::rebase::Rebased;
+use crate::journal::{Change, Executor, Failed, Outcome, PENDING, Recovered, Step, Undone};
 use crate::observed::Observed;
-use crate::{Error, Reporter, Result, fleet};
+use crate::plan::Plan;
+use crate::state::State;
+use crate::stored::reachable_api;
+use crate::{Context, Error, Reporter, Result, fleet};
 
 const LOCK: &str = "/run/kubewright.lock";
 
@@ -49,7 +64,7 @@ pub fn begin_and_observe(reporter: &dyn Reporter) -> Result<(Lock, Observed)> {
 /// A sentence about the change that is under way on this node, or that was cut short.
 pub fn unfinished() -> Result<Option<String>> {
     let pending = Executor(&ThisNode::new(&Documents::default(), &crate::Silent)).pending()?;
-    let sentence = |change: Change| {
+    let sentence = |(change, _): (Change, usize)| {
         format!(
             "`{}` has not finished on this node; unless it is still running, the next apply or rollback first undoes it",
             change.title
@@ -61,7 +76,8 @@ pub fn unfinished() -> Result<Option<String>> {
 /// Runs a change, and returns the node to its last good state if a step fails. The caller holds the lock from
 /// [`begin`]. A component's error is traced to its line in `documents`.
 pub fn execute(change: Change, documents: &Documents, reporter: &dyn Reporter) -> Result<()> {
-    let node = ThisNode::new(documents, reporter);
+    let mut node = ThisNode::new(documents, reporter);
+    node.only_records = change.only_records;
     if let Some(stale) = staleness::since_planned(&change, &node)?.first() {
         return Err(Error::with_help(
             format!("{stale} has changed since the plan was made, so nothing was done"),
@@ -69,7 +85,15 @@ pub fn execute(change: Change, documents: &Documents, reporter: &dyn Reporter) -
         ));
     }
     pods::prepare(&change, &node)?;
-    let Err(Failed { cause, undo }) = Executor(&node).run(change) else { return Ok(()) };
+    proof::before_restarts(&change, &node)?;
+    if change.steps.iter().any(|step| matches!(step, Step::ReadBack(Outcome::Kubelet(_) | Outcome::Served(_)))) {
+        node.served_before();
+    }
+    let guard = boot::Guard::new(!change.only_records && !change.steps.is_empty(), reporter)
+        .context("cannot prepare the node for a power cut, so nothing was done")?;
+    let outcome = Executor(&node).run(change);
+    drop(guard);
+    let Err(Failed { cause, undo }) = outcome else { return Ok(()) };
     let doing = match undo.inspect(|undone| tell_remains(undone, reporter)) {
         Ok(undone) if undone.kept.is_empty() => "the change failed and was undone, so the node is as it was",
         Ok(_) => {
@@ -83,12 +107,49 @@ pub fn execute(change: Change, documents: &Documents, reporter: &dyn Reporter) -
     Err(Error::Caused { doing: doing.to_owned(), source: Box::new(cause) })
 }
 
+/// Carries a plan out, and succeeds only if every static Pod then runs as its manifest says.
+pub fn carry_out(plan: &Plan, documents: &Documents, reporter: &dyn Reporter) -> Result<()> {
+    execute(plan.change.clone(), documents, reporter)?;
+    await_mirrors(&plan.change, reporter);
+    read_back::static_pods(&ThisNode::new(documents, reporter))
+}
+
+/// Takes the text of patches and secrets out of the records that format 1 published. Do it once the other nodes have
+/// had their turn, since each keeps its own text when it writes its record.
+pub fn scrub_records(seen: &Observed, reporter: &dyn Reporter) {
+    match State::scrub(&seen.api, &seen.node.name, seen.node.is_control_plane(), &seen.nodes) {
+        Ok(nodes) if nodes.is_empty() => {}
+        Ok(nodes) => reporter.warn(&format!(
+            "the records of {} published the text of patches or secrets, and now hold digests; change any secret that was in them",
+            nodes.join(", ")
+        )),
+        Err(error) => reporter.warn(&error.full_message()),
+    }
+}
+
+/// Finishes or undoes the change that a power cut has ended.
+pub fn recover_at_boot(reporter: &dyn Reporter) -> Result<()> {
+    let _lock = lock()?;
+    recover(reporter).map(drop)
+}
+
 /// Whether there was anything to recover.
 fn recover(reporter: &dyn Reporter) -> Result<bool> {
     let documents = Documents::default();
     let node = ThisNode::new(&documents, reporter);
-    let Some(change) = Executor(&node).pending()? else { return Ok(false) };
+    let Some((change, begun)) = Executor(&node).pending()? else { return Ok(false) };
     reporter.step("recover", &format!("An earlier `{}` did not finish", change.title));
+    staleness::refuse_another_release(&Change {
+        steps: change.steps.iter().take(begun).cloned().collect(),
+        ..change.clone()
+    })
+    .map_err(still_pending)?;
+    let rebased =
+        Rebased::new(change, begun, &node, reachable_api(Duration::ZERO).ok().as_ref()).map_err(still_pending)?;
+    rebased.notes.iter().for_each(|note| reporter.warn(note));
+    rebased.set_aside().and_then(|()| Executor(&node).amend(rebased.change)).map_err(still_pending)?;
+    // The unit stays until this has succeeded, so that systemd tries again.
+    let guard = std::mem::ManuallyDrop::new(boot::Guard::for_undo(reporter));
     match poll::uninterrupted(|| Executor(&node).recover()).map_err(still_pending)? {
         Some(Recovered::Undone(Undone { awaits_api_server: true, .. })) => {
             return Err(Error::with_help(
@@ -102,6 +163,7 @@ fn recover(reporter: &dyn Reporter) -> Result<bool> {
         }
         _ => reporter.step("recover", "Data already depended on it, so it is now finished"),
     }
+    drop(std::mem::ManuallyDrop::into_inner(guard));
     Ok(true)
 }
 

@@ -33,17 +33,25 @@ const SLACK: Duration = Duration::from_secs(20);
 
 /// Makes sure, before anything stops, that the new Pods have a kubelet and their images.
 pub(super) fn prepare(change: &Change, node: &ThisNode<'_>) -> Result<()> {
-    let pods: Vec<_> = change.pods().map(PodChange::wanted).collect();
-    if pods.is_empty() {
-        return Ok(());
-    }
-    if kubelet::is_stopped() && !change.steps.iter().any(|step| matches!(step, Step::Kubelet(_))) {
+    if change.pods().next().is_some()
+        && kubelet::is_stopped()
+        && !change.steps.iter().any(|step| matches!(step, Step::Kubelet(_)))
+    {
         return Err(Error::with_help(
             "the kubelet is not running, so no Pod could restart and nothing was done",
             "see `journalctl -u kubelet`",
         ));
     }
+    fetch_images(change, node)
+}
+
+/// Pulls the images that the node lacks for the new Pods.
+pub(super) fn fetch_images(change: &Change, node: &ThisNode<'_>) -> Result<()> {
+    let pods: Vec<_> = change.pods().map(PodChange::wanted).collect();
     let images: Vec<_> = pods.iter().flat_map(pod_images).map(str::to_owned).collect();
+    if images.is_empty() {
+        return Ok(());
+    }
     let pull = Pull { policy: "IfNotPresent", serial: None, phase: "images" };
     let failures = pull.images(node.identity()?.1, &images, node.reporter)?;
     if failures.is_empty() {
@@ -148,10 +156,11 @@ fn await_health(node: &ThisNode<'_>, watch: &mut Watch<'_>, pod: &PodChange, sin
     let probe = Probe::of_pod(component(pod), &wanted)?;
     let limit = pod.limit.or_else(|| Some(startup_timeout([&wanted])?.to_std())).unwrap_or(DEFAULT_STARTUP);
     watch.until(&pod.name, limit, || {
-        running_container(runtime, name, component(pod))
+        let container = running_container(runtime, name, component(pod))
             .filter(|container| container.created >= since)
             .ok_or("it has not started")?;
-        probe.as_ref().map_or(Ok(()), Probe::ask)
+        probe.as_ref().map_or(Ok(()), Probe::ask)?;
+        super::read_back::process_has_flags(component(pod), &wanted, &container)
     })
 }
 
@@ -182,6 +191,12 @@ pub(super) fn is_current(node: &ThisNode<'_>, pod: &PodChange) -> bool {
         && !is_newer(&pod.manifest.path, &container)
         && !files.any(|path| is_newer(&path, &container))
         && Probe::of_pod(component, &wanted).is_ok_and(|probe| probe.is_none_or(|probe| probe.ask().is_ok()))
+}
+
+/// Whether the component calls itself healthy now, at the address that its manifest gives.
+pub(super) fn is_healthy(component: Component) -> bool {
+    let pod = stored::read_repairable(&paths::manifest(component.name())).unwrap_or_default();
+    !pod.is_null() && Probe::of_pod(component, &pod).is_ok_and(|probe| probe.is_none_or(|probe| probe.ask().is_ok()))
 }
 
 /// A manifest, or the one that a killed restart left waiting. Null, if it cannot be read, leaves its keys in doubt.

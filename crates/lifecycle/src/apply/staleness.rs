@@ -6,7 +6,7 @@ use std::time::Duration;
 use kubewright_host::kube::{Api, Kind};
 
 use super::machine::ThisNode;
-use crate::journal::{Change, Content, Machine, ObjectChange, Step};
+use crate::journal::{Change, Content, Machine, Step};
 use crate::observed::minor_step;
 use crate::stored::{self, reachable_api};
 use crate::{Context, Error, Result};
@@ -16,19 +16,7 @@ pub(super) fn since_planned(change: &Change, node: &ThisNode<'_>) -> Result<Vec<
     // Of two steps on one file, the first saw the disk. The user has written their own files already.
     let files =
         change.files().rev().map(|file| (file.path.as_str(), if file.users { &file.after } else { &file.before }));
-    Ok([changed_files(node, files.collect())?, changed_objects(change, |object| &object.before)?].concat())
-}
-
-/// What no longer holds what the change left.
-pub(super) fn since_made(change: &Change, node: &ThisNode<'_>) -> Result<Vec<String>> {
-    let files = change.files().map(|file| (file.path.as_str(), &file.after)).collect();
-    let mut found = changed_files(node, files)?;
-    // A rollback may be what brings the API server back.
-    match changed_objects(change, |object| &object.after) {
-        Ok(objects) => found.extend(objects),
-        Err(error) => node.reporter.warn(&format!("{}; later changes to it may be lost", error.full_message())),
-    }
-    Ok(found)
+    Ok([changed_files(node, files.collect())?, changed_objects(change)?].concat())
 }
 
 /// Manifests of two releases ago must not come back because another tool has upgraded the node since.
@@ -55,13 +43,13 @@ fn changed_files(node: &ThisNode<'_>, files: BTreeMap<&str, &Option<Content>>) -
     Ok(found)
 }
 
-fn changed_objects(change: &Change, side: fn(&ObjectChange) -> &Option<serde_json::Value>) -> Result<Vec<String>> {
+fn changed_objects(change: &Change) -> Result<Vec<String>> {
     let mut found = Vec::new();
     let Ok(api) = reachable_api(Duration::ZERO) else { return Ok(found) };
     let objects = change
         .steps
         .iter()
-        .filter_map(|step| if let Step::Object(object) = step { side(object).as_ref() } else { None });
+        .filter_map(|step| if let Step::Object(object) = step { object.before.as_ref() } else { None });
     for object in objects {
         found.extend(changed_config_map(&api, object)?);
     }

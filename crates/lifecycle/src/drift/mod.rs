@@ -1,20 +1,26 @@
 //! `drift`: where what runs departs from the stored config and the nodes' records.
 
+mod files;
 mod report;
 
+use std::collections::BTreeSet;
+
 use kubewright_catalog::Component;
+use kubewright_check::kubelet_field;
 use kubewright_config::Kind;
 use kubewright_host::disk;
-use kubewright_pki::{Certificate, Shortfall, digest};
-use kubewright_render::{Renderer, paths};
+use kubewright_pki::{Certificate, Shortfall};
+use kubewright_render::{Renderer, kubelet_flags_file, parse_kubelet_flags_file, paths};
 use serde_json::{Value, json};
 
 pub use report::{Drift, Override, Report};
 
+use crate::node::kubelet::KUBEADM_FLAGS;
+use crate::node::object;
 use crate::node::static_pod::{is_mirror_current, is_newer};
 use crate::observed::{self, Observed, Pods, as_installed, flag_settings, kubelet_settings, manifest_settings};
-use crate::settings::{self, Difference, Setting, differences};
-use crate::state::{NodeRecord, inputs};
+use crate::settings::{self, Difference, Setting, Settings, differences};
+use crate::state::NodeRecord;
 use crate::{Result, apply, storage, stored};
 
 /// Compares this node's files, and what runs on every control plane, with what they should be.
@@ -25,21 +31,28 @@ pub fn find(seen: &Observed) -> Result<Report> {
         report.control_plane_files(seen, &as_installed(&expected, &expected, &seen.manifests, false))?;
         report.storage = storage::survey(&seen.api, &seen.stored, None)?;
     }
+    report.patches(seen, &expected)?;
     report.kubelet(seen, &expected)?;
     for (name, mirrors) in &seen.mirrors {
         report.running(seen, name, mirrors)?;
     }
-    for name in seen.state.records.keys() {
+    for name in seen.state.records.keys().chain([&seen.node.name]).collect::<BTreeSet<_>>() {
         if seen.nodes.iter().any(|node| node["metadata"]["name"] == name.as_str()) {
             report.list_overrides(name, &seen.record(name), &seen.shared());
         }
     }
     report.notes.extend(apply::unfinished()?);
-    if report.drift.iter().any(|drift| !seen.state.records.contains_key(&drift.node)) {
-        report.notes.push(
-            "stock kubeadm records no patches; if a node was made with some, `apply --patches DIR` there records them"
-                .to_owned(),
-        );
+    report.unseen =
+        seen.nodes.iter().map(object::name).filter(|name| *name != seen.node.name).map(str::to_owned).collect();
+    let is_unknown =
+        |name: &&String| seen.record(name).patched.is_empty() && report.drift.iter().any(|it| it.node == **name);
+    let unknown: Vec<_> =
+        seen.mirrors.keys().filter(|name| **name != seen.node.name).filter(is_unknown).cloned().collect();
+    if !unknown.is_empty() {
+        report.notes.push(format!(
+            "patches of {} would show as drift here; `drift` on a node knows its own",
+            unknown.join(", ")
+        ));
     }
     Ok(report)
 }
@@ -102,20 +115,7 @@ impl Report {
                 );
             }
         }
-        let (recorded, mut inputs) = (seen.record(node).files, inputs::of_node(expected)?);
-        inputs.retain(|input| seen.has_changed(input));
-        for input in inputs {
-            let before = recorded
-                .get(&input.path)
-                .cloned()
-                .unwrap_or_else(|| format!("what {} read at its start", input.component));
-            let now = input.content.map_or("missing".to_owned(), |content| digest(&content.0));
-            self.add(
-                node,
-                &input.path,
-                [differs(&format!("content, for {} --{}", input.component, input.flag), &before, &now)],
-            );
-        }
+        self.referenced_files(seen, expected);
         Ok(())
     }
 
@@ -124,16 +124,39 @@ impl Report {
         if seen.stored.kubelet.is_some() {
             let wanted = kubelet_settings(&expected.node_kubelet_config()?);
             self.add(node, paths::KUBELET_CONFIG, differences(&wanted, &kubelet_settings(&seen.kubelet_config)));
+            self.running_kubelet(seen, expected, wanted);
         }
-        let recorded = flag_settings(&seen.record(node).kubelet_extra_args);
-        let live = flag_settings(&seen.kubelet_flags.iter().map(NodeRecord::publishable).collect::<Vec<_>>());
-        // Only what was recorded is known to belong there.
-        self.add(
-            node,
-            paths::KUBELET_FLAGS,
-            differences(&recorded, &live).into_iter().filter(|change| change.from.is_some()),
-        );
+        let recorded = parse_kubelet_flags_file(&kubelet_flags_file(&seen.record(node).kubelet_extra_args));
+        let mut changes = differences(&flag_settings(&recorded), &flag_settings(&seen.kubelet_flags));
+        // Stock kubeadm records no `kubeletExtraArgs`, so until a document gives them any flag may be one.
+        let is_kubeadms =
+            |change: &Difference| KUBEADM_FLAGS.contains(&change.setting.to_string().trim_start_matches('-'));
+        changes.retain(|change| change.from.is_some() || seen.rendered.knows_kubelet_flags && !is_kubeadms(change));
+        self.add(node, paths::KUBELET_FLAGS, changes);
         Ok(())
+    }
+
+    /// The settings that are in the kubelet's file and not in effect. A flag of its own file is the node's override.
+    fn running_kubelet(&mut self, seen: &Observed, expected: &Renderer<'_>, wanted: Settings) {
+        let running = seen.node.is_control_plane().then(|| observed::settings_in_effect(&seen.api, &seen.node.name));
+        let Some(Ok(running)) = running else { return };
+        let written = kubelet_settings(&seen.kubelet_config);
+        let by_flag: Vec<_> = seen
+            .kubelet_flags
+            .iter()
+            .filter_map(|flag| match flag.name.as_str() {
+                "feature-gates" => Some("featureGates"),
+                name => Some(kubelet_field(expected.release, name)?.0),
+            })
+            .collect();
+        let departure = |(setting, value): (Setting, Value)| {
+            let is_judged =
+                written.get(&setting) == Some(&value) && !by_flag.iter().any(|field| setting.is_under(field));
+            let actual =
+                running.get(&setting).filter(|_| is_judged && !observed::is_in_effect(&setting, &value, &running))?;
+            Some(Difference { to: Some(actual.clone()), from: Some(value), setting })
+        };
+        self.add(&seen.node.name, "the running kubelet", wanted.into_iter().filter_map(departure));
     }
 
     fn running(&mut self, seen: &Observed, node: &str, mirrors: &Pods) -> Result<()> {
@@ -148,21 +171,35 @@ impl Report {
             shared.node.startup_timeout =
                 observed::startup_timeout(mirrors.values()).unwrap_or(shared.node.startup_timeout);
         }
-        let recorded = seen.record(node).overlay(&shared)?;
+        let record = seen.record(node);
+        let has_texts = record.patches.iter().all(|patch| patch.text.is_some());
+        let recorded = if has_texts { record.clone() } else { NodeRecord { patches: Vec::new(), ..record.clone() } }
+            .overlay(&shared)?;
         let expected = as_installed(&recorded, &recorded, if is_here { &seen.manifests } else { mirrors }, false);
         for component in expected.pod_components() {
             let (place, file) = (format!("the running {component}"), paths::manifest(component.name()));
-            let container = seen.container(component).filter(|_| is_here);
+            let container = is_here.then(|| seen.container(component)).flatten();
+            if is_here && container.is_none() && seen.file(component).is_object() && seen.has_exited(component) {
+                self.add(node, &place, [differs("process", "running", "exited")]);
+            }
             // Here the runtime can show that the manifest is what runs, or that its mirror Pod is only late.
             let is_as_written = |mirror: Option<&Value>| {
                 let is_late = |own| mirror.is_none_or(|mirror| !is_mirror_current(mirror, own));
                 container.as_ref().is_some_and(|own| !is_newer(&file, own) || is_late(own))
             };
+            let mut wanted = manifest_settings(&expected.pod(component)?);
+            for (setting, value) in record.patched.get(component.name()).filter(|_| !has_texts).into_iter().flatten() {
+                wanted.remove(setting);
+                wanted.extend((!value.is_null()).then(|| (setting.clone(), seen.state.texts.open(value))));
+            }
+            if let Some(own) = container.as_ref().filter(|own| !is_newer(&file, own)) {
+                self.add(node, &place, observed::process_differences(component, seen.file(component), own));
+            }
             match mirrors.get(&component) {
                 mirror if is_as_written(mirror) => {}
                 None => self.add(node, &place, [differs("Pod", "present", "missing")]),
                 Some(mirror) => {
-                    let mut changes = observed::mirror_differences(&expected.pod(component)?, mirror);
+                    let mut changes = observed::mirror_departures(&wanted, mirror);
                     let is_told = |change: &Difference| {
                         let is_same = |told: &Drift| {
                             told.setting == change.setting.to_string()
@@ -203,6 +240,11 @@ impl Report {
         }
         for (flag, value) in flag_settings(&record.kubelet_extra_args) {
             add(format!("kubelet {flag}"), None, Some(flag.show(&value)));
+        }
+        for (setting, kept) in [("issuer", &record.tokens.issuers), ("audience", &record.tokens.audiences)] {
+            kept.iter().for_each(|name| {
+                add(format!("{setting} that is still accepted"), None, Some(name.escape_debug().to_string()))
+            });
         }
         for patch in &record.patches {
             add("patch".to_owned(), None, Some(patch.path.escape_debug().to_string()));

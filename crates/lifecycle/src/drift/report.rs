@@ -7,6 +7,8 @@ use serde::Serialize;
 use crate::settings::UNSET;
 use crate::storage;
 
+const MOST_NAMED: usize = 10;
+
 /// All that was found. Every value is masked.
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -16,6 +18,8 @@ pub struct Report {
     /// Storage that the cluster cannot serve.
     pub storage: Vec<storage::Problem>,
     pub notes: Vec<String>,
+    /// The nodes whose disks were not looked at.
+    pub unseen: Vec<String>,
 }
 
 /// One value that is not what it should be. `None` is a value that is not set.
@@ -71,6 +75,16 @@ impl fmt::Display for Report {
                 let contrast = cluster.as_ref().map(|value| format!(" (the cluster has {value})")).unwrap_or_default();
                 writeln!(f, "  {setting}: {}{contrast}", shown(own))?;
             }
+        }
+        if !self.unseen.is_empty() {
+            let more = self
+                .unseen
+                .get(MOST_NAMED..)
+                .filter(|rest| !rest.is_empty())
+                .map(|rest| format!(" and {} more", rest.len()));
+            let named =
+                self.unseen.iter().take(MOST_NAMED).cloned().collect::<Vec<_>>().join(", ") + &more.unwrap_or_default();
+            writeln!(f, "note: the disks of {named} were not seen; run `drift` there for their files and kubelets")?;
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))
     }

@@ -1,21 +1,24 @@
 //! Whether a new encryption config can read all that the old one wrote, on every API server.
 
+mod resource;
 mod scan;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kubewright_pki::digest;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use kubewright_pki::{decrypts, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use scan::scan;
+pub(crate) use scan::{keys_in_use, unreadable};
 
 use crate::json::list;
 
 /// What stands for data that is not encrypted, where a key's prefix would.
 pub const PLAIN: &str = "identity";
 
-/// For each folder of etcd below `/registry/`, such as `secrets`, the prefixes of the keys that its data uses.
+/// For each resource, such as `secrets`, the prefixes of the keys that its data uses.
 pub type KeysInUse = BTreeMap<String, BTreeSet<String>>;
 
 /// The keys of an EncryptionConfiguration, in a form that is safe to publish. The default is no encryption.
@@ -53,46 +56,75 @@ pub(crate) fn describe(prefix: &str) -> String {
     }
 }
 
-fn keys_of(provider: &Value) -> Vec<Key> {
-    let key = |kind: &str, version: &str, entry: &Value| {
-        // A name may hold colons, but only its first part can be told from the ciphertext.
-        let prefix =
-            prefix_of(format!("k8s:enc:{kind}:{version}:{}:", entry["name"].as_str().unwrap_or_default()).as_bytes());
-        Key { fingerprint: digest(format!("{prefix}{}", entry["secret"]).as_bytes()), prefix }
-    };
-    let providers = provider.as_object().into_iter().flatten();
-    providers
-        .flat_map(|(kind, settings)| match kind.as_str() {
-            PLAIN => vec![Key { prefix: PLAIN.to_owned(), fingerprint: PLAIN.to_owned() }],
-            "kms" => vec![key(kind, settings["apiVersion"].as_str().unwrap_or("v1"), settings)],
-            _ => list(&settings["keys"]).iter().map(|entry| key(kind, "v1", entry)).collect(),
-        })
-        .collect()
+/// An EncryptionConfiguration with its secrets. The default is no encryption.
+#[derive(Clone, Default)]
+pub struct Config {
+    pub keys: Keys,
+    /// By the key's fingerprint. A KMS key has none here.
+    secrets: BTreeMap<String, Secret>,
 }
 
-/// Whether `resource`, as an EncryptionConfiguration names it, can be what etcd keeps in `folder`.
-/// Built-in resources are kept under their own name, and custom ones under their group's.
-fn covers(resource: &str, folder: &str) -> bool {
-    let (name, group) = resource.split_once('.').unwrap_or((resource, ""));
-    let stored_as = match name {
-        "nodes" => "minions",
-        "endpoints" => "services",
-        "ingresses" => "ingress",
-        "replicationcontrollers" => "controllers",
-        name => name,
-    };
-    stored_as == folder || group == folder || (name == "*" && (group == "*" || !folder.contains('.')))
+#[derive(Clone)]
+struct Secret {
+    provider: String,
+    /// With the key's whole name.
+    prefix: String,
+    bytes: Vec<u8>,
+}
+
+impl Config {
+    /// Reads an EncryptionConfiguration. What cannot be read gives no keys.
+    pub fn parse(text: &[u8]) -> Self {
+        let written = kubewright_yaml::parse_json_value("", &String::from_utf8_lossy(text)).unwrap_or_default();
+        let mut config = Self::default();
+        for entry in list(&written["resources"]) {
+            let resources = list(&entry["resources"]).iter().filter_map(Value::as_str).map(str::to_owned).collect();
+            let providers = list(&entry["providers"]).iter().filter_map(Value::as_object).flatten();
+            let keys = providers.flat_map(|(provider, settings)| config.add(provider, settings)).collect();
+            config.keys.0.push(Rule { resources, keys });
+        }
+        config
+    }
+
+    fn add(&mut self, provider: &str, settings: &Value) -> Vec<Key> {
+        let mut key = |version: &str, entry: &Value| {
+            let whole = format!("k8s:enc:{provider}:{version}:{}:", entry["name"].as_str().unwrap_or_default());
+            // A name may hold colons, but only its first part can be told from the ciphertext.
+            let prefix = prefix_of(whole.as_bytes());
+            let fingerprint = digest(format!("{prefix}{}", entry["secret"]).as_bytes());
+            if provider != "kms" {
+                // Go passes over the line ends of a secret that was pasted in.
+                let written = entry["secret"].as_str().unwrap_or_default().replace(['\r', '\n'], "");
+                let bytes = STANDARD.decode(written).unwrap_or_default();
+                self.secrets
+                    .insert(fingerprint.clone(), Secret { provider: provider.to_owned(), prefix: whole, bytes });
+            }
+            Key { fingerprint, prefix }
+        };
+        match provider {
+            PLAIN => vec![Key { prefix: PLAIN.to_owned(), fingerprint: PLAIN.to_owned() }],
+            "kms" => vec![key(settings["apiVersion"].as_str().unwrap_or("v1"), settings)],
+            _ => list(&settings["keys"]).iter().map(|entry| key("v1", entry)).collect(),
+        }
+    }
+
+    /// Whether an API server with this config can read the value that etcd holds under `name`.
+    /// A KMS key is in its plugin and not in the file, so there the name must do.
+    fn reads(&self, resource: &str, name: &[u8], value: &[u8]) -> bool {
+        let prefix = prefix_of(value);
+        let opens = |key: &Key| {
+            self.secrets.get(&key.fingerprint).is_none_or(|Secret { provider, prefix, bytes }| {
+                value.strip_prefix(prefix.as_bytes()).is_some_and(|sealed| decrypts(provider, bytes, name, sealed))
+            })
+        };
+        self.keys.of(resource).map_or(prefix == PLAIN, |keys| keys.iter().any(|key| key.prefix == prefix && opens(key)))
+    }
 }
 
 impl Keys {
-    /// Reads an EncryptionConfiguration. What cannot be read gives no keys.
+    /// Those of an EncryptionConfiguration. What cannot be read gives none.
     pub fn parse(text: &[u8]) -> Self {
-        let config = kubewright_yaml::parse_json_value("", &String::from_utf8_lossy(text)).unwrap_or_default();
-        let rule = |entry: &Value| Rule {
-            resources: list(&entry["resources"]).iter().filter_map(Value::as_str).map(str::to_owned).collect(),
-            keys: list(&entry["providers"]).iter().flat_map(keys_of).collect(),
-        };
-        Self(list(&config["resources"]).iter().map(rule).collect())
+        Config::parse(text).keys
     }
 
     /// Whether it encrypts nothing.
@@ -116,32 +148,27 @@ impl Keys {
     }
 
     fn reads(&self, resource: &str, key: &Key) -> bool {
-        self.rule_for(resource).map_or(key.prefix == PLAIN, |rule| rule.keys.contains(key))
+        self.of(resource).map_or(key.prefix == PLAIN, |keys| keys.contains(&key))
     }
 
-    fn rule_for(&self, resource: &str) -> Option<&Rule> {
+    /// The keys of a resource, or `None` if it is not covered. The first name that fits counts, wherever it stands.
+    fn of(&self, resource: &str) -> Option<Vec<&Key>> {
         let group = format!("*.{}", resource.split_once('.').map_or("", |(_, group)| group));
-        self.0.iter().find(|rule| rule.resources.iter().any(|name| [resource, &group, "*.*"].contains(&name.as_str())))
+        let fits = |name: &&String| name.trim_end_matches('.') == resource || [&group, "*.*"].contains(&name.as_str());
+        let name = self.0.iter().flat_map(|rule| &rule.resources).find(fits)?;
+        Some(self.0.iter().filter(|rule| rule.resources.contains(name)).flat_map(|rule| &rule.keys).collect())
     }
 
-    /// Each folder and key of `in_use` that it cannot read. `old` shows a key whose name stayed while its secret changed.
-    pub fn lost<'a>(&self, old: Option<&Self>, in_use: &'a KeysInUse) -> Vec<(&'a str, &'a str)> {
-        let used = in_use.iter().flat_map(|(folder, keys)| keys.iter().map(move |key| (folder.as_str(), key.as_str())));
-        used.filter(|(folder, prefix)| {
-            let now = self.fingerprints(folder, prefix);
-            if *prefix == PLAIN {
-                // A wildcard or a group may not really cover the folder, so only an exact name counts against it.
-                return now.is_empty() && self.pairs(1).any(|(resource, _)| resource == *folder || resource == "*.*");
-            }
-            now.is_empty() || old.is_some_and(|old| !old.fingerprints(folder, prefix).is_subset(&now))
+    /// Whether it reads all of `in_use`, which `writer` may have written.
+    pub fn reads_all(&self, writer: &Self, in_use: &KeysInUse) -> bool {
+        in_use.iter().all(|(resource, prefixes)| {
+            let keys = writer.of(resource).unwrap_or_default();
+            let plain = Key { prefix: PLAIN.to_owned(), fingerprint: PLAIN.to_owned() };
+            keys.into_iter()
+                .chain([&plain])
+                .filter(|key| prefixes.contains(&key.prefix))
+                .all(|key| self.reads(resource, key))
         })
-        .collect()
-    }
-
-    fn fingerprints(&self, folder: &str, prefix: &str) -> BTreeSet<&str> {
-        let matching =
-            self.pairs(usize::MAX).filter(|(resource, key)| covers(resource, folder) && key.prefix == prefix);
-        matching.map(|(_, key)| key.fingerprint.as_str()).collect()
     }
 
     fn pairs(&self, keys_each: usize) -> impl Iterator<Item = (&str, &Key)> {
@@ -175,17 +202,31 @@ mod tests {
     }
 
     #[test]
-    fn a_key_is_lost_when_dropped_or_replaced_while_data_uses_it() {
-        let old = config(&["one=a", PLAIN]);
+    fn old_settings_must_read_all_that_the_new_have_written() {
+        let new = config(&["one=a", PLAIN]);
         let in_use = KeysInUse::from([
             ("secrets".to_owned(), [ONE.to_owned(), PLAIN.to_owned()].into()),
             ("pods".to_owned(), [PLAIN.to_owned()].into()),
         ]);
-        assert_eq!(config(&["two=b", "one=a", PLAIN]).lost(Some(&old), &in_use), []);
-        assert_eq!(config(&["one=a"]).lost(Some(&old), &in_use), [("secrets", PLAIN)]);
-        for new in [config(&["two=b", PLAIN]), config(&["one=changed", PLAIN]), Keys::default()] {
-            assert_eq!(new.lost(Some(&old), &in_use), [("secrets", ONE)]);
+        assert!(config(&["two=b", "one=a", PLAIN]).reads_all(&new, &in_use));
+        for old in [config(&["one=a"]), config(&["two=b", PLAIN]), config(&["one=changed", PLAIN]), Keys::default()] {
+            assert!(!old.reads_all(&new, &in_use), "{old:?}");
         }
+    }
+
+    #[test]
+    fn a_resource_is_covered_by_the_first_name_that_fits() {
+        let rule =
+            |resources: &str, key: &str| format!("{{resources: [{resources}], providers: [{{kms: {{name: {key}}}}}]}}");
+        let rules = [rule("widgets.example.com", "a"), rule("'*.apps', secrets", "b"), rule("secrets, '*.'", "c")];
+        let config = Config::parse(format!("resources: [{}]", rules.join(", ")).as_bytes());
+        let readers = |resource| {
+            let reads = |key: &&str| config.reads(resource, b"", format!("k8s:enc:kms:v1:{key}:x").as_bytes());
+            ["a", "b", "c"].into_iter().filter(reads).collect::<String>()
+        };
+        let resources = ["widgets.example.com", "gadgets.example.com", "deployments.apps", "secrets", "pods"];
+        assert_eq!(resources.map(readers), ["a", "", "b", "bc", "c"]);
+        assert!(config.reads("gadgets.example.com", b"", b"{}") && !config.reads("pods", b"", b"k8s\0"));
     }
 
     #[test]

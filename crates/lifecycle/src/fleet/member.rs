@@ -2,13 +2,16 @@
 
 use std::fmt;
 
+use kubewright_host::kube::Api;
 use kubewright_host::ssh::Ssh;
 use serde_json::Value;
 
 use super::program;
 use super::remote::{self, Fault};
 use super::task::{Stage, Summary, Task};
+use crate::apply::kubelet_has;
 use crate::node::object;
+use crate::observed::settings_in_effect;
 use crate::{Context, Error, Reporter, Result};
 
 /// Where a node stands in a rollout.
@@ -67,8 +70,20 @@ impl Member {
     }
 
     /// Has the node make the change.
-    pub fn run(&self, task: &Task, reporter: &dyn Reporter) -> Standing {
+    pub fn run(&self, api: &Api, task: &Task, reporter: &dyn Reporter) -> Standing {
+        let is_read_here = !self.summary.is_control_plane && !self.summary.restarts.is_empty();
+        let is_read_here = is_read_here && settings_in_effect(api, &self.name).is_ok();
         match remote::call(&self.ssh, &self.program, &self.name, task, Stage::Run, reporter) {
+            Ok(summary) if is_read_here => kubelet_has(api, &self.name, &summary.kubelet_settings, reporter)
+                .map_or_else(
+                    |error| {
+                        Standing::Failed(format!(
+                            "{}\n  `rollback` on the node undoes the change",
+                            remote::describe(&error)
+                        ))
+                    },
+                    |()| Standing::after(&summary),
+                ),
             Ok(summary) => Standing::after(&summary),
             Err(Fault::Failed(reason)) => Standing::Failed(reason),
             Err(Fault::Lost(reason)) => Standing::Unknown(reason),

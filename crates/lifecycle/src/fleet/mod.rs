@@ -19,7 +19,7 @@ use serde_json::Value;
 pub(crate) use lease::{require_no_rollout, respect_rollout};
 pub use member::Standing;
 pub use remote::{COMMAND, serve};
-pub use task::Task;
+pub use task::{Choices, Task};
 
 use self::lease::Lease;
 use self::member::Member;
@@ -29,7 +29,7 @@ use crate::node::object::name;
 use crate::observed::Observed;
 use crate::parallel::at_once;
 use crate::plan::Plan;
-use crate::{Error, Reporter, Result, etcd, upgrade};
+use crate::{Error, Reporter, Result, apply, edits, etcd, upgrade};
 
 const PHASE: &str = "all-nodes";
 const CHECKS_AT_ONCE: usize = 16;
@@ -60,6 +60,8 @@ pub struct Row {
 pub struct Rollout {
     /// In the order in which the nodes take their turns.
     pub rows: Vec<Row>,
+    /// How many the nodes keep, together.
+    pub hand_edits: usize,
     /// Why it stopped early, if it did.
     pub end: Result<()>,
 }
@@ -79,8 +81,9 @@ pub fn roll_out(
     Lease::hold(&seen.api, &seen.node.name, |lease| {
         let summary = Summary::of(seen, own);
         let members = check_all(seen, task, options, reporter)?;
-        reporter.output(&own.report().to_string());
-        members.iter().for_each(|member| preview(member, &seen.node.name, &summary, reporter));
+        refuse_differing_files(&seen.node.name, &summary, &members)?;
+        reporter.output(&Plan { disagreeing: Vec::new(), ..own.clone() }.report().to_string());
+        members.iter().for_each(|member| preview(member, reporter));
         let has_effect = summary.has_effect || members.iter().any(|member| member.summary.has_effect);
         if has_effect && !options.confirmed && !reporter.confirm("Make these changes, one node after another?") {
             return Err(Error::with_help(
@@ -100,7 +103,9 @@ pub fn roll_out(
         if let (Task::Upgrade(upgrade::Options { version: Some(target), .. }), Ok(())) = (task, &end) {
             upgrade::list_old_kubelets(seen, target, reporter);
         }
-        Ok(Rollout { rows: run.rows, end })
+        apply::scrub_records(seen, reporter);
+        let hand_edits = summary.hand_edits + members.iter().map(|member| member.summary.hand_edits).sum::<usize>();
+        Ok(Rollout { rows: run.rows, hand_edits, end })
     })
 }
 
@@ -129,20 +134,31 @@ fn check_all(seen: &Observed, task: &Task, options: &Options, reporter: &dyn Rep
     Ok(members)
 }
 
-fn preview(member: &Member, this_node: &str, own: &Summary, reporter: &dyn Reporter) {
+/// API servers that judge by different files give a client one answer or another by chance.
+fn refuse_differing_files(this_node: &str, own: &Summary, members: &[Member]) -> Result<()> {
+    let theirs = members.iter().flat_map(|member| member.summary.referenced.iter().map(|file| (&member.name, file)));
+    let differing = theirs.filter(|(_, (path, digest))| own.referenced.get(*path).is_some_and(|ours| ours != *digest));
+    let faults: String =
+        differing.map(|(name, (path, _))| format!("\n{name}: {path} differs from that on {this_node}")).collect();
+    if faults.is_empty() {
+        return Ok(());
+    }
+    Err(Error::with_help(
+        format!("the control planes would not run the same configuration, so nothing was changed:{faults}"),
+        "give each the same content, and run this again",
+    ))
+}
+
+fn preview(member: &Member, reporter: &dyn Reporter) {
     let Member { name, summary, .. } = member;
     let effect = match summary.restarts.as_slice() {
         _ if !summary.has_effect => "No changes".to_owned(),
         [] => "Changes, and restarts nothing".to_owned(),
         restarts => format!("Changes, and restarts {}", restarts.join(", ")),
     };
-    reporter.step(name, &effect);
+    let kept = (summary.hand_edits > 0).then(|| format!("; keeps {}", edits::counted(summary.hand_edits)));
+    reporter.step(name, &(effect + &kept.unwrap_or_default()));
     summary.warnings.iter().for_each(|warning| reporter.warn(&format!("{name}: {warning}")));
-    for (path, digest) in &summary.referenced {
-        if own.referenced.get(path).is_some_and(|ours| ours != digest) {
-            reporter.warn(&format!("{name}: {path} differs from that on {this_node}, and files are never copied"));
-        }
-    }
 }
 
 /// The nodes' turns.
@@ -171,8 +187,8 @@ impl Run<'_> {
             members.split_at(members.partition_point(|member| member.summary.is_control_plane));
         for batch in control_planes.chunks(1).chain(workers.chunks(batch_size.get())) {
             batch.iter().take(1).try_for_each(|first| self.await_turn(&first.name, &first.summary))?;
-            let (task, reporter, mut faults) = (self.task, self.reporter, String::new());
-            for (member, standing) in batch.iter().zip(at_once(batch, |member| member.run(task, reporter))) {
+            let (api, task, reporter, mut faults) = (&self.seen.api, self.task, self.reporter, String::new());
+            for (member, standing) in batch.iter().zip(at_once(batch, |member| member.run(api, task, reporter))) {
                 faults.extend(standing.fault().map(|reason| format!("\n{}: {reason}", member.name)));
                 self.set(&member.name, standing);
             }

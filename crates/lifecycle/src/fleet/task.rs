@@ -14,6 +14,7 @@ use crate::input::Input;
 use crate::journal::Step;
 use crate::observed::Observed;
 use crate::plan::{self, Plan, Request, Scope, checked_documents};
+use crate::state::OwnSettings;
 use crate::{Error, Reporter, Result, Silent, apply, upgrade};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(20);
@@ -33,9 +34,20 @@ pub struct Apply {
     /// The file's name, for findings, and its shared documents.
     file: String,
     text: String,
-    patches: Option<String>,
-    drop_own_settings: bool,
-    ignored: Vec<String>,
+    choices: Choices,
+}
+
+/// The options of an `apply`, which hold for every node.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Choices {
+    pub patches: Option<String>,
+    /// Where a node with no patches on record may have some.
+    pub patches_hint: Option<String>,
+    pub drop_own_settings: bool,
+    pub drop_hand_edits: bool,
+    pub drop_old_issuers: bool,
+    pub ignored: Vec<String>,
 }
 
 /// How far a node goes.
@@ -56,18 +68,21 @@ pub(super) struct Summary {
     pub has_effect: bool,
     pub restarts: Vec<String>,
     pub warnings: Vec<String>,
-    /// The digest of each referenced file, by its path.
+    pub hand_edits: usize,
+    /// What the kubelet must have in effect afterwards. A worker cannot ask its own.
+    pub kubelet_settings: OwnSettings,
+    /// The digest of each referenced file that control planes share, by its path.
     pub referenced: BTreeMap<String, String>,
 }
 
 impl Task {
     /// The `apply` that this node has planned from `input`.
-    pub fn apply(input: &Input, patches: Option<String>, drop_own_settings: bool, ignored: Vec<String>) -> Self {
+    pub fn apply(input: &Input, choices: Choices) -> Self {
         let (file, text) = input
             .source()
             .map(|source| (source.name().to_owned(), shared_documents(source.text())))
             .unwrap_or_default();
-        Self::Apply(Apply { file, text, patches, drop_own_settings, ignored })
+        Self::Apply(Apply { file, text, choices })
     }
 
     /// The upgrade that this node has planned.
@@ -84,7 +99,10 @@ impl Task {
         // A second operator holds the lock for a moment, until the Lease turns them away.
         poll::retry(LOCK_PATIENCE, |_| true, || apply::lock().map(drop))?;
         let _lock = apply::begin(reporter)?;
-        let seen = Observed::read()?;
+        let mut seen = Observed::read()?;
+        if let Self::Apply(task) = self {
+            seen.recognise_patches(task.choices.patches_hint.as_deref())?;
+        }
         // What the checks have to say was said at the first stage.
         let plan = self.plan(&seen, stage, if stage == Stage::Check { reporter } else { &Silent })?;
         let summary = Summary::of(&seen, &plan);
@@ -104,8 +122,7 @@ impl Task {
         reporter: &dyn Reporter,
     ) -> Result<()> {
         match self {
-            Self::Apply(_) => apply::execute(plan.change.clone(), documents, reporter)
-                .map(|()| apply::await_mirrors(&plan.change, reporter)),
+            Self::Apply(_) => apply::carry_out(plan, documents, reporter),
             Self::Upgrade(_) => upgrade::carry_out(seen, plan, reporter),
         }
     }
@@ -123,7 +140,7 @@ impl Task {
             }
             Self::Apply(task) => task,
         };
-        let policy = Policy { as_kubeadm: false, ignored: &task.ignored };
+        let policy = Policy { as_kubeadm: false, ignored: &task.choices.ignored };
         let (documents, scope) = if stage == Stage::Check && !task.text.trim().is_empty() {
             (
                 checked_documents(seen, &Input::parse(&Source::new(&task.file, &task.text)), policy, reporter)?,
@@ -134,12 +151,15 @@ impl Task {
             let cluster = seen.node.is_control_plane().then(|| seen.stored.cluster.clone());
             (Documents { cluster, ..Documents::default() }, Scope::ThisNode)
         };
-        let (patches, drop_own_settings) = (own_folder(&task.patches), task.drop_own_settings);
+        let (patches, Choices { drop_own_settings, drop_hand_edits, drop_old_issuers, .. }) =
+            (own_folder(&task.choices.patches), task.choices.clone());
         let request = Request {
             documents: &documents,
             patches: patches.as_deref(),
             scope,
             drop_own_settings,
+            drop_hand_edits,
+            drop_old_issuers,
             policy,
             upgrade: None,
         };
@@ -161,6 +181,8 @@ impl Summary {
             has_effect: plan.has_effect(),
             restarts: restarts.collect(),
             warnings: plan.warnings.iter().chain(&plan.irreversible).cloned().collect(),
+            hand_edits: plan.hand_edits.len(),
+            kubelet_settings: plan.kubelet_settings.clone(),
             referenced: plan.referenced.clone(),
         }
     }

@@ -92,7 +92,9 @@ impl Join<'_> {
         if self.files.is_dry_run() || !self.files.exists(paths::ADMIN_KUBECONFIG) {
             return Ok(());
         }
-        let ours = state::inputs::keys(&state::inputs::of_node(self.renderer)?);
+        let ours = state::inputs::keys(&state::inputs::of_node(self.renderer, |component| {
+            self.renderer.pod(component).unwrap_or_default()
+        }));
         if ours.is_empty() {
             return Ok(());
         }

@@ -113,6 +113,9 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
 
     let documents = Documents { join: Some(config.clone()), ..settled.documents };
     let mut renderer = Renderer::new(&documents, node, &settled.version, host, &disk);
+    if renderer.node.is_control_plane {
+        renderer.tokens = crate::state::History::read(&found.api, crate::stored::Place::CLUSTER)?.tokens;
+    }
     let shared_files = download(&config, &chosen, &found, &renderer)?;
     let policy = Policy { as_kubeadm: options.as_kubeadm, ignored: &options.ignored };
     let from_reading = own.findings.into_iter().chain(file.findings).collect();

@@ -9,6 +9,7 @@ use kubewright_host::disk;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+use super::Outcome;
 use crate::encryption::Keys;
 
 /// Everything that one command does to a node and its cluster.
@@ -20,6 +21,9 @@ pub struct Change {
     pub steps: Vec<Step>,
     /// How the API server's encryption keys change. Once data needs the new ones, the API server cannot go back.
     pub keys: Option<KeyChange>,
+    /// It only records the node as it is, so `rollback` goes on meaning the change before it.
+    #[serde(default)]
+    pub only_records: bool,
 }
 
 /// The API server's encryption keys before and after.
@@ -43,6 +47,8 @@ pub enum Step {
     Pods(Vec<PodChange>),
     /// Replaces an object in the cluster.
     Object(ObjectChange),
+    /// Changes nothing, and fails unless what runs is as it should be.
+    ReadBack(Outcome),
 }
 
 /// A file before and after. `None` is a file that does not exist.
@@ -95,12 +101,7 @@ impl Change {
 
     /// Every file that is written, manifests included.
     pub fn files(&self) -> impl DoubleEndedIterator<Item = &FileChange> {
-        self.steps.iter().flat_map(|step| match step {
-            Step::File(file) => vec![file],
-            Step::Kubelet(files) => files.iter().collect(),
-            Step::Pods(pods) => pods.iter().map(|pod| &pod.manifest).collect(),
-            Step::BackUpEtcd(_) | Step::Object(_) => Vec::new(),
-        })
+        self.steps.iter().flat_map(Step::files)
     }
 
     /// The steps that undo it. Files go back last first. Pods need their files and a kubelet, and objects need an
@@ -108,7 +109,7 @@ impl Change {
     pub fn undo_steps(&self) -> Vec<Step> {
         let mut steps: Vec<_> = self.steps.iter().filter_map(Step::reversed).zip(0isize..).collect();
         steps.sort_by_key(|(step, index)| match step {
-            Step::BackUpEtcd(_) | Step::File(_) => (0, -index),
+            Step::BackUpEtcd(_) | Step::ReadBack(_) | Step::File(_) => (0, -index),
             Step::Kubelet(_) => (1, -index),
             Step::Pods(pods) if pods.iter().any(|pod| pod.name == super::API_SERVER) => (2, *index),
             Step::Pods(_) => (3, *index),
@@ -189,10 +190,30 @@ fn merge_patch(before: &Value, after: &Value) -> Value {
 }
 
 impl Step {
+    /// Every file that it writes, manifests included.
+    pub fn files(&self) -> Vec<&FileChange> {
+        match self {
+            Self::File(file) => vec![file],
+            Self::Kubelet(files) => files.iter().collect(),
+            Self::Pods(pods) => pods.iter().map(|pod| &pod.manifest).collect(),
+            Self::BackUpEtcd(_) | Self::Object(_) | Self::ReadBack(_) => Vec::new(),
+        }
+    }
+
+    /// [`Step::files`], to be changed.
+    pub fn files_mut(&mut self) -> Vec<&mut FileChange> {
+        match self {
+            Self::File(file) => vec![file],
+            Self::Kubelet(files) => files.iter_mut().collect(),
+            Self::Pods(pods) => pods.iter_mut().map(|pod| &mut pod.manifest).collect(),
+            Self::BackUpEtcd(_) | Self::Object(_) | Self::ReadBack(_) => Vec::new(),
+        }
+    }
+
     /// The step that undoes this one. A backup needs none.
     fn reversed(&self) -> Option<Self> {
         Some(match self {
-            Self::BackUpEtcd(_) => return None,
+            Self::BackUpEtcd(_) | Self::ReadBack(_) => return None,
             Self::File(file) => Self::File(file.reversed()),
             Self::Kubelet(files) => Self::Kubelet(files.iter().map(FileChange::reversed).collect()),
             Self::Pods(pods) => Self::Pods(pods.iter().map(PodChange::reversed).collect()),
@@ -219,6 +240,7 @@ impl fmt::Display for Step {
                 write!(f, "restart {}", pods.iter().map(|pod| pod.name.as_str()).collect::<Vec<_>>().join(" and "))
             }
             Self::Object(object) => write!(f, "{object:?}"),
+            Self::ReadBack(outcome) => outcome.fmt(f),
         }
     }
 }

@@ -32,9 +32,15 @@ pub enum Recovered {
 pub struct Executor<'a, M>(pub &'a M);
 
 impl<M: Machine> Executor<'_, M> {
-    /// The change that an earlier command left unfinished.
-    pub fn pending(&self) -> Result<Option<Change>, M::Error> {
-        Ok(self.load(PENDING)?.map(|entry| entry.change))
+    /// The change that an earlier command left unfinished, and how many of its steps were begun.
+    pub fn pending(&self) -> Result<Option<(Change, usize)>, M::Error> {
+        Ok(self.load(PENDING)?.map(|entry| (entry.change, entry.begun)))
+    }
+
+    /// Puts `change` in the place of the pending one, whose steps it has.
+    pub fn amend(&self, change: Change) -> Result<(), M::Error> {
+        let entry = self.load(PENDING)?.filter(|entry| entry.change != change);
+        entry.map_or(Ok(()), |entry| self.save(&Entry { format: FORMAT, change, ..entry }))
     }
 
     /// The last change that went through and has not been rolled back.
@@ -60,11 +66,11 @@ impl<M: Machine> Executor<'_, M> {
         self.backwards(&entry).map(|undone| Some(Recovered::Undone(undone)))
     }
 
-    /// Undoes the last change, if there is one. Nothing may be pending.
-    pub fn roll_back(&self) -> Result<Option<Undone>, M::Error> {
+    /// Undoes the last change, if there is one, as `change` has its steps. Nothing may be pending.
+    pub fn roll_back(&self, change: Change) -> Result<Option<Undone>, M::Error> {
         let Some(entry) = self.load(LAST)? else { return Ok(None) };
         self.0.rename(LAST, PENDING)?;
-        self.backwards(&entry).map(Some)
+        self.backwards(&Entry { change, ..entry }).map(Some)
     }
 
     fn load(&self, path: &str) -> Result<Option<Entry>, M::Error> {
@@ -81,7 +87,13 @@ impl<M: Machine> Executor<'_, M> {
             self.0.tell(Event::Step { number: index + 1, of: steps.len(), step });
             self.perform(step)?;
         }
-        if steps.is_empty() { Ok(()) } else { self.0.rename(PENDING, LAST) }
+        if entry.change.only_records {
+            self.0.write(PENDING, None, 0o600)
+        } else if steps.is_empty() {
+            Ok(())
+        } else {
+            self.0.rename(PENDING, LAST)
+        }
     }
 
     fn save(&self, entry: &Entry) -> Result<(), M::Error> {
@@ -120,7 +132,7 @@ impl<M: Machine> Executor<'_, M> {
             self.save(&Entry {
                 format: FORMAT,
                 begun: steps.len(),
-                change: Change { steps, keys: None, title: begun.title },
+                change: Change { steps, title: begun.title, ..Change::default() },
             })?;
         } else {
             self.0.write(PENDING, None, 0o600)?;
@@ -165,6 +177,7 @@ impl<M: Machine> Executor<'_, M> {
             }
             Step::Pods(pods) => self.0.replace_pods(pods),
             Step::Object(object) => self.0.put_object(object),
+            Step::ReadBack(outcome) => self.0.read_back(outcome),
         }
     }
 

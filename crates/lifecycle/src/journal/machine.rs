@@ -1,6 +1,6 @@
 //! All that the executor needs of the outside, so that its tests can kill it at any effect.
 
-use super::{Content, KeyChange, ObjectChange, PodChange, Step};
+use super::{Content, KeyChange, ObjectChange, Outcome, PodChange, Step};
 use crate::state::FormatError;
 
 /// The node and cluster that steps act on.
@@ -27,6 +27,8 @@ pub trait Machine {
     fn api_server_answers(&self) -> bool;
     /// Brings an object to its `after` state.
     fn put_object(&self, object: &ObjectChange) -> Result<(), Self::Error>;
+    /// Fails unless the outcome holds, or comes to.
+    fn read_back(&self, outcome: &Outcome) -> Result<(), Self::Error>;
     /// Whether there is data that the old keys cannot read, or may be at any moment. When in doubt, there is.
     fn needs_new_keys(&self, keys: &KeyChange) -> bool;
     /// Runs an undo, which the interrupt that called for it must not end.

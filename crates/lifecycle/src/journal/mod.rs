@@ -7,6 +7,7 @@
 mod change;
 mod executor;
 mod machine;
+mod outcome;
 #[cfg(test)]
 mod samples;
 #[cfg(test)]
@@ -17,13 +18,15 @@ use serde::{Deserialize, Serialize};
 pub use change::{Change, Content, FileChange, KeyChange, ObjectChange, PodChange, Step};
 pub use executor::{Executor, Failed, Recovered, Undone};
 pub use machine::{Event, Machine};
+pub use outcome::{Clients, Outcome};
 
 use crate::state::{FormatError, from_versioned};
 
 pub(crate) const FOLDER: &str = "/var/lib/kubewright/journal";
 pub(crate) const PENDING: &str = "/var/lib/kubewright/journal/pending.json";
 const LAST: &str = "/var/lib/kubewright/journal/last.json";
-const FORMAT: u64 = 1;
+/// Format 2 adds the step that reads back.
+const FORMAT: u64 = 2;
 const API_SERVER: &str = kubewright_catalog::Component::ApiServer.name();
 
 #[derive(Serialize, Deserialize)]

@@ -132,6 +132,10 @@ impl Machine for Fake {
         self.effect("object", object.after.as_ref().and_then(|value| value.as_str()).map(Vec::from))
     }
 
+    fn read_back(&self, _: &Outcome) -> Result<(), Fault> {
+        Ok(())
+    }
+
     fn needs_new_keys(&self, _: &KeyChange) -> bool {
         self.encrypted.get()
     }
@@ -161,7 +165,11 @@ fn change(scheduler: &str) -> Change {
         Step::Kubelet(vec![file("/kubelet.yaml", "new")]),
         Step::Object(ObjectChange { before: Some(json!("old")), after: Some(json!("new")), awaits_pods: false }),
     ];
-    Change { title: "test".to_owned(), steps, keys: None }
+    Change { title: "test".to_owned(), steps, ..Change::default() }
+}
+
+fn roll_back(machine: &Fake) -> Result<Option<Undone>, Fault> {
+    Executor(machine).roll_back(Executor(machine).last()?.unwrap_or_default())
 }
 
 fn changed() -> Fake {
@@ -200,7 +208,7 @@ fn after_a_kill_or_a_full_disk_anywhere_the_node_is_wholly_old_or_wholly_new() {
     assert!(new.values().all(|value| value == b"new"));
     for fills_up in [false, true] {
         let applied = interrupt_everywhere(Fake::old, fills_up, |machine| drop(Executor(machine).run(change("new"))));
-        let rolled_back = interrupt_everywhere(changed, fills_up, |machine| drop(Executor(machine).roll_back()));
+        let rolled_back = interrupt_everywhere(changed, fills_up, |machine| drop(roll_back(machine)));
         for ends in [applied, rolled_back] {
             assert!(ends.iter().all(|end| *end == old || *end == new));
             assert!(ends.contains(&old));
@@ -222,9 +230,9 @@ fn a_fatal_step_is_undone_even_if_the_undo_is_killed() {
 fn rollback_works_with_the_api_server_down_and_only_once() {
     let machine = changed();
     machine.effect("kube-apiserver", None).unwrap();
-    assert_eq!(Executor(&machine).roll_back(), Ok(Some(Undone::default())));
+    assert_eq!(roll_back(&machine), Ok(Some(Undone::default())));
     assert_eq!(machine.state(), Fake::old().state());
-    assert_eq!(Executor(&machine).roll_back(), Ok(None));
+    assert_eq!(roll_back(&machine), Ok(None));
 }
 
 #[test]
@@ -233,7 +241,7 @@ fn objects_wait_for_an_api_server_and_repairs_made_meanwhile_stay() {
     let steps = vec![Step::File(file("/cert", "new")), change("new").steps.pop().unwrap()];
     Executor(&machine).run(Change { steps, ..Change::default() }).unwrap();
     machine.effect("kube-apiserver", None).unwrap();
-    assert!(Executor(&machine).roll_back().unwrap().unwrap().awaits_api_server);
+    assert!(roll_back(&machine).unwrap().unwrap().awaits_api_server);
     assert_eq!([machine.get("/cert").unwrap(), machine.get("object").unwrap()], [b"old", b"new"]);
     ["/cert", "kube-apiserver"].iter().for_each(|name| machine.effect(name, Some(b"fix".to_vec())).unwrap());
     Executor(&machine).recover().unwrap();
@@ -280,7 +288,7 @@ fn undo_sets_the_users_version_of_a_file_aside() {
 #[test]
 fn a_journal_of_a_later_format_is_not_guessed_at() {
     let machine = Fake::old();
-    machine.effect(PENDING, Some(br#"{"format": 2}"#.to_vec())).unwrap();
+    machine.effect(PENDING, Some(br#"{"format": 3}"#.to_vec())).unwrap();
     assert_eq!(Executor(&machine).recover(), Err(Fault::Format));
 }
 
@@ -289,4 +297,13 @@ fn an_objects_patch_touches_only_what_changed() {
     let (before, after) = (json!({"data": {"a": "1", "b": "2"}, "x": 1}), json!({"x": 1, "y": [2]}));
     let change = ObjectChange { before: Some(before), after: Some(after), awaits_pods: false };
     assert_eq!(change.patch(), json!({"data": {"a": null, "b": null}, "y": [2]}));
+}
+
+#[test]
+fn a_change_that_only_records_does_not_take_the_last_ones_place() {
+    let machine = changed();
+    let steps = vec![Step::File(FileChange::new("/var/lib/kubewright/record", 0o600, None, text("new")))];
+    Executor(&machine).run(Change { steps, only_records: true, ..Change::default() }).unwrap();
+    roll_back(&machine).unwrap();
+    assert_eq!(machine.state(), Fake::old().state());
 }

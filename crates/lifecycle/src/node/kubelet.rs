@@ -5,16 +5,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use kubewright_catalog::Component;
+use kubewright_config::Arg;
 use kubewright_host::{disk, systemd};
-use kubewright_render::{Renderer, paths};
+use kubewright_render::{Renderer, kubelet_flags_file, paths};
 
 use super::Files;
 use super::watch::{Probe, Watch};
+use crate::journal::FileChange;
 use crate::{Context, Reporter, Result};
 
 pub(crate) const UNIT: &str = "kubelet";
 pub(crate) const SOCKET_FLAG: &str = "container-runtime-endpoint";
 pub(crate) const PAUSE_FLAG: &str = "pod-infra-container-image";
+/// kubeadm set these when the node joined, from what only it knew.
+pub(crate) const KUBEADM_FLAGS: [&str; 4] = [SOCKET_FLAG, PAUSE_FLAG, "hostname-override", "register-with-taints"];
 /// How many minor releases a kubelet may be behind its control plane.
 pub(crate) const KUBELET_SKEW: u16 = 3;
 
@@ -55,6 +59,19 @@ fn has_static_pods(renderer: &Renderer<'_>) -> Result<bool> {
     let is_filled = |path: String| Path::new(&path).is_file() || !disk::list(path).is_ok_and(|files| files.is_empty());
     Ok(setting("manifest-url", "staticPodURL").is_some()
         || setting("pod-manifest-path", "staticPodPath").is_some_and(is_filled))
+}
+
+/// The change that gives `kubeadm-flags.env` these flags. Its other lines stay.
+pub(crate) fn flags_file(flags: &[Arg]) -> Result<FileChange> {
+    let old = String::from_utf8_lossy(&disk::read_optional(paths::KUBELET_FLAGS)?.unwrap_or_default()).into_owned();
+    let assignment = kubelet_flags_file(flags);
+    let variable = assignment.split('"').next().unwrap_or_default();
+    let is_other = |line: &&str| {
+        let name = line.split('=').next().filter(|name| name.chars().all(|it| it.is_ascii_uppercase() || it == '_'));
+        line.starts_with('#') || name.is_some() && line.contains('=') && !line.starts_with(variable)
+    };
+    let others: String = old.lines().filter(is_other).map(|line| format!("{line}\n")).collect();
+    FileChange::replacing(paths::KUBELET_FLAGS, 0o644, assignment + &others)
 }
 
 /// Where the kubelet keeps the client certificate that it rotates.

@@ -31,11 +31,22 @@ pub(crate) fn is_mirror_current(mirror: &Value, container: &Container) -> bool {
         == mirror["metadata"]["annotations"]["kubernetes.io/config.hash"].as_str()
 }
 
-/// Whether a file was written after a container started. A copy can keep its old mtime, but not its ctime.
+/// Whether a file was written after a container started.
 pub(crate) fn is_newer(path: &str, container: &Container) -> bool {
-    let changed = std::fs::metadata(path).ok().and_then(|file| {
-        SystemTime::UNIX_EPOCH
-            .checked_add(Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?))
-    });
-    changed.zip(container.started).is_some_and(|(changed, started)| changed > started)
+    container.started.is_some_and(|started| changed_since(path, started))
+}
+
+/// Whether a file, or the link that leads to it, was written after this moment.
+pub(crate) fn changed_since(path: &str, moment: SystemTime) -> bool {
+    change_time(path).is_some_and(|changed| changed > moment)
+}
+
+/// When a file, or the link that leads to it, was last written. A copy can keep its old mtime, but not its ctime.
+pub(crate) fn change_time(path: &str) -> Option<SystemTime> {
+    let ctime = |file: std::fs::Metadata| {
+        let since = Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
+        SystemTime::UNIX_EPOCH.checked_add(since)
+    };
+    let links = std::path::Path::new(path).ancestors().filter_map(|part| part.symlink_metadata().ok());
+    links.filter(std::fs::Metadata::is_symlink).chain([std::fs::metadata(path).ok()?]).filter_map(ctime).max()
 }

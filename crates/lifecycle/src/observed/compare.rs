@@ -22,11 +22,16 @@ pub fn manifest_settings(pod: &Value) -> Settings {
 
 /// From a manifest to its mirror Pod, in which the kubelet and the API server have filled in their defaults.
 pub fn mirror_differences(manifest: &Value, mirror: &Value) -> Vec<Difference> {
+    mirror_departures(&manifest_settings(manifest), mirror)
+}
+
+/// [`mirror_differences`], from a manifest's settings.
+pub fn mirror_departures(manifest: &Settings, mirror: &Value) -> Vec<Difference> {
     let has_no_default = |setting: &Setting| {
         let key = setting.0.first().map_or("", String::as_str);
         key.starts_with('-') || ["command", "args", "env", "volumes", "volumeMounts"].contains(&key)
     };
-    let mut found = differences(&manifest_settings(manifest), &manifest_settings(mirror));
+    let mut found = differences(manifest, &manifest_settings(mirror));
     found.retain(|Difference { setting, from, to }| match from {
         None => has_no_default(setting),
         // The kubelet adds the node's name. Admission may rewrite the rest, which never reaches the real Pod.

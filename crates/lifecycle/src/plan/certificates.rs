@@ -43,7 +43,7 @@ impl Planner<'_> {
         }
 
         // A name that no config ever gave was added by hand, and stays.
-        let origins = self.target.origins.iter().flat_map(|origin| origin.certificates());
+        let origins = self.target.origins.all().flat_map(|origin| origin.certificates());
         let configured: BTreeSet<_> =
             origins.filter(|other| other.name == leaf.name).flat_map(|other| names(&other.spec)).collect();
         let (held, wanted) = (names(&old.to_spec(leaf.spec.validity)), names(&leaf.spec));

@@ -1,8 +1,10 @@
 //! Reads the file of `plan` and `apply`, and runs the rules of `check` on the parts that this node will use.
 
+use std::sync::Arc;
+
 use kubewright_check::{Command, Policy, Surroundings, Verdict, check_node};
 use kubewright_config::{Documents, Kind, WantedVersion};
-use kubewright_finding::Finding;
+use kubewright_finding::{Finding, Span};
 use kubewright_host::disk::Root;
 
 use super::node_document::NodeDocument;
@@ -32,27 +34,36 @@ pub fn checked_documents(
     }
     // The stored documents are there for the rules' sake. Their own faults are not this change's.
     let follows = Kind::ALL.iter().all(|kind| given.written(*kind).is_none());
-    let is_stored = |finding: &Finding| !follows && finding.span.file().starts_with("ConfigMap ");
+    let stored = Kind::ALL.into_iter().filter(|kind| given.written(*kind).is_none() || !seen.takes(*kind));
+    let stored: Vec<_> = stored.filter_map(|kind| used.written(kind)).map(|document| document.span.source()).collect();
+    let is_stored =
+        |finding: &Finding| !follows && stored.iter().any(|source| Arc::ptr_eq(source, finding.span.source()));
     findings.retain(|finding| !is_stored(finding) && matches!(policy.verdict(finding), Verdict::Stop | Verdict::Show));
-    if policy.stops(&findings) && !asks_for_another_version(seen, &given) {
+    if policy.stops(&findings) && other_version(seen, &given).is_none() {
         return Err(Error::refused(findings));
     }
     reporter.findings(&findings);
     Ok(given)
 }
 
+/// How a file's `kubernetesVersion` departs from the cluster's.
+pub(super) enum OtherVersion {
+    /// As a file's does once the cluster has been upgraded. It is written here.
+    Older(Span),
+    Newer,
+}
+
 /// This node's own version asks for nothing new, nor does a label such as `stable-1.34` that names the release.
-pub(super) fn asks_for_another_version(seen: &Observed, documents: &Documents) -> bool {
-    let own = seen.record(&seen.node.name).version;
-    let mut present = own.iter().chain([&seen.stored.version]);
-    match documents
-        .cluster
-        .as_ref()
-        .filter(|_| seen.node.is_control_plane())
-        .and_then(|cluster| cluster.kubernetes_version.parse().ok())
-    {
-        Some(WantedVersion::Exact(version)) => present.all(|present| *present != version),
-        Some(label) => present.all(|present| label.minor() != Some(present.minor())),
-        None => false,
-    }
+pub(super) fn other_version(seen: &Observed, documents: &Documents) -> Option<OtherVersion> {
+    let cluster = documents.cluster.as_ref().filter(|_| seen.node.is_control_plane())?;
+    let (own, stored) = (seen.record(&seen.node.name).version, &seen.stored.version);
+    let mut present = own.iter().chain([stored]);
+    let (is_other, is_older) = match cluster.kubernetes_version.parse().ok()? {
+        WantedVersion::Exact(version) => (present.all(|present| *present != version), version < *stored),
+        label => {
+            (present.all(|it| label.minor() != Some(it.minor())), label.minor().is_some_and(|it| it < stored.minor()))
+        }
+    };
+    is_other
+        .then(|| if is_older { OtherVersion::Older(cluster.span("kubernetesVersion")) } else { OtherVersion::Newer })
 }

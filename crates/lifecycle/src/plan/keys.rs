@@ -6,19 +6,22 @@ use serde_json::Value;
 
 use super::Planner;
 use crate::Result;
-use crate::encryption::{self, Keys, KeysInUse, describe};
-use crate::journal::KeyChange;
+use crate::encryption::{self, Config, Keys, KeysInUse, describe};
+use crate::journal::{Content, KeyChange};
+use crate::node::static_pod::is_newer;
 use crate::settings::pod_flag;
 use crate::state::inputs::{self, ENCRYPTION_FLAG};
 
 impl Planner<'_> {
-    pub(super) fn keys(&mut self) -> Result<()> {
+    /// It is decided from the data, since what the running server decrypts with may no longer be on the disk.
+    pub(super) fn keys(&mut self, restarts: bool) -> Result<()> {
         let (seen, node, component) = (self.seen, &self.target.installed, Component::ApiServer);
         if !node.node.is_control_plane || !self.changes(component) {
             return Ok(());
         }
-        let wanted = inputs::of_pod(node, component, &node.pod(component)?);
-        let after = inputs::keys(&wanted);
+        let wanted = inputs::of_pod(node, component, self.content(component));
+        let new = config(inputs::encryption_config(&wanted).and_then(|input| input.content.clone()));
+        let after = new.keys.clone();
         // A config that cannot be read stops the API server, which says why better than a guess here would.
         if after.is_empty() && inputs::encryption_config(&wanted).is_some() {
             return Ok(());
@@ -26,22 +29,32 @@ impl Planner<'_> {
         let live = seen.manifests.get(&component).filter(|pod| !pod.is_null());
         let live = live.or_else(|| seen.mirrors.get(&seen.node.name)?.get(&component)).unwrap_or(&Value::Null);
         let live_inputs = inputs::of_pod(node, component, live);
-        let before = match inputs::encryption_config(&live_inputs) {
+        let old = match inputs::encryption_config(&live_inputs) {
+            None => Some(Config::default()),
             Some(input) if seen.has_changed(input) || !disk::exists(&input.path) => {
-                inputs::last_good(&input.path).map(|text| Keys::parse(&text.0))
+                inputs::last_good(&input.path).map(|it| config(Some(it)))
             }
-            _ => Some(inputs::keys(&live_inputs)),
+            // With no record, a file that the server reloads is only as good as the data says.
+            Some(input)
+                if inputs::last_good(&input.path).is_none()
+                    && seen.container(component).is_some_and(|it| is_newer(&input.path, &it)) =>
+            {
+                None
+            }
+            Some(input) => Some(config(input.content.clone())),
         };
-        if before.as_ref() == Some(&after) {
+        let before = old.as_ref().map(|old| old.keys.clone());
+        let is_same = before.as_ref() == Some(&after);
+        // A record may be of a file that was never proven, so a restart trusts only what the server started with.
+        let is_unread = |input: &inputs::Input| seen.container(component).is_some_and(|it| is_newer(&input.path, &it));
+        if is_same && !(restarts && inputs::encryption_config(&live_inputs).is_some_and(is_unread)) {
             return Ok(());
         }
-        let in_use = encryption::scan(live, node.disk)?;
-        for (folder, key) in after.lost(before.as_ref(), &in_use) {
-            self.plan.refusals.push(format!(
-                "{folder} in etcd are stored with {}, which the new encryption config drops or replaces; keep it until all of them are rewritten with another key",
-                describe(key)
-            ));
+        self.plan.refusals.extend(encryption::unreadable(live, node.disk, &new, old.as_ref().filter(|_| !is_same))?);
+        if is_same {
+            return Ok(());
         }
+        let in_use = if seen.mirrors.len() > 1 { encryption::keys_in_use(live, node.disk)? } else { KeysInUse::new() };
         self.compare_with_peers(before.as_ref(), &after, &in_use);
         let Some(before) = before else { return Ok(()) };
         if !after.unreadable_by(&before).is_empty() {
@@ -74,4 +87,8 @@ impl Planner<'_> {
             }));
         }
     }
+}
+
+fn config(content: Option<Content>) -> Config {
+    content.map(|text| Config::parse(&text.0)).unwrap_or_default()
 }

@@ -4,9 +4,9 @@ use kubewright_config::Kind;
 use kubewright_render::Renderer;
 use serde_json::json;
 
-use super::{FileEffect, Planner, SettingChange, ValueChange};
+use super::{Planner, SettingChange, ValueChange};
 use crate::observed::kubelet_settings;
-use crate::settings::{Difference, Settings, compare, differences};
+use crate::settings::{Difference, compare, differences};
 
 impl Planner<'_> {
     pub(super) fn list_settings(&mut self) {
@@ -50,16 +50,16 @@ impl Planner<'_> {
         !is_written && difference.from.is_some() && !difference.setting.is_under("kubernetesVersion")
     }
 
-    /// Notes a file's changes, and warns of each value in it that none of `origins` gave it.
-    pub(super) fn rewrites(&mut self, path: &str, changes: &[Difference], origins: &[Settings]) {
-        self.plan.files.push(FileEffect::new(path, "is rewritten", changes));
-        for edit in changes
-            .iter()
-            .filter(|change| origins.iter().all(|origin| origin.get(&change.setting) != change.from.as_ref()))
-        {
-            self.plan.warnings.push(format!(
-                "a hand edit of {path} will be lost ({edit}); to keep it, put it in the config or in a patch"
-            ));
+    /// A change on one node is a step on the way, so it is told and not refused.
+    pub(super) fn compare_referenced_files(&mut self) {
+        let seen = self.seen;
+        for name in seen.mirrors.keys().filter(|name| **name != seen.node.name) {
+            let theirs = seen.record(name).files;
+            let differs = |(path, own): &(&String, &String)| theirs.get(*path).is_some_and(|digest| digest != *own);
+            let paths: Vec<_> = self.plan.referenced.iter().filter(differs).map(|(path, _)| path.as_str()).collect();
+            self.plan.disagreeing.extend(
+                (!paths.is_empty()).then(|| format!("{name} runs on other content of {}", paths.join(" and "))),
+            );
         }
     }
 }

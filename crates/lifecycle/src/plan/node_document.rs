@@ -52,6 +52,11 @@ impl NodeDocument {
         settings
     }
 
+    /// The taints that it lists, if it does. Without a list, a control plane has kubeadm's own.
+    pub fn taints(&self) -> Option<&[Taint]> {
+        self.written.registration.taints.as_deref()
+    }
+
     fn address(&self) -> Option<std::net::IpAddr> {
         parse_ip(&self.written.endpoint.advertise_address).filter(|address| !address.is_unspecified())
     }
@@ -94,14 +99,11 @@ impl NodeDocument {
                 node.cri_socket
             ));
         }
-        let live = node.settings().registration.taints.unwrap_or_default();
-        let is_live = |taint: &Taint| {
-            live.iter().any(|own| (&own.key, &own.value, &own.effect) == (&taint.key, &taint.value, &taint.effect))
-        };
-        if registration.taints.as_ref().is_some_and(|taints| {
-            !taints.iter().all(is_live) || (taints.is_empty() && is_live(&Taint::control_plane()))
-        }) {
-            plan.warnings.push("nodeRegistration.taints differ from the Node's, and count only when a node registers; use `kubectl taint`".to_owned());
-        }
     }
+}
+
+/// The patches folder that a file names for any node. The others were likely made with one of the same path.
+pub fn patches_folder(documents: &Documents) -> Option<&str> {
+    let named = [documents.init.as_ref().map(|doc| &doc.patches), documents.join.as_ref().map(|doc| &doc.patches)];
+    named.into_iter().flatten().flatten().map(|patches| patches.directory.as_str()).next()
 }

@@ -1,16 +1,17 @@
 //! What changes in the cluster: the stored config and the addons.
 
+use kubewright_catalog::Component;
 use kubewright_config::Kind;
+use kubewright_render::Tokens;
 use kubewright_render::objects::HASH_ANNOTATION;
 use serde_json::{Value, json};
 
 use super::Planner;
+use crate::Result;
 use crate::addons::{self, Addon};
 use crate::journal::{ObjectChange, Step};
 use crate::settings::compare;
-use crate::state::Previous;
-use crate::stored::Place;
-use crate::{Context, Result};
+use crate::state::{History, history};
 
 impl Planner<'_> {
     pub(super) fn stored_config(&mut self) -> Result<()> {
@@ -18,40 +19,54 @@ impl Planner<'_> {
         if !self.target.reaches_cluster || self.request.upgrade.as_ref().is_some_and(|upgrade| !upgrade.upload_config) {
             return Ok(());
         }
-        let previous = Previous { cluster: json!(stored.cluster.value), kubelet: stored.kubelet.clone() };
         let mut changes = Vec::new();
-        if !compare(&previous.cluster, &json!(shared.cluster.value)).is_empty() {
-            changes.extend(self.config_map(Place::CLUSTER, &shared.kubeadm_config_objects()?)?);
+        let (old, new) = (json!(stored.cluster.value), json!(shared.cluster.value));
+        // What only waits for the other control planes is not for one that joins.
+        let history = self.seen.history_of(Component::ApiServer);
+        let tokens =
+            if self.plan.awaits_peers { Tokens { signer: None, ..self.tokens.clone() } } else { self.tokens.clone() };
+        if !compare(&old, &new).is_empty() || tokens != history.tokens {
+            changes.extend(self.config_map(history, &shared.kubeadm_config_objects()?, [&old, &new], &tokens));
         }
-        if shared.kubelet.is_some()
-            && (stored.kubelet.is_none() || !compare(&stored.kubelet_config(), &shared.kubelet_config()).is_empty())
-        {
-            changes.extend(self.config_map(Place::KUBELET, &shared.kubelet_config_objects()?)?);
+        let (old, new) = (stored.kubelet_config(), shared.kubelet_config());
+        if shared.kubelet.is_some() && (stored.kubelet.is_none() || !compare(&old, &new).is_empty()) {
+            let history = self.seen.history_of(Component::Kubelet);
+            changes.extend(self.config_map(
+                history,
+                &shared.kubelet_config_objects()?,
+                [&old, &new],
+                &Tokens::default(),
+            ));
         }
-        if !changes.is_empty() && self.seen.nodes.len() > 1 {
-            changes.push(self.seen.state.previous_change(&previous));
-        }
+        changes.extend(self.seen.state.previous_removal().filter(|_| changes.len() == 2));
         self.plan.change.steps.extend(changes.into_iter().map(Step::Object));
         Ok(())
     }
 
-    /// Only the document's key is touched, and the annotation that tells kubeadm whether a user wrote it.
-    fn config_map(&self, place: Place, objects: &[Value]) -> Result<Option<ObjectChange>> {
-        let Some(wanted) = objects.first() else { return Ok(None) };
-        let live = place.get(&self.seen.api).context(format!("cannot read the ConfigMap {}", place.config_map))?;
+    /// Only the document's key is touched, its history, and the annotation that tells kubeadm whether a user wrote it.
+    fn config_map(
+        &self,
+        history: &History,
+        objects: &[Value],
+        [old, new]: [&Value; 2],
+        tokens: &Tokens,
+    ) -> Option<ObjectChange> {
+        let (wanted, live, key) = (objects.first()?, &history.config_map, history.place.key);
         let mut after = wanted.clone();
-        let before = live.map(|live| {
-            let mut before = wanted.clone();
-            before["data"][place.key] = live["data"][place.key].clone();
-            if let Some(hash) = live["metadata"]["annotations"].get(HASH_ANNOTATION) {
-                before["metadata"]["annotations"] = json!({HASH_ANNOTATION: hash});
-                if self.request.documents.kubelet.is_none() && kubewright_render::objects::is_generated(&live) {
-                    kubewright_render::objects::mark_generated(&mut after);
-                }
-            }
-            before
-        });
-        Ok(Some(ObjectChange::new(before, Some(after))))
+        if live.is_null() {
+            return Some(ObjectChange::new(None, Some(after)));
+        }
+        let mut before = wanted.clone();
+        before["data"][key] = live["data"][key].clone();
+        let ours = [HASH_ANNOTATION, history::ANNOTATION].into_iter();
+        before["metadata"]["annotations"] =
+            ours.filter_map(|name| Some((name, live["metadata"]["annotations"].get(name)?.clone()))).collect();
+        if self.request.documents.kubelet.is_none() && kubewright_render::objects::is_generated(live) {
+            kubewright_render::objects::mark_generated(&mut after);
+        }
+        let text = wanted["data"][key].as_str().unwrap_or_default();
+        after["metadata"]["annotations"][history::ANNOTATION] = history.after(old, new, text, tokens).into();
+        Some(ObjectChange::new(Some(before), Some(after)))
     }
 
     pub(super) fn addons(&mut self) -> Result<()> {

@@ -8,7 +8,9 @@ use kubewright_render::paths;
 use serde_json::Value;
 
 use super::{FileEffect, Planner};
-use crate::journal::{FileChange, PodChange, Step};
+use crate::edits::rewrite;
+use crate::journal::{FileChange, Outcome, PodChange, Step};
+use crate::node::static_pod::{change_time, is_newer};
 use crate::observed::{manifest_settings, minor_step};
 use crate::settings::differences;
 use crate::state::inputs::{self, ENCRYPTION_FLAG};
@@ -36,12 +38,14 @@ impl Planner<'_> {
             if !self.changes(component) && !must_restart {
                 continue;
             }
-            let (live, wanted) = (self.seen.manifests.get(&component).unwrap_or(&Value::Null), node.pod(component)?);
+            let (live, wanted) = (self.seen.file(component), self.content(component).clone());
             let manifest = self.manifest(component, live, &wanted)?;
-            let reads_anew = self.changed_inputs(component, &wanted)?;
+            let (reads_anew, reloads) = self.changed_inputs(component, &wanted)?;
             if manifest.before == manifest.after && !reads_anew && !must_restart {
+                self.plan.change.steps.extend(reloads.into_iter().map(Step::ReadBack));
                 continue;
             }
+            self.refuse_second_manifest(component)?;
             let one_way = component == Component::Etcd && minor_step(live, &wanted) > 0;
             if component == Component::Etcd {
                 self.prepare_etcd(one_way);
@@ -61,6 +65,7 @@ impl Planner<'_> {
     fn manifest(&mut self, component: Component, live: &Value, wanted: &Value) -> Result<FileChange> {
         let file = self.target.installed.manifest(component)?;
         let mut change = FileChange::replacing(&file.path, file.mode, file.text)?;
+        change.after = Some(rewrite(change.before.as_ref(), wanted)?);
         let changes = differences(&manifest_settings(live), &manifest_settings(wanted));
         if changes.is_empty() {
             change.after.clone_from(&change.before);
@@ -68,26 +73,35 @@ impl Planner<'_> {
             self.plan.files.push(FileEffect::new(&file.path, "is missing or damaged, and is written anew", &[]));
         } else {
             self.refuse_unsafe_pod(component, live, wanted);
-            let origins: Vec<_> = self
-                .target
-                .origins
-                .iter()
-                .filter_map(|origin| origin.pod(component).ok())
-                .map(|pod| manifest_settings(&pod))
-                .collect();
-            self.rewrites(&file.path, &changes, &origins);
+            self.rewrites(component, &changes);
         }
         Ok(change)
     }
 
-    /// Whether the component must restart to read a file. The steps that this adds change nothing going forwards,
-    /// since the user has written the file already, but undoing them brings the last good content back.
-    fn changed_inputs(&mut self, component: Component, wanted: &Value) -> Result<bool> {
-        let (node, mut restarts) = (&self.target.installed, false);
-        let live = inputs::of_pod(node, component, self.seen.manifests.get(&component).unwrap_or(&Value::Null));
+    /// Whether the component must restart to read a file, and which it must be seen to reload. The steps that this adds
+    /// change nothing going forwards, since the user has written the file already, but undoing them brings the last
+    /// good content back.
+    fn changed_inputs(&mut self, component: Component, wanted: &Value) -> Result<(bool, Vec<Outcome>)> {
+        let (node, mut restarts, mut reloads) = (&self.target.installed, false, Vec::new());
+        let (live, container) =
+            (inputs::of_pod(node, component, self.seen.file(component)), self.seen.container(component));
+        let recorded = self.seen.published_record(&self.seen.node.name).files;
         for input in inputs::of_pod(node, component, wanted) {
             let is_in_use = live.iter().any(|old| old.path == input.path);
-            if !is_in_use || input.content.is_none() || !self.seen.has_changed(&input) {
+            if !is_in_use || input.content.is_none() {
+                continue;
+            }
+            let has_changed = self.seen.has_changed(&input);
+            let is_unproven =
+                !recorded.contains_key(&input.path) && container.as_ref().is_some_and(|it| is_newer(&input.path, it));
+            if input.reloaded && (has_changed || is_unproven) {
+                reloads.push(Outcome::Reloaded { flag: input.flag.clone(), path: input.path.clone() });
+            }
+            // Somebody has restarted it since. A folder's time shows a file that was moved into it.
+            let written =
+                [input.path.clone(), paths::parent(&input.path)].iter().filter_map(|path| change_time(path)).max();
+            let is_read = container.as_ref().is_some_and(|it| it.started > written) && input.flag != ENCRYPTION_FLAG;
+            if !has_changed || is_read {
                 continue;
             }
             restarts |= !input.reloaded;
@@ -112,12 +126,12 @@ impl Planner<'_> {
                     )
                 })),
                 None => self.plan.irreversible.push(format!(
-                    "kubewright has no copy of what {} held before, so it cannot bring that back if {component} fails",
+                    "kubewright has no copy of what {} held before, so {component} is tried on the new content first",
                     input.path
                 )),
             }
         }
-        Ok(restarts)
+        Ok((restarts, reloads))
     }
 
     fn prepare_etcd(&mut self, one_way: bool) {

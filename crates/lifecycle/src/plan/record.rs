@@ -1,6 +1,8 @@
-//! What the node will remember: its record in the cluster, and a copy of each file that its flags name.
+//! What the node will remember: its record in the cluster, its rendering, and a copy of each file that its flags name.
 
 use kubewright_catalog::Component;
+use kubewright_config::Arg;
+use kubewright_pki::digest;
 
 use super::Planner;
 use crate::Result;
@@ -10,15 +12,20 @@ use crate::state::inputs::{self, ENCRYPTION_FLAG};
 
 impl Planner<'_> {
     /// These steps come last, so what is recorded has been seen to work.
-    pub(super) fn record(&mut self) -> Result<()> {
+    pub(super) fn record(&mut self, kubelet_flags: &[Arg]) -> Result<()> {
         let (seen, target) = (self.seen, self.target);
-        let (old, mut inputs) = (seen.record(&seen.node.name), inputs::of_node(&target.installed)?);
+        let old = seen.published_record(&seen.node.name);
+        let mut inputs = inputs::of_node(&target.installed, |component| self.content(component).clone());
         let mut new = NodeRecord::new(&target.node, &target.shared, &inputs);
         // A node that an upgrade takes past the stored config has not been given a version of its own.
         new.version = new.version.filter(|version| old.version.as_ref() == Some(version));
-        if !target.has_node_document {
+        (new.patches_unnamed, new.tokens) = (target.patches_unnamed && !new.patches.is_empty(), self.tokens.clone());
+        if target.taints.is_none() {
             new.kubelet_extra_args.clone_from(&old.kubelet_extra_args);
         }
+        let shared = inputs.iter().filter(|input| input.is_shared);
+        self.plan.referenced =
+            shared.filter_map(|it| Some((it.path.clone(), digest(&it.content.as_ref()?.0)))).collect();
         // A component that an upgrade leaves out has not read its files anew.
         for input in inputs.extract_if(.., |input| !self.changes(input.component)) {
             new.files.remove(&input.path);
@@ -35,9 +42,26 @@ impl Planner<'_> {
             copy.holds_keys = input.flag == ENCRYPTION_FLAG;
             self.plan.change.steps.extend((copy.before != copy.after).then_some(Step::File(copy)));
         }
-        self.plan.referenced.clone_from(&new.files);
+        // A node that is as the stored config renders it needs nothing kept.
+        if new != old || !self.plan.change.steps.is_empty() || !self.plan.hand_edits.is_empty() {
+            self.keep_rendering(kubelet_flags)?;
+        }
         if new != old {
             self.plan.change.steps.push(Step::Object(seen.state.record_change(&seen.node, &new)));
+        }
+        Ok(())
+    }
+
+    fn keep_rendering(&mut self, kubelet_flags: &[Arg]) -> Result<()> {
+        let mut rendered = self.seen.rendered.clone();
+        rendered
+            .files
+            .extend(self.files.iter().map(|(component, wanted)| (component.to_string(), wanted.rendered.clone())));
+        if self.target.taints.is_some() {
+            (rendered.knows_kubelet_flags, rendered.taints) = (true, self.configured_taints(kubelet_flags));
+        }
+        if rendered != self.seen.rendered {
+            self.plan.change.steps.push(Step::File(rendered.change()?));
         }
         Ok(())
     }

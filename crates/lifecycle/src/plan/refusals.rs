@@ -3,13 +3,11 @@
 use kubewright_catalog::Component;
 use kubewright_config::Kind;
 use kubewright_config::net::{parse_cidr, parse_cidrs};
-use kubewright_host::disk;
-use kubewright_pki::Certificate;
 use kubewright_render::{PodView, Renderer};
 use serde_json::{Value, json};
 
 use super::Planner;
-use super::checks::asks_for_another_version;
+use super::checks::{OtherVersion, other_version};
 use crate::observed::{image_version, minor_step};
 use crate::settings::{self, Difference, Reach, UNSET, pod_image};
 
@@ -49,21 +47,17 @@ const FLAGS: [(Component, &str, &str); 7] = [
     (Component::Etcd, "wal-dir", NO_DATA),
 ];
 
-/// Each must go on holding the cluster's CA.
-const CA_FLAGS: [(Component, &str); 3] = [
-    (Component::ApiServer, "client-ca-file"),
-    (Component::ControllerManager, "root-ca-file"),
-    (Component::ControllerManager, "cluster-signing-cert-file"),
-];
-
 impl Planner<'_> {
     pub(super) fn refuse_unsafe_settings(&mut self) {
         let (seen, target) = (self.seen, self.target);
-        if self.request.upgrade.is_none() && asks_for_another_version(seen, self.request.documents) {
-            let running = &seen.stored.cluster.kubernetes_version;
-            self.plan.refusals.push(format!(
-                "kubernetesVersion cannot change from {running} here: that is the job of `kubewright upgrade`"
-            ));
+        if let Some(asked) = other_version(seen, self.request.documents).filter(|_| self.request.upgrade.is_none()) {
+            let running = &seen.stored.version;
+            self.plan.refusals.push(match asked {
+                OtherVersion::Older(place) => format!(
+                    "{place}: kubernetesVersion is behind the cluster, which runs {running}; write that there, or leave the field out"
+                ),
+                OtherVersion::Newer => format!("kubernetesVersion cannot change from {running} here: that is the job of `kubewright upgrade`"),
+            });
         }
         for (old, new) in [(&target.stored, &target.shared), (&target.expected, &target.node)] {
             let mut found = listed(&settings::compare(&json!(old.cluster.value), &json!(new.cluster.value)), &CLUSTER);
@@ -108,21 +102,7 @@ impl Planner<'_> {
                 self.plan.refusals.push(format!("{component}'s --{flag} cannot change from {from} to {to}: {reason}"));
             }
         }
-        let bundle =
-            |path: &str| Certificate::bundle_from_pem(disk::read(path).unwrap_or_default()).unwrap_or_default();
-        for (_, flag) in CA_FLAGS.iter().filter(|(owner, flag)| *owner == component && old.flag(flag) != new.flag(flag))
-        {
-            let trusted =
-                new.flag(flag).and_then(|path| on_node(&new, path)).map(|path| bundle(&path)).unwrap_or_default();
-            if !bundle(&self.target.node.pki_path("ca.crt"))
-                .iter()
-                .any(|ca| trusted.iter().any(|other| other.pin() == ca.pin()))
-            {
-                self.plan.refusals.push(format!(
-                    "{component}'s --{flag} must go on holding the cluster's CA, which every node relies on"
-                ));
-            }
-        }
+        self.refuse_cut_off_by_pod(component, &old, &new);
         let (from, to) = (pod_image(live).1, pod_image(wanted).1);
         match (component, minor_step(live, wanted)) {
             (Component::Etcd, 0 | 1) => {}

@@ -5,8 +5,9 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Plan;
+use crate::edits::counted;
 use crate::journal::Step;
-use crate::settings::Difference;
+use crate::settings::{Difference, UNSET};
 
 /// One value that changes. `None` is a value that is not set.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -38,18 +39,37 @@ pub struct FileEffect {
     pub changes: Vec<ValueChange>,
 }
 
+/// A value that was set by hand, and stays. `None` is a value that is not set.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct KeptEdit {
+    #[serde(rename = "where")]
+    pub place: String,
+    pub setting: String,
+    pub configured: Option<String>,
+    pub kept: Option<String>,
+}
+
+impl KeptEdit {
+    pub(super) fn new(place: &str, edit: &Difference) -> Self {
+        let [configured, kept] = edit.shown();
+        Self { place: place.to_owned(), setting: edit.setting.to_string(), configured, kept }
+    }
+}
+
 /// A plan, to display or to serialise.
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Report<'a> {
     node: &'a str,
     /// Whether anything but kubewright's own record changes.
     changes: bool,
     settings: &'a [SettingChange],
     files: &'a [FileEffect],
+    hand_edits: &'a [KeptEdit],
     restarts: Vec<&'a str>,
     steps: Vec<String>,
     notes: &'a [String],
-    warnings: &'a [String],
+    warnings: Vec<String>,
     irreversible: &'a [String],
     refusals: &'a [String],
 }
@@ -72,6 +92,12 @@ impl FileEffect {
 }
 
 impl Plan {
+    /// What ends the sentence which says that the node runs its config: every way in which it does not quite.
+    pub fn reservations(&self) -> String {
+        let edits = (!self.hand_edits.is_empty()).then(|| format!(", with {} kept", counted(self.hand_edits.len())));
+        edits.into_iter().chain(self.disagreeing.iter().map(|fault| format!("; but {fault}"))).collect()
+    }
+
     /// The plan as its user reads it.
     pub fn report(&self) -> Report<'_> {
         let restarts = self.change.steps.iter().flat_map(|step| match step {
@@ -87,10 +113,11 @@ impl Plan {
             changes: self.has_effect(),
             settings: &self.settings,
             files: &self.files,
+            hand_edits: &self.hand_edits,
             restarts: restarts.collect(),
             steps: self.change.steps.iter().map(ToString::to_string).collect(),
             notes: &self.notes,
-            warnings: &self.warnings,
+            warnings: self.warnings.iter().chain(&self.disagreeing).cloned().collect(),
             irreversible: &self.irreversible,
             refusals: &self.refusals,
         }
@@ -139,10 +166,25 @@ impl fmt::Display for Report<'_> {
         } else if is_safe {
             writeln!(f, "No changes: {} already runs this configuration.", self.node)?;
         }
+        for edits in self.hand_edits.chunk_by(|one, next| one.place == next.place).filter(|_| is_safe) {
+            edits.iter().take(1).try_for_each(|first| writeln!(f, "Hand edits of {} that stay:", first.place))?;
+            for KeptEdit { setting, configured, kept, .. } in edits {
+                let contrast =
+                    configured.as_ref().map(|value| format!(" (the config gives {value})")).unwrap_or_default();
+                writeln!(f, "  {setting}: {}{contrast}", kept.as_deref().unwrap_or(UNSET))?;
+            }
+        }
         for (label, lines) in
-            [("note", self.notes), ("warning", self.warnings), ("cannot be undone", self.irreversible)]
+            [("note", self.notes), ("warning", &self.warnings), ("cannot be undone", self.irreversible)]
         {
             lines.iter().filter(|_| is_safe).try_for_each(|line| writeln!(f, "{label}: {line}"))?;
+        }
+        if is_safe && !self.hand_edits.is_empty() {
+            writeln!(
+                f,
+                "{} kept: `drift` lists them, and --drop-hand-edits takes them out.",
+                counted(self.hand_edits.len())
+            )?;
         }
         Ok(())
     }

@@ -2,15 +2,16 @@
 
 use kubewright_catalog::Release;
 use kubewright_check::{Verdict, ignored_patches};
-use kubewright_config::{Doc, Patches};
+use kubewright_config::{Doc, Patches, Taint};
 use kubewright_finding::{Finding, Span};
 use kubewright_render::{File, Mounts, Renderer, is_added_volume};
 use serde_json::json;
 
 use super::node_document::NodeDocument;
-use super::{Observed, Plan, Request, Scope};
+use super::{FileEffect, Observed, Plan, Request, Scope};
+use crate::edits::{Origins, current_patches, patch_changes};
 use crate::node::identity::read_patches;
-use crate::observed::{as_installed, running_version};
+use crate::observed::as_installed;
 use crate::settings::{self, Difference, UNSET};
 use crate::state::{NodeRecord, OwnSettings};
 use crate::{Error, Result};
@@ -25,10 +26,15 @@ pub(super) struct Target<'a> {
     pub node: Renderer<'a>,
     /// `node`, with what its manifests hold that no config stores.
     pub installed: Renderer<'a>,
-    /// What this node's files may have been written from. A value that none of them gives was set by hand.
-    pub origins: Vec<Renderer<'a>>,
+    pub origins: Origins<'a>,
     pub reaches_cluster: bool,
-    pub has_node_document: bool,
+    /// The node's taints, if the request has a document for the node.
+    pub taints: Option<Vec<Taint>>,
+    /// That document lists them itself.
+    pub lists_taints: bool,
+    pub document_names_patches: bool,
+    /// See [`NodeRecord::patches_unnamed`].
+    pub patches_unnamed: bool,
     pub etcd_patch: Option<File>,
 }
 
@@ -51,12 +57,19 @@ impl<'a> Target<'a> {
             (None, Some(NodeDocument { patches: Some((Patches { directory }, span)), .. })) => {
                 read_patches(directory, span, written.release)?
             }
-            (None, Some(_)) => Default::default(),
-            (None, None) => expected.patches.clone(),
+            (None, Some(_)) if !record.patches_unnamed => Default::default(),
+            (None, _) => current_patches(&expected.patches, written.release)?,
         };
+        let document_names_patches =
+            request.patches.is_none() && document.as_ref().is_some_and(|it| it.patches.is_some());
+        let is_same_folder = written.patches.folder == record.patches_folder;
+        let patches_unnamed = !document_names_patches && (record.patches_unnamed || !is_same_folder);
+        let has_new_patches = list_patches(seen, &expected.patches, &written.patches, plan);
+        let origins = Origins::new(seen, &record)?;
         let moves_paths = request.documents.cluster.is_some()
             || request.upgrade.is_some()
             || request.patches.is_some()
+            || has_new_patches
             || document.is_some();
         // A node that follows the stored config may need mounts for etcd, which that cannot hold.
         let repairs = written.node.is_control_plane && (moves_paths || !reaches_cluster);
@@ -72,7 +85,7 @@ impl<'a> Target<'a> {
         } else {
             kept_own_settings(record, &stored, &written, reaches_cluster, plan)
         };
-        let own = NodeRecord { version, ..own };
+        let own = NodeRecord { version, tokens: Default::default(), ..own };
         let mut node = Renderer { patches: written.patches.clone(), ..own.overlay(&written)? };
         let Mounts { added: own_mounts, findings, etcd_patch } =
             if repairs { node.add_mounts()? } else { Mounts::default() };
@@ -86,11 +99,9 @@ impl<'a> Target<'a> {
         plan.notes.extend(added.iter().map(ToString::to_string));
         weigh_unmountable(findings, &expected, request, plan)?;
 
-        let origins = origins(seen, &expected)?;
-        let origin = origins.first().unwrap_or(&expected);
+        let origin = &expected.at_version(&origins.stored.version);
         let mut installed = as_installed(&node, origin, &seen.manifests, request.upgrade.is_some());
         super::etcd_release::take_safe_path(seen, request, &mut installed, plan)?;
-        let origins = origins.iter().map(|origin| as_installed(origin, origin, &seen.manifests, false)).collect();
         let shared = if reaches_cluster { written } else { Renderer { release: written.release, ..stored.clone() } };
         Ok(Self {
             stored,
@@ -100,7 +111,13 @@ impl<'a> Target<'a> {
             installed,
             origins,
             reaches_cluster,
-            has_node_document: document.is_some(),
+            taints: document.as_ref().map(|document| {
+                let own = seen.node.is_control_plane().then(Taint::control_plane);
+                document.taints().map_or_else(|| Vec::from_iter(own), <[Taint]>::to_vec)
+            }),
+            lists_taints: document.as_ref().is_some_and(|document| document.taints().is_some()),
+            document_names_patches,
+            patches_unnamed,
             etcd_patch,
         })
     }
@@ -196,19 +213,19 @@ fn weigh_unmountable(
     if stopping.is_empty() { Ok(()) } else { Err(Error::refused(stopping)) }
 }
 
-/// The stored config and the one before it, each at the version that this node runs.
-fn origins<'a>(seen: &Observed, expected: &Renderer<'a>) -> Result<Vec<Renderer<'a>>> {
-    let mut origins = vec![expected.clone()];
-    if let Some((previous, Ok(value))) =
-        seen.state.previous.as_ref().map(|previous| (previous, serde_json::from_value(previous.cluster.clone())))
-    {
-        let shared = Renderer {
-            cluster: Doc::unwritten(value, "the previous config"),
-            kubelet: previous.kubelet.clone(),
-            ..expected.clone()
-        };
-        origins.push(seen.record(&seen.node.name).overlay(&shared)?);
+/// Tells the plan of each patch that is new, edited or gone, and says whether there is one.
+fn list_patches(
+    seen: &Observed,
+    old: &kubewright_render::Patches,
+    new: &kubewright_render::Patches,
+    plan: &mut Plan,
+) -> bool {
+    if let Some(found) = seen.recognised_patches.as_ref().filter(|found| found.folder == new.folder) {
+        plan.notes
+            .push(format!("the patches in {} show in this node's files, so they are taken as its own", found.folder));
     }
-    let version = running_version(&seen.manifests).unwrap_or_else(|| expected.version.clone());
-    Ok(origins.iter().map(|origin| origin.at_version(&version)).collect())
+    let changes = patch_changes(old, new);
+    plan.files
+        .extend(changes.iter().map(|(path, fate)| FileEffect::new(path, &format!("is a patch that is {fate}"), &[])));
+    !changes.is_empty()
 }

@@ -41,6 +41,11 @@ impl Setting {
         name.split('.').all(|key| keys.next().is_some_and(|own| own == key))
     }
 
+    /// Whether output masks this value, or a part of it.
+    pub fn hides(&self, value: &Value) -> bool {
+        kubewright_mask::setting(&self.0, value) != *value
+    }
+
     /// A value of this setting as output shows it: on one line, with secrets masked.
     pub fn show(&self, value: &Value) -> String {
         match kubewright_mask::setting(&self.0, value) {

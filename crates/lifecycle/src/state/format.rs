@@ -1,13 +1,15 @@
 //! Stored data carries a format version, and one from a later kubewright is never guessed at.
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// Stored data that cannot be used. No variant quotes the data.
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
     /// A later kubewright wrote it.
-    #[error("{place} has format {found}, and this kubewright reads only {known}; use the kubewright that wrote it")]
+    #[error(
+        "{place} has format {found}, and this kubewright reads only up to {known}; use the kubewright that wrote it"
+    )]
     Unknown { place: String, found: u64, known: u64 },
     /// It was cut short or edited.
     #[error("{place} is damaged at line {line}, column {column}; restore it, or remove it to go on without it")]
@@ -26,7 +28,7 @@ impl From<FormatError> for crate::Error {
     }
 }
 
-/// Reads JSON whose `format` field must be `known`. `place` names it in errors.
+/// Reads JSON whose `format` field is at most `known`. `place` names it in errors.
 pub(crate) fn from_versioned<T: DeserializeOwned>(place: &str, json: &[u8], known: u64) -> Result<T, FormatError> {
     #[derive(Deserialize)]
     struct Header {
@@ -34,7 +36,14 @@ pub(crate) fn from_versioned<T: DeserializeOwned>(place: &str, json: &[u8], know
     }
     let damaged = |error| FormatError::damaged(place, &error);
     match serde_json::from_slice::<Header>(json).map_err(damaged)?.format {
-        found if found == known => serde_json::from_slice(json).map_err(damaged),
+        found if (1..=known).contains(&found) => serde_json::from_slice(json).map_err(damaged),
         found => Err(FormatError::Unknown { place: place.to_owned(), found, known }),
     }
+}
+
+/// Writes JSON with a `format` field.
+pub(crate) fn versioned(value: &impl Serialize, format: u64) -> String {
+    let mut json = serde_json::json!(value);
+    json["format"] = format.into();
+    json.to_string()
 }

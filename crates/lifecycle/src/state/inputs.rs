@@ -22,6 +22,10 @@ const RELOADED: [&str; 7] = [
     "tls-sni-cert-key",
 ];
 
+/// Parts of the flags that name what a server or a client proves itself with.
+const OWN_IDENTITY: [&str; 7] =
+    ["cert-file", "certfile", "key-file", "keyfile", "cert-key", "client-certificate", "client-key"];
+
 /// A file that a component reads.
 #[derive(Debug, Clone)]
 pub struct Input {
@@ -34,15 +38,14 @@ pub struct Input {
     pub content: Option<Content>,
     /// The component notices new content by itself.
     pub reloaded: bool,
+    /// Every control plane should have the same content, as it need not of its own certificate.
+    pub is_shared: bool,
 }
 
-/// The inputs of every static Pod that `renderer` gives.
-pub fn of_node(renderer: &Renderer<'_>) -> Result<Vec<Input>> {
-    let mut inputs = Vec::new();
-    for component in renderer.pod_components().into_iter().filter(|_| renderer.node.is_control_plane) {
-        inputs.extend(of_pod(renderer, component, &renderer.pod(component)?));
-    }
-    Ok(inputs)
+/// The inputs of every static Pod of the node, each of which `pod` gives.
+pub fn of_node(renderer: &Renderer<'_>, pod: impl Fn(Component) -> Value) -> Vec<Input> {
+    let components = renderer.pod_components().into_iter().filter(|_| renderer.node.is_control_plane);
+    components.flat_map(|component| of_pod(renderer, component, &pod(component))).collect()
 }
 
 /// The inputs of one Pod, less the certificates and kubeconfigs that kubeadm makes.
@@ -56,7 +59,11 @@ pub fn of_pod(renderer: &Renderer<'_>, component: Component, pod: &Value) -> Vec
         // A file that is mounted alone stays the old one in the Pod when an editor replaces it.
         let is_watched = component == Component::ApiServer && need.via.is_empty() && reloads(&view, &need.flag);
         let (reloaded, content) = (is_watched && mount.mount_path != need.path, disk::read(&path).ok().map(Content));
-        Some(Input { component, flag: need.flag, path, content, reloaded })
+        let is_own = OWN_IDENTITY.iter().any(|part| need.flag.contains(part))
+            && !need.flag.starts_with("service-account")
+            || !need.via.is_empty() && content.as_ref().is_some_and(|it| it.0.starts_with(b"-----BEGIN"))
+            || component == Component::Etcd && need.flag == "config-file";
+        Some(Input { component, flag: need.flag, path, content, reloaded, is_shared: !is_own })
     };
     renderer.needs(component, &view).into_iter().filter_map(input).collect()
 }

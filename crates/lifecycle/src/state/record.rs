@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use kubewright_catalog::Version;
+use kubewright_catalog::{Component, Version};
 use kubewright_config::{Arg, ClusterConfiguration};
 use kubewright_pki::digest;
-use kubewright_render::{Patches, Renderer};
+use kubewright_render::{PatchFile, Patches, Renderer, Tokens};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Texts;
 use super::inputs::{self, Input};
 use crate::encryption::Keys;
+use crate::observed::manifest_settings;
 use crate::settings::{self, Setting};
 use crate::{Context, Error, Result};
 
@@ -25,60 +27,101 @@ pub struct NodeRecord {
     pub patches_folder: String,
     /// In the order in which they apply.
     pub patches: Vec<PatchText>,
+    /// No document named the folder, so none takes the patches away by leaving it out.
+    pub patches_unnamed: bool,
+    /// What the patches set in each static Pod, as digests, for other nodes to compare its mirror with.
+    pub patched: BTreeMap<String, OwnSettings>,
     /// That of a control plane which joined at another version than the cluster's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<Version>,
     pub cluster: OwnSettings,
     pub kubelet: OwnSettings,
-    /// As [`NodeRecord::publishable`] gives them.
     pub kubelet_extra_args: Vec<Arg>,
     /// The digest of each referenced file, by its path on the node.
     pub files: BTreeMap<String, String>,
     /// What the node's API server encrypts with.
     pub keys: Keys,
+    pub tokens: Tokens,
 }
 
-/// A patch file. Its text is kept, so that it outlives its folder and other nodes can render this one.
+/// A patch file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PatchText {
     pub path: String,
-    pub text: String,
+    #[serde(default)]
+    pub digest: String,
+    /// Never published, and so `None` on a node that has no such patch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
 impl NodeRecord {
     /// The record of `node`, in a cluster whose config is that of `shared`.
     pub fn new(node: &Renderer<'_>, shared: &Renderer<'_>, inputs: &[Input]) -> Self {
-        let patches = node.patches.files.iter().map(|file| &file.source);
         let digests = inputs.iter().filter_map(|input| Some((input.path.clone(), digest(&input.content.as_ref()?.0))));
-        Self {
-            patches_folder: node.patches.folder.clone(),
-            patches: patches
-                .map(|source| PatchText { path: source.name().into(), text: source.text().into() })
-                .collect(),
+        let pods = node.pod_components().into_iter().filter(|_| node.node.is_control_plane);
+        let record = Self {
+            patched: pods.filter_map(|component| Some((component.to_string(), effects(node, component)?))).collect(),
             version: (node.node.is_control_plane && node.version != shared.version).then(|| node.version.clone()),
             cluster: own_settings(&json!(shared.cluster.value), &json!(node.cluster.value)),
             kubelet: own_settings(&shared.kubelet_config(), &node.kubelet_config()),
-            kubelet_extra_args: node.node.registration.kubelet_extra_args.iter().map(Self::publishable).collect(),
+            kubelet_extra_args: node.node.registration.kubelet_extra_args.clone(),
             files: digests.collect(),
             keys: inputs::keys(inputs),
+            tokens: node.tokens.clone(),
+            ..Self::default()
+        };
+        record.with_patches(&node.patches)
+    }
+
+    /// The same record, with other patches.
+    pub fn with_patches(self, patches: &Patches) -> Self {
+        let patch = |PatchFile { source, .. }: &PatchFile| PatchText {
+            path: source.name().to_owned(),
+            digest: digest(source.text().as_bytes()),
+            text: Some(source.text().to_owned()),
+        };
+        Self { patches_folder: patches.folder.clone(), patches: patches.files.iter().map(patch).collect(), ..self }
+    }
+
+    /// The record as others may read it. What they may not goes into `texts`.
+    pub fn sealed(mut self, texts: &mut Texts) -> Self {
+        for patch in &mut self.patches {
+            if let Some(text) = patch.text.take() {
+                patch.digest = texts.add(&text);
+            }
+        }
+        texts.seal_secrets(&mut self.cluster);
+        texts.seal_secrets(&mut self.kubelet);
+        for flag in &mut self.kubelet_extra_args {
+            let value = json!(flag.value);
+            if Setting::named(&flag.name).hides(&value) {
+                flag.value = texts.seal(&value).as_str().unwrap_or_default().to_owned();
+            }
+        }
+        self
+    }
+
+    /// Undoes [`NodeRecord::sealed`], as far as `texts` allow.
+    pub fn open(&mut self, texts: &Texts) {
+        self.patches.iter_mut().for_each(|patch| patch.text = texts.get(&patch.digest).cloned());
+        texts.open_settings(&mut self.cluster);
+        texts.open_settings(&mut self.kubelet);
+        for flag in &mut self.kubelet_extra_args {
+            flag.value = texts.get(&flag.value).unwrap_or(&flag.value).clone();
         }
     }
 
-    /// A kubelet flag as a record holds it: a value that output would mask gives way to its digest.
-    pub fn publishable(flag: &Arg) -> Arg {
-        let is_plain = flag.value.is_empty() || Setting::named(&flag.name).show(&json!(flag.value)) == flag.value;
-        if is_plain { flag.clone() } else { Arg::new(&flag.name, digest(flag.value.as_bytes())) }
-    }
-
-    /// Turns a renderer of the cluster's config into one of this node, with its own settings and patches.
+    /// Turns a renderer of the cluster's config into one of this node, with its own settings and known patches.
     pub fn overlay<'a>(&self, shared: &Renderer<'a>) -> Result<Renderer<'a>> {
-        let mut node = with_own_settings(shared, &self.cluster, &self.kubelet)?;
+        let mut node = with_settings(shared, &self.cluster, &self.kubelet)?;
         if let Some(version) = &self.version {
             node = node.at_version(version);
         }
+        node.tokens = self.tokens.clone();
         node.patches = Patches { folder: self.patches_folder.clone(), ..Patches::default() };
-        for patch in &self.patches {
-            node.patches.add(&patch.path, &patch.text, node.release).map_err(|fault| Error::refused(vec![*fault]))?;
+        for (path, text) in self.patches.iter().filter_map(|patch| Some((&patch.path, patch.text.as_ref()?))) {
+            node.patches.add(path, text, node.release).map_err(|fault| Error::refused(vec![*fault]))?;
         }
         Ok(node)
     }
@@ -92,6 +135,14 @@ impl NodeRecord {
     }
 }
 
+/// `None` if no patch is aimed at the component.
+fn effects(node: &Renderer<'_>, component: Component) -> Option<OwnSettings> {
+    node.patches.of(component.name()).next()?;
+    let plain = Renderer { patches: Patches::default(), ..node.clone() }.pod(component).ok()?;
+    let changes = settings::differences(&manifest_settings(&plain), &manifest_settings(&node.pod(component).ok()?));
+    Some(changes.into_iter().map(|it| (it.setting, Texts::default().seal(&it.to.unwrap_or_default()))).collect())
+}
+
 fn own_settings(shared: &Value, own: &Value) -> OwnSettings {
     let differences = settings::compare(shared, own).into_iter();
     // The version has a field of its own, since it also chooses the release that is rendered.
@@ -99,7 +150,12 @@ fn own_settings(shared: &Value, own: &Value) -> OwnSettings {
     differences.map(|difference| (difference.setting, difference.to.unwrap_or_default())).collect()
 }
 
-fn with_own_settings<'a>(shared: &Renderer<'a>, cluster: &OwnSettings, kubelet: &OwnSettings) -> Result<Renderer<'a>> {
+/// `shared`, with these settings laid over its two documents.
+pub(super) fn with_settings<'a>(
+    shared: &Renderer<'a>,
+    cluster: &OwnSettings,
+    kubelet: &OwnSettings,
+) -> Result<Renderer<'a>> {
     let lay_over = |mut document: Value, own: &OwnSettings| {
         own.iter().for_each(|(setting, value)| settings::set(&mut document, setting, value));
         document

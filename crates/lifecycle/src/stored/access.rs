@@ -51,6 +51,13 @@ pub(crate) fn reachable_api(patience: Duration) -> Result<Api> {
     })
 }
 
+/// This control plane's own API server, whatever stands before it.
+pub(crate) fn own_api() -> Result<Api> {
+    let endpoint = endpoint_of(&read_repairable(&paths::manifest(Component::ApiServer.name()))?);
+    let shared = node_api()?;
+    endpoint.and_then(|own| api_at(&shared, &own)).context("cannot tell where this node's API server is")
+}
+
 /// The same client, talking to one control plane directly.
 pub(crate) fn api_at(api: &Api, endpoint: &ApiEndpoint) -> Option<Api> {
     api.at(&format!("https://{}", join_host_port(&endpoint.advertise_address, endpoint.bind_port))).ok()

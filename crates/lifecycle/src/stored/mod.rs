@@ -10,7 +10,7 @@ use kubewright_host::kube::{self, Api};
 use kubewright_yaml::Node;
 use serde_json::{Value, json};
 
-pub(crate) use access::{api_at, reachable_api};
+pub(crate) use access::{api_at, own_api, reachable_api};
 pub use access::{node_api, use_kubeconfig};
 pub use node::{LocalNode, endpoint_of, is_control_plane};
 pub(crate) use node::{kubelet_flags, read_repairable, read_yaml};

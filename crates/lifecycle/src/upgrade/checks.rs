@@ -2,10 +2,9 @@
 
 use kubewright_catalog::{Catalog, Component, Release, Version};
 use kubewright_check::{Command, Policy};
-use kubewright_config::{Arg, ClusterConfiguration, Doc, Documents};
+use kubewright_config::{ClusterConfiguration, Doc, Documents};
 use kubewright_host::cri::Runtime;
-use kubewright_host::{system, systemd};
-use kubewright_render::{flags_in, paths};
+use kubewright_render::paths;
 
 use super::{Options, skew, versions};
 use crate::etcd::patch_before;
@@ -84,7 +83,7 @@ pub(super) fn machine(
     let kubelet = Kubelet {
         minor: version.as_ref().unwrap_or(target).minor(),
         config: written.map_or_else(|| seen.kubelet_config.clone(), Content::yaml),
-        flags: [seen.kubelet_flags.clone(), flags_from_unit(seen)].concat(),
+        flags: [seen.kubelet_flags.clone(), seen.kubelet_flags_from_unit()].concat(),
     };
     preflight.kernel().cgroup_version(&kubelet);
     if let Ok(runtime) = Runtime::new(&seen.node.cri_socket) {
@@ -93,14 +92,6 @@ pub(super) fn machine(
     if let Some(etcd) = seen.stored.cluster.etcd.external.as_ref().filter(|_| options.checks_cluster) {
         preflight.advise_on_external_etcd(etcd, target);
     }
-}
-
-/// The running kubelet's flags that are not in `kubeadm-flags.env`, such as those of `/etc/default/kubelet`.
-fn flags_from_unit(seen: &Observed) -> Vec<Arg> {
-    let pid = systemd::is_present().then(|| systemd::unit(kubelet::UNIT).ok()?.pid).flatten();
-    let words = pid.and_then(|pid| system::command_line(pid).ok()).unwrap_or_default();
-    let flags = flags_in(words.iter().map(String::as_str)).map(|(name, value)| Arg::new(name, value));
-    flags.filter(|flag| !seen.kubelet_flags.contains(flag)).collect()
 }
 
 /// The flags and gates that the target has removed and that no rule has seen: the kubelet's and the patches'.
@@ -113,7 +104,7 @@ pub(super) fn flags_outside_config(
     let node = seen.expected()?;
     let [old, new] = [&versions::own(seen), target].map(|version| Catalog::current().release(version.minor()));
     // Only a warning: the file may have been mended since the kubelet started.
-    for flag in flags_from_unit(seen) {
+    for flag in seen.kubelet_flags_from_unit() {
         for removed in removed_names(Component::Kubelet, &flag.name, &flag.value, old, new) {
             let advice = "take it out of its unit or environment file before you install that kubelet";
             preflight.warn(
@@ -140,7 +131,7 @@ pub(super) fn flags_outside_config(
         let manifest = pod.wanted();
         let is_patched = |flag: &&str| node.flag_value(component, flag).as_deref() != pod_flag(&manifest, flag);
         for (flag, value) in pod_flags(&manifest).filter(|(flag, _)| is_patched(flag)) {
-            check("a patch", component, flag, value);
+            check("a patch or a hand edit", component, flag, value);
         }
     }
     Ok(())

@@ -6,11 +6,11 @@ use kubewright_catalog::Version;
 use kubewright_config::Arg;
 use kubewright_host::disk;
 use kubewright_pki::Kubeconfig;
-use kubewright_render::{Quirk, Renderer, kubelet_flags_file, paths};
+use kubewright_render::{Quirk, Renderer, paths};
 
 use super::{Options, Part};
 use crate::journal::{FileChange, Step};
-use crate::node::kubelet::PAUSE_FLAG;
+use crate::node::kubelet::{PAUSE_FLAG, flags_file};
 use crate::observed::Observed;
 use crate::plan::{FileEffect, Plan, ValueChange};
 use crate::stored::api_at;
@@ -33,8 +33,7 @@ pub(super) fn add(seen: &Observed, target: &Version, options: &Options, plan: &m
         let from = Arg::last_value(&seen.kubelet_flags, PAUSE_FLAG).map(str::to_owned);
         plan.files
             .push(rewritten(paths::KUBELET_FLAGS, ValueChange { setting: format!("--{PAUSE_FLAG}"), from, to: None }));
-        let file = FileChange::replacing(paths::KUBELET_FLAGS, 0o644, kubelet_flags_file(&flags))?;
-        insert(&mut plan.change.steps, Step::File(file));
+        insert(&mut plan.change.steps, Step::File(flags_file(&flags)?));
     }
     Ok(())
 }

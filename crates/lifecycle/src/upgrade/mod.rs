@@ -9,6 +9,7 @@ mod overview;
 mod phases;
 mod skew;
 mod steps;
+mod undo;
 mod versions;
 
 use kubewright_catalog::Version;
@@ -21,6 +22,7 @@ pub use options::Options;
 pub use overview::{ComponentPlan, Offer, offers};
 pub use phases::{APPLY_PHASES, NODE_PHASES, Part};
 pub use skew::Unstable;
+pub(crate) use undo::objections_to_undoing;
 
 use crate::input::supported_release;
 use crate::node::preflight::Preflight;
@@ -49,8 +51,7 @@ pub fn prepare(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> R
 pub fn carry_out(seen: &Observed, plan: &Plan, reporter: &dyn Reporter) -> Result<()> {
     steps::keep_manifests(seen, &plan.change)?;
     let addons = addons::Trial::before(&seen.api, &plan.change)?;
-    apply::execute(plan.change.clone(), &seen.stored.documents(), reporter)?;
-    apply::await_mirrors(&plan.change, reporter);
+    apply::carry_out(plan, &seen.stored.documents(), reporter)?;
     addons.conclude(&seen.api, reporter)
 }
 
@@ -76,6 +77,7 @@ pub fn run(seen: &Observed, options: &Options, confirmed: bool, reporter: &dyn R
         ));
     }
     carry_out(seen, &plan, reporter)?;
+    apply::scrub_records(seen, reporter);
     if options.has(Part::PostUpgrade) {
         let done = if seen.node.is_control_plane() {
             "A control plane node of your cluster"
@@ -87,6 +89,9 @@ pub fn run(seen: &Observed, options: &Options, confirmed: bool, reporter: &dyn R
             reporter.step(PHASE, "Now run `upgrade node` on each other node, control planes first");
         }
         list_old_kubelets(seen, target, reporter);
+    }
+    if !plan.reservations().is_empty() {
+        reporter.step(PHASE, &format!("{node} runs its configuration{}", plan.reservations()));
     }
     Ok(())
 }
@@ -169,6 +174,8 @@ fn plan_of(seen: &Observed, target: &Version, options: &Options) -> Result<Plan>
         patches: options.patches.as_deref(),
         scope: if upload_config { Scope::Cluster } else { Scope::ThisNode },
         drop_own_settings: false,
+        drop_hand_edits: options.drop_hand_edits,
+        drop_old_issuers: false,
         policy: Policy { as_kubeadm: options.as_kubeadm, ignored: &options.ignored },
         upgrade: Some(upgrade),
     };

@@ -26,6 +26,7 @@ pub struct Options {
     pub renews_certificates: bool,
     pub upgrades_etcd: bool,
     pub patches: Option<String>,
+    pub drop_hand_edits: bool,
     pub ignored: Vec<String>,
     pub pull_policy: String,
     pub pull_serial: Option<bool>,
@@ -68,7 +69,7 @@ impl Options {
             pull_policy: apply.image_pull_policy.clone(),
             pull_serial: apply.image_pull_serial,
             waits: waits(config),
-            as_kubeadm: false,
+            ..Self::default()
         })
     }
 

@@ -42,6 +42,10 @@ pub(super) fn objections(
         object(true, format!("{target} is an unstable version; --allow-{flag}-upgrades allows it"));
     }
     for (node, kubelet) in kubelets {
+        if kubelet.minor > target.minor {
+            let rule = format!("and may not be newer than an API server at {target}");
+            object(true, format!("the kubelet on {node} is at {kubelet}, {rule}; downgrade it first"));
+        }
         if target.minor > kubelet.minor.saturating_add(KUBELET_SKEW) {
             let rule = format!("more than {KUBELET_SKEW} minor releases behind {target}");
             object(true, format!("the kubelet on {node} is at {kubelet}, {rule}; upgrade it first"));
@@ -61,6 +65,7 @@ mod tests {
             ("1.34.3", "1.31.0", Unstable::default(), vec![]),
             ("1.33.4", "1.33.4", Unstable::default(), vec![]),
             ("1.32.0", "1.32.0", Unstable::default(), vec![]),
+            ("1.32.0", "1.33.4", Unstable::default(), vec![true]),
             ("1.35.0", "1.33.4", Unstable::default(), vec![false]),
             ("1.31.0", "1.31.0", Unstable::default(), vec![false]),
             ("1.34.3", "1.30.0", Unstable::default(), vec![true]),

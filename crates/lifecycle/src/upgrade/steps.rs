@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 use kubewright_catalog::Version;
-use kubewright_finding::Span;
 use kubewright_host::disk;
 use kubewright_host::kube::Kind;
 use kubewright_render::objects::rbac;
@@ -12,7 +11,6 @@ use super::{Options, Part, versions};
 use crate::addons::{Addon, Survey};
 use crate::etcd::BACKUPS;
 use crate::journal::{Change, ObjectChange, Step};
-use crate::node::identity::read_patches;
 use crate::observed::Observed;
 use crate::plan::Plan;
 use crate::renewal::{self, Outcome};
@@ -31,7 +29,7 @@ pub(super) fn complete(seen: &Observed, target: &Version, options: &Options, pla
     let addons = addons(seen, target, options, plan)?;
     plan.change.steps.splice(..0, first);
     plan.change.steps.extend(addons);
-    plan.only_records &= plan.change.steps.len() == planned;
+    plan.change.only_records &= plan.change.steps.len() == planned;
     for (part, place) in [(Part::UploadCluster, Place::CLUSTER), (Part::UploadKubelet, Place::KUBELET)] {
         let stores = |step: &Step| matches!(step, Step::Object(change) if change.object()["metadata"]["name"] == place.config_map);
         plan.change.steps.retain(|step| options.has(part) || !stores(step));
@@ -126,9 +124,7 @@ fn addons(seen: &Observed, target: &Version, options: &Options, plan: &mut Plan)
     }
     let shared = seen.patched()?;
     let (previous, mut next) = (shared.at_version(&versions::own(seen)), shared.at_version(target));
-    if let Some(folder) = &options.patches {
-        next.patches = read_patches(folder, &Span::unwritten("--patches"), next.release)?;
-    }
+    next.patches = plan.patches.clone();
     let mut steps = Vec::new();
     for addon in chosen {
         let wanted = addon.objects(&next)?;

@@ -30,7 +30,7 @@ const RENAMED: [(&str, &str); 16] = [
 ];
 
 /// The path and type of the field that a flag replaces. Gates are merged, and the others have another form as a flag.
-pub(crate) fn kubelet_field(release: Release, flag: &str) -> Option<(&'static str, Schema)> {
+pub fn kubelet_field(release: Release, flag: &str) -> Option<(&'static str, Schema)> {
     if ["feature-gates", "register-with-taints", "reserved-memory"].contains(&flag) {
         return None;
     }

@@ -13,7 +13,8 @@ use kubewright_catalog::{Absence, Release};
 use kubewright_finding::{Edit, Finding, LINE_BREAKS, Span, nearest};
 
 pub(super) use self::field::{Fault, Field, Inspection, Outcome};
-pub(super) use self::kubelet_fields::{kubelet_field, overlay_kubelet_flags};
+pub use self::kubelet_fields::kubelet_field;
+pub(super) use self::kubelet_fields::overlay_kubelet_flags;
 pub(super) use self::process::{Item, Process};
 use crate::certainty::soften;
 use crate::span_within;

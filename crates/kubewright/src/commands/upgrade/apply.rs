@@ -55,6 +55,9 @@ pub struct Node {
     /// A folder of patches, in place of those that are recorded for the node
     #[arg(long, value_name = "DIR")]
     patches: Option<String>,
+    /// Write the manifests and the kubelet's config without their hand edits, as kubeadm does
+    #[arg(long)]
+    drop_hand_edits: bool,
     /// Checks and rules whose errors become warnings, or `all`
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     ignore_preflight_errors: Vec<String>,
@@ -85,7 +88,7 @@ impl Apply {
             .set("patches", "apply.patches.directory", node.patches.as_ref())
             .read(&node.ignore_preflight_errors, invocation)?;
         let options = with_invocation(
-            Options::of_apply(&config, selection, terminal)?,
+            Options { drop_hand_edits: node.drop_hand_edits, ..Options::of_apply(&config, selection, terminal)? },
             &node.ignore_preflight_errors,
             invocation,
         );
@@ -110,7 +113,8 @@ impl Node {
             .set("dry-run", "node.dryRun", self.dry_run)
             .set("patches", "node.patches.directory", self.patches.as_ref())
             .read(&self.ignore_preflight_errors, invocation)?;
-        let options = with_invocation(Options::of_node(&config, selection)?, &self.ignore_preflight_errors, invocation);
+        let options = Options { drop_hand_edits: self.drop_hand_edits, ..Options::of_node(&config, selection)? };
+        let options = with_invocation(options, &self.ignore_preflight_errors, invocation);
         let (_lock, seen) = begin(&options, invocation)?;
         Ok(upgrade::run(&seen, &options, true, invocation.terminal)?)
     }

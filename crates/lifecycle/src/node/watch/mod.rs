@@ -18,7 +18,7 @@ use kubewright_host::systemd;
 use kubewright_render::POD_COMPONENTS;
 
 pub(super) use kubelet_log::is_refusal;
-pub(crate) use last_words::cause;
+pub(crate) use last_words::{cause, is_waiting};
 pub use probe::{Hook, Probe};
 
 use super::{kubelet, static_pod};
@@ -190,6 +190,15 @@ impl<'a> Watch<'a> {
             "see `journalctl -u kubelet` and /var/log/pods; the config's `timeouts` set how long to wait",
         )
     }
+}
+
+/// A component's last words, if it does not run and they blame a flag or a file. One that only lost its API server
+/// comes back by itself.
+pub(crate) fn fatal_exit(runtime: &Runtime, node: &str, component: Component) -> Option<String> {
+    let newest =
+        static_pod::containers(runtime, node, component).ok()?.into_iter().find(|run| run.name == component.name())?;
+    let words = (newest.state == State::Exited && newest.exit_code != 0).then(|| last_words_of(&newest))??;
+    (last_words::blames_input(&words) && !last_words::is_waiting(&words)).then_some(words)
 }
 
 /// The last of these runs to have ended, unless it was of an earlier manifest.
