@@ -32,16 +32,20 @@ pub fn require_no_drift(machine: &Machine) -> Result<()> {
 pub struct ProcessIds {
     pub etcd: String,
     pub api_server: String,
+    pub controller_manager: String,
     pub scheduler: String,
     pub kubelet: String,
 }
 
 /// The ids at this moment. A restart changes one.
 pub fn process_ids(machine: &Machine) -> Result<ProcessIds> {
-    let ids = machine.sh("for name in etcd kube-apiserver kube-scheduler kubelet; do echo $(pgrep -x $name); done")?;
+    let ids = machine.sh(
+        "for name in etcd kube-apiserver kube-controller kube-scheduler kubelet; do echo $(pgrep -x $name); done",
+    )?;
     let mut lines = ids.lines().map(str::to_owned);
-    let [etcd, api_server, scheduler, kubelet] = std::array::from_fn(|_| lines.next().unwrap_or_default());
-    Ok(ProcessIds { etcd, api_server, scheduler, kubelet })
+    let [etcd, api_server, controller_manager, scheduler, kubelet] =
+        std::array::from_fn(|_| lines.next().unwrap_or_default());
+    Ok(ProcessIds { etcd, api_server, controller_manager, scheduler, kubelet })
 }
 
 #[expect(clippy::print_stderr, reason = "the test runner shows this beside a failure")]

@@ -5,6 +5,7 @@ mod compare;
 mod day2;
 mod inputs;
 mod invitation;
+pub mod lived_in;
 mod read;
 mod setup;
 mod tool;

@@ -71,6 +71,60 @@ fn plans_guard_keys_and_nodes_keep_their_own_settings() -> Result<()> {
     require_no_drift(&machine)
 }
 
+#[test]
+#[ignore = "needs root"]
+fn whether_a_new_encryption_config_reads_the_data_is_decided_from_the_data() -> Result<()> {
+    let machine = sandbox(Release::NEWEST)?;
+    let folder = "/etc/kubernetes/encryption";
+    let volume = json!([{"name": "keys", "hostPath": folder, "mountPath": folder}]);
+    let config = Config::new(Release::NEWEST).quick_keys().set("cluster.apiServer.extraVolumes", volume);
+    let config = config.api_server_arg("encryption-provider-config", KEYS);
+    let write = |rules: &[(&[&str], &str, &str)]| {
+        let rule = |(resources, provider, letter): &(&[&str], &str, &str)| {
+            let keys = json!({"keys": [{"name": "key1", "secret": format!("{}0=", letter.repeat(42))}]});
+            json!({"resources": resources, "providers": [{*provider: keys}]})
+        };
+        let mut config = yaml(&encryption_config(json!([])))?;
+        config["resources"] = rules.iter().map(rule).collect();
+        machine.write(KEYS, config.to_string())
+    };
+    let things: &[&str] = &["widgets.example.com", "gadgets.example.com"];
+    let sound =
+        [(&["secrets"][..], "aescbc", "A"), (&["*.apps", "configmaps"], "aesgcm", "A"), (things, "secretbox", "A")];
+    write(&sound)?;
+    start_stock_control_plane(&machine, &config)?;
+    machine.sh("kubectl create secret generic a --from-literal a=b; kubectl create deployment a --image a")?;
+    for kind in ["Widget", "Gadget"] {
+        let (plural, schema) = (format!("{}s", kind.to_lowercase()), json!({"openAPIV3Schema": {"type": "object"}}));
+        let spec = json!({"group": "example.com", "scope": "Cluster", "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]});
+        machine.apply(
+            &json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.example.com")}, "spec": spec})
+            .to_string(),
+        )?;
+        let object = json!({"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": "a"}});
+        wait_for("the kind to be served", PATIENCE, || machine.apply(&object.to_string()))?;
+    }
+    with_config(&machine, "apply", &config)?.ok()?;
+
+    for (index, rule, lost) in [
+        (0, (sound[0].0, "aescbc", "B"), "secrets"),
+        (1, (sound[1].0, "aesgcm", "B"), "deployments.apps"),
+        (2, (things, "secretbox", "B"), "widgets.example.com"),
+        (2, (&things[..1], "secretbox", "A"), "gadgets.example.com"),
+        (2, (&["*.example.com"], "secretbox", "A"), ""),
+    ] {
+        let mut rules = sound;
+        rules[index] = rule;
+        write(&rules)?;
+        let plan = with_config(&machine, "plan", &config)?;
+        let is_refused = plan.code == 1 && plan.mentions(&format!("{lost} in etcd are stored with"));
+        assert!(if lost.is_empty() { plan.succeeded() } else { is_refused }, "{plan}");
+    }
+    Ok(())
+}
+
 /// The first key writes.
 fn write_keys(machine: &Machine, names: &[&str]) -> Result<()> {
     let keys: Vec<_> = names.iter().map(|name| json!({"name": name, "secret": name.repeat(8)})).collect();

@@ -11,6 +11,7 @@ mod init;
 mod join_failures;
 mod join_mixed;
 mod labeller;
+mod lived_in;
 mod mounts;
 mod objects;
 mod packages;

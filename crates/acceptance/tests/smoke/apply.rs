@@ -95,7 +95,7 @@ fn a_hand_edit_is_seen(node: &Node, config: &Config) -> Result<()> {
     node.write(SCHEDULER, manifest)?;
     let edit = json!({"node": "node1", "where": SCHEDULER, "setting": "--leader-elect", "expected": "true", "actual": "false"});
     assert_eq!((drift.code, &drift.json()?["drift"]), (1, &json!([edit])), "{drift}");
-    assert!(plan.contains(&format!("a hand edit of {SCHEDULER} will be lost (--leader-elect")), "{plan}");
+    assert!(plan.starts_with("No changes") && plan.contains("--leader-elect: false (the config gives true)"), "{plan}");
     Ok(())
 }
 

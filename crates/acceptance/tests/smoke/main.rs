@@ -3,6 +3,7 @@
 mod apply;
 mod init;
 mod join;
+mod lived_in;
 mod upgrade;
 
 use kubewright_acceptance::CONFIG;
