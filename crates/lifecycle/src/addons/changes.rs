@@ -49,6 +49,27 @@ impl Survey {
         }
     }
 
+    /// Gives `wanted` the repository that somebody set by hand, unless the config changes that too. Nodes may reach
+    /// no other.
+    pub fn keep_repository(&self, previous: &[Value], wanted: &mut [Value]) {
+        let of = |objects: &[Value]| {
+            objects.iter().find(|it| self.is_workload(it)).map(|it| image(self.addon, it).to_owned())
+        };
+        let (Some(live), Some(configured)) = (of(&self.parts), of(previous)) else { return };
+        // kubeadm's former registry gets no new images.
+        if live.is_empty() || live.starts_with("k8s.gcr.io/") {
+            return;
+        }
+        for object in wanted {
+            if let Some(Value::String(next)) = object.pointer_mut("/spec/template/spec/containers/0/image")
+                && let Some(version) =
+                    next.strip_prefix(repository(&configured)).filter(|rest| rest.starts_with([':', '@']))
+            {
+                *next = format!("{}{version}", repository(&live));
+            }
+        }
+    }
+
     /// As [`Survey::update`], and the image becomes the wanted one whatever it was.
     pub fn upgrade(&self, cluster: &ClusterConfiguration, previous: &[Value], wanted: &[Value]) -> Outcome {
         let mut previous = previous.to_vec();

@@ -100,6 +100,21 @@ fn a_part_that_another_tool_claims_is_left_to_it() {
 }
 
 #[test]
+fn an_upgrade_changes_the_tag_and_keeps_a_repository_that_was_set_by_hand() {
+    for (live, upgraded) in [
+        ("mirror.test:5000/proxy:v1.31.4", "mirror.test:5000/proxy:v1.34.3"),
+        ("k8s.gcr.io/kube-proxy:v1.31.4", "registry.k8s.io/kube-proxy:v1.34.3"),
+    ] {
+        let mut survey = installed(Addon::KubeProxy);
+        let (previous, mut wanted) = (survey.parts.clone(), objects(Addon::KubeProxy, "1.34.3", |_| ()));
+        part(&mut survey, "DaemonSet")["spec"]["template"]["spec"]["containers"][0]["image"] = live.into();
+        survey.keep_repository(&previous, &mut wanted);
+        let outcome = survey.upgrade(&ClusterConfiguration::default(), &previous, &wanted);
+        assert_eq!(text(after(&outcome, "DaemonSet").unwrap(), "/spec/template/spec/containers/0/image"), upgraded);
+    }
+}
+
+#[test]
 fn a_new_config_rolls_kube_proxy_and_the_same_one_does_nothing() {
     let (survey, cluster) = (installed(Addon::KubeProxy), ClusterConfiguration::default());
     assert_eq!(survey.update(&cluster, &survey.parts, &survey.parts).changes, []);

@@ -127,9 +127,12 @@ fn addons(seen: &Observed, target: &Version, options: &Options, plan: &mut Plan)
     next.patches = plan.patches.clone();
     let mut steps = Vec::new();
     for addon in chosen {
-        let wanted = addon.objects(&next)?;
-        let outcome =
-            Survey::read(&seen.api, addon, &wanted)?.upgrade(&next.cluster, &addon.objects(&previous)?, &wanted);
+        let (installed, mut wanted) = (addon.objects(&previous)?, addon.objects(&next)?);
+        let survey = Survey::read(&seen.api, addon, &wanted)?;
+        if !options.drop_hand_edits {
+            survey.keep_repository(&installed, &mut wanted);
+        }
+        let outcome = survey.upgrade(&next.cluster, &installed, &wanted);
         plan.notes.extend(outcome.notes);
         plan.warnings.extend(outcome.warnings);
         // `addons::Trial` follows them afterwards: their failure is no reason to take a control plane back.
