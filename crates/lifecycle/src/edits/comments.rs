@@ -1,23 +1,35 @@
 //! People's comments outlive the rewriting of a file.
 
+use kubewright_finding::Source;
 use serde_json::Value;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use crate::journal::Content;
 use crate::{Context, Result};
 
-/// `content` as YAML, with the comments of the file that it replaces, each by the line that it stood by.
+/// `content` as YAML, with the comments of the file that it replaces.
 pub fn rewrite(old: Option<&Content>, content: &Value) -> Result<Content> {
-    let new = kubewright_yaml::to_yaml(content).context("cannot write YAML")?;
     let old = old.map(|old| String::from_utf8_lossy(&old.0)).unwrap_or_default();
+    Ok(with_comments(&old, kubewright_yaml::to_yaml(content).context("cannot write YAML")?).into())
+}
+
+/// The YAML text `new`, with each comment of `old` by the line that it stood by.
+pub fn with_comments(old: &str, new: String) -> String {
     let old: Vec<_> = old.trim_start_matches('\u{feff}').lines().map(split_comment).collect();
-    let in_place = Content::from(interleaved(&old, &new));
+    let in_place = interleaved(&old, &new);
+    let values = |text: &str| -> Vec<Value> {
+        kubewright_yaml::parse(&Source::new("", text))
+            .documents
+            .iter()
+            .map(|document| document.root.to_json())
+            .collect()
+    };
     // Inside a text of several lines a `#` is no comment, so that is no place for one.
-    if in_place.yaml() == Content::from(new.clone()).yaml() {
-        return Ok(in_place);
+    if values(&in_place) == values(&new) {
+        return in_place;
     }
     let on_top = old.iter().filter(|(_, comment)| !comment.is_empty()).map(|(_, comment)| format!("{comment}\n"));
-    Ok(on_top.chain([new]).collect::<String>().into())
+    on_top.chain([new]).collect()
 }
 
 fn interleaved(old: &[(&str, &str)], new: &str) -> String {

@@ -10,6 +10,7 @@ use kubewright_render::{Renderer, paths};
 use serde_json::Value;
 
 pub(crate) use comments::rewrite;
+pub use comments::with_comments;
 pub(crate) use merge::Sides;
 pub(crate) use origins::{Origins, of_file};
 pub(crate) use patches::{current_patches, patch_changes, recognise_patches};

@@ -50,7 +50,13 @@ impl Planner<'_> {
         if is_same && !(restarts && inputs::encryption_config(&live_inputs).is_some_and(is_unread)) {
             return Ok(());
         }
-        self.plan.refusals.extend(encryption::unreadable(live, node.disk, &new, old.as_ref().filter(|_| !is_same))?);
+        let unreadable = encryption::unreadable(live, node.disk, &new, old.as_ref().filter(|_| !is_same))?;
+        let is_unreadable = !unreadable.is_empty();
+        self.plan.refusals.extend(unreadable);
+        let replaced = inputs::encryption_config(&live_inputs).filter(|input| seen.has_changed(input) && old.is_some());
+        if let Some((input, last)) = replaced.zip(self.plan.refusals.last_mut()).filter(|_| is_unreadable) {
+            *last += &format!(". The file as it last worked is in {}", inputs::copy_path(&input.path));
+        }
         if is_same {
             return Ok(());
         }

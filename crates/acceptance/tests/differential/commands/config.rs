@@ -109,9 +109,10 @@ fn migrate_converts_as_kubeadm_does_and_loses_no_document() -> Result<()> {
         same(&machine, &format!("config migrate --old-config {CONFIG}"))?;
     }
 
-    machine.write(CONFIG, old.without("proxy.featureGates").to_yaml()?.replace("v1beta3", "v1beta2"))?;
+    machine.write(CONFIG, old.without("proxy.featureGates").to_yaml()?.replace("v1beta3", "v1beta2") + "# ours\n")?;
     machine.sh(&format!("kubewright config migrate --old-config {CONFIG} --new-config /root/new.yaml"))?;
     let new = machine.read("/root/new.yaml")?;
+    assert!(new.contains("# ours\n"), "{new}");
     assert!(new.contains("mode: nftables") && new.contains("failSwapOn: false") && !new.contains("v1beta2"), "{new}");
     assert_eq!(machine.sh("stat -c %a /root/new.yaml; kubeadm config validate --config /root/new.yaml")?, "600\nok\n");
 

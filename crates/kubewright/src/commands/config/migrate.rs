@@ -1,6 +1,6 @@
 //! `config migrate`.
 //!
-//! Unlike kubeadm's, it keeps the file's other documents, and writes in nothing of the machine that it runs on.
+//! Unlike kubeadm's, it keeps the file's other documents and its comments, and writes in nothing of the machine that it runs on.
 
 use std::path::PathBuf;
 
@@ -9,6 +9,7 @@ use kubewright_catalog::{Catalog, Release};
 use kubewright_config::{ApiVersion, Kind, Reading, Taint, UpgradeConfiguration, rule, stored_api, to_versioned};
 use kubewright_host::disk;
 use kubewright_lifecycle::Reporter;
+use kubewright_lifecycle::edits::with_comments;
 use kubewright_lifecycle::input::Input;
 use serde_json::Value;
 
@@ -32,6 +33,7 @@ impl Migrate {
         let api = [input.release(), Input::default().release()].map(stored_api).into_iter().max();
         let api = api.filter(|_| !self.allow_experimental_api).unwrap_or(ApiVersion::V1Beta4);
         let text = super::to_file(&convert(reading, api, Catalog::current().release(Catalog::NEWEST)))?;
+        let text = input.source().map_or(text.clone(), |old| with_comments(old.text(), text));
         match self.new_config {
             // It may hold a token.
             Some(path) => disk::write(&path, text, disk::mode(&path)?.unwrap_or(0o600))?,
