@@ -157,3 +157,56 @@ fn apply_reaches_workers_in_batches_and_starts_none_after_a_failure() -> Result<
         first.wait_for_sh("kubectl get nodes -o 'jsonpath={..capacity.pods}' | grep -x '77 77 77 77'").map(drop)
     })
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_rollout_leaves_nothing_before_the_answer_and_keeps_other_commands_out() -> Result<()> {
+    on_nodes(3, Release::NEWEST, |cluster| {
+        let (first, second, third) = (cluster.node(1), cluster.node(2), cluster.node(3));
+        let config = Config::new(Release::NEWEST).quick_keys();
+        let invitation =
+            Invitation::from_init(&Tool::Stock.init(first, &config, "--upload-certs --skip-phases addon")?)?;
+        Tool::Kubewright.run(second, &invitation.control_plane(second))?.ok()?;
+        // Another build that calls itself by the same version.
+        let (program, other) =
+            ("/usr/local/bin/kubewright", format!("#!/bin/sh\necho {}", first.sh("kubewright --version")?));
+        second.sh(&format!("mv {program} /root/kubewright"))?;
+        second.write(program, &other)?;
+        second.sh(&format!("chmod +x {program}"))?;
+        let files = || {
+            second.sh("find /usr/local/bin /opt /var/lib/kubewright /etc/kubernetes -type f -printf '%p %T@\\n' | sort")
+        };
+        let before = files()?;
+
+        first.write(WANTED, config.arg("cluster.scheduler.extraArgs", "v", "1").to_yaml()?)?;
+        let apply = format!("kubewright apply --config {WANTED} --all-nodes --ssh-user {SSH_USER}");
+        let answer = "(until [ -e /root/answer ]; do sleep 0.2; done; echo n)";
+        first.spawn(&format!("{answer} | {apply} || echo exit $?"), "/root/apply.log")?;
+        first.wait_for_sh("grep -qE 'Make these changes|^exit' /root/apply.log")?;
+        for command in ["rollback --yes", "certs renew all", "reset --force"] {
+            let refused = second.try_sh(&format!("/root/kubewright {command}"))?;
+            assert!(
+                refused.code == 1 && refused.mentions("another operator"),
+                "{refused}{}",
+                first.read("/root/apply.log")?
+            );
+        }
+        let refused = Tool::Kubewright.run(third, &invitation.control_plane(third))?;
+        assert!(refused.code == 1 && refused.mentions("another operator"), "{refused}");
+        assert_eq!((first.etcd_voters()?, third.files("/etc/kubernetes")?), (2, Vec::new()));
+        first.sh("touch /root/answer")?;
+        let log = first.wait_for_sh("grep -q '^exit 1' /root/apply.log; cat /root/apply.log")?;
+        assert!(
+            log.contains("[node2] Changes, and restarts kube-scheduler") && log.contains("made on no node"),
+            "{log}"
+        );
+        assert_eq!(files()?, before);
+
+        let applied = first.try_sh(&format!("{apply} --yes"))?;
+        assert!(applied.succeeded() && has_row(&applied, "node2", "changed"), "{applied}");
+        assert_eq!(second.read(program)?, other);
+        second.sh(&format!("cmp /root/kubewright {program}-*; pgrep -f '^kube-scheduler .*--v=1'"))?;
+        assert!(!first.sh(&apply)?.contains("Copied"));
+        Ok(())
+    })
+}

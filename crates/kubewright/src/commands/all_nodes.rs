@@ -13,6 +13,8 @@ use kubewright_lifecycle::{Reporter, edits};
 use crate::cli::{Invocation, Run};
 use crate::output::columns;
 
+const SOURCES: &str = env!("KUBEWRIGHT_SOURCES");
+
 #[derive(clap::Args)]
 pub struct AllNodes {
     /// Check every node, then change them one after another, over ssh
@@ -37,7 +39,8 @@ impl AllNodes {
         confirmed: bool,
         reporter: &dyn Reporter,
     ) -> Result<()> {
-        let options = Options { ssh_user: self.ssh_user.clone(), batch_size: self.batch_size, confirmed };
+        let options =
+            Options { ssh_user: self.ssh_user.clone(), batch_size: self.batch_size, confirmed, sources: SOURCES };
         let rollout = fleet::roll_out(seen, own, documents, task, &options, reporter)?;
         let cells = |row: &Row| {
             let role = if row.is_control_plane { "control plane" } else { "worker" };
@@ -57,10 +60,18 @@ impl AllNodes {
 }
 
 #[derive(clap::Args)]
-pub struct FleetStep {}
+pub struct FleetStep {
+    /// Only print the digest of this program's sources
+    #[arg(long)]
+    sources: bool,
+}
 
 impl Run for FleetStep {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
+        if self.sources {
+            invocation.terminal.output(&format!("{SOURCES}\n"));
+            return Ok(ExitCode::SUCCESS);
+        }
         let request =
             disk::read_stream(std::io::stdin(), 2 * disk::MAX_FILE_SIZE).context("cannot read the request")?;
         invocation.terminal.catch_interrupts()?;

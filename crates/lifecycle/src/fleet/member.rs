@@ -6,7 +6,7 @@ use kubewright_host::kube::Api;
 use kubewright_host::ssh::Ssh;
 use serde_json::Value;
 
-use super::program;
+use super::program::{Build, Presence};
 use super::remote::{self, Fault};
 use super::task::{Stage, Summary, Task};
 use crate::apply::kubelet_has;
@@ -49,32 +49,59 @@ impl fmt::Display for Standing {
 }
 
 /// A node that has passed its checks.
-pub(super) struct Member {
-    pub name: String,
+pub(super) struct Member<'a> {
+    pub link: Link<'a>,
     pub summary: Summary,
-    ssh: Ssh,
-    program: String,
 }
 
-impl Member {
-    /// Reaches a Node, gives it the program if it lacks that, and has it check the task.
-    pub fn check(node: &Value, user: Option<&str>, task: &Task, reporter: &dyn Reporter) -> Result<Self> {
-        let name = object::name(node).to_owned();
+/// How a node is reached, and how it comes to run this program.
+pub(super) struct Link<'a> {
+    pub node: String,
+    pub ssh: Ssh,
+    pub build: &'a Build<'a>,
+    pub presence: Presence,
+}
+
+impl<'a> Member<'a> {
+    /// Reaches a Node and has it check the task. Nothing is left there.
+    pub fn check(
+        node: &Value,
+        user: Option<&str>,
+        build: &'a Build<'a>,
+        task: &Task,
+        reporter: &dyn Reporter,
+    ) -> Result<Self> {
         let address = object::internal_addresses(node).find_map(|address| address.parse().ok());
         let ssh = Ssh::new(address.context("its Node has no InternalIP")?, user);
-        let program = program::provide(&ssh, &name, reporter)?;
-        match remote::call(&ssh, &program, &name, task, Stage::Check, reporter) {
-            Ok(summary) => Ok(Self { name, summary, ssh, program }),
-            Err(Fault::Failed(reason) | Fault::Lost(reason)) => Err(Error::new(reason)),
+        let link = Link { node: object::name(node).to_owned(), presence: build.find(&ssh)?, ssh, build };
+        Ok(Self { summary: remote::call(&link, task, Stage::Check, reporter)?, link })
+    }
+
+    /// Once the user has agreed, gives a node that will change what it needs: the program, with which `rollback`
+    /// works there, and an upgrade's images.
+    pub fn prepare(&self, task: &Task, reporter: &dyn Reporter) -> Result<Self> {
+        let Link { node, ssh, build, presence } = &self.link;
+        let presence = match presence {
+            Presence::Lacking(name) if self.summary.has_effect => {
+                let path = build.install(ssh, name)?;
+                reporter.step(node, &format!("Copied kubewright to {path}"));
+                Presence::Installed(path)
+            }
+            other => other.clone(),
+        };
+        let link = Link { node: node.clone(), ssh: ssh.clone(), build, presence };
+        if self.summary.has_effect && matches!(task, Task::Upgrade(_)) {
+            remote::call(&link, task, Stage::Prepare, reporter)?;
         }
+        Ok(Self { link, summary: self.summary.clone() })
     }
 
     /// Has the node make the change.
     pub fn run(&self, api: &Api, task: &Task, reporter: &dyn Reporter) -> Standing {
         let is_read_here = !self.summary.is_control_plane && !self.summary.restarts.is_empty();
-        let is_read_here = is_read_here && settings_in_effect(api, &self.name).is_ok();
-        match remote::call(&self.ssh, &self.program, &self.name, task, Stage::Run, reporter) {
-            Ok(summary) if is_read_here => kubelet_has(api, &self.name, &summary.kubelet_settings, reporter)
+        let is_read_here = is_read_here && settings_in_effect(api, &self.link.node).is_ok();
+        match remote::call(&self.link, task, Stage::Run, reporter) {
+            Ok(summary) if is_read_here => kubelet_has(api, &self.link.node, &summary.kubelet_settings, reporter)
                 .map_or_else(
                     |error| {
                         Standing::Failed(format!(
@@ -88,5 +115,12 @@ impl Member {
             Err(Fault::Failed(reason)) => Standing::Failed(reason),
             Err(Fault::Lost(reason)) => Standing::Unknown(reason),
         }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let (Fault::Failed(reason) | Fault::Lost(reason)) = fault;
+        Self::new(reason)
     }
 }

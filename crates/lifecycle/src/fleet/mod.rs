@@ -23,6 +23,7 @@ pub use task::{Choices, Task};
 
 use self::lease::Lease;
 use self::member::Member;
+use self::program::{Build, Presence};
 use self::task::Summary;
 use crate::json::text;
 use crate::node::object::name;
@@ -32,7 +33,7 @@ use crate::plan::Plan;
 use crate::{Error, Reporter, Result, apply, edits, etcd, upgrade};
 
 const PHASE: &str = "all-nodes";
-const CHECKS_AT_ONCE: usize = 16;
+const NODES_AT_ONCE: usize = 16;
 /// How long the member that was restarted last may take to serve again.
 const QUORUM_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -45,6 +46,8 @@ pub struct Options {
     pub batch_size: NonZeroUsize,
     /// The user is not asked.
     pub confirmed: bool,
+    /// A digest of this program's sources, which its build for another processor shares.
+    pub sources: &'static str,
 }
 
 /// One node at the end of a rollout.
@@ -67,7 +70,7 @@ pub struct Rollout {
 }
 
 /// Carries out `own` on this control plane, whose lock the caller holds, and `task` on every other node.
-/// `own` was planned from `documents`. An error means that nothing was changed.
+/// `own` was planned from `documents`. An error means that the change was made on no node.
 pub fn roll_out(
     seen: &Observed,
     own: &Plan,
@@ -80,23 +83,32 @@ pub fn roll_out(
     own.require_safe()?;
     Lease::hold(&seen.api, &seen.node.name, |lease| {
         let summary = Summary::of(seen, own);
-        let members = check_all(seen, task, options, reporter)?;
+        let build = Build::own(options.sources)?;
+        let members = check_all(seen, &build, task, options, reporter)?;
         refuse_differing_files(&seen.node.name, &summary, &members)?;
         reporter.output(&Plan { disagreeing: Vec::new(), ..own.clone() }.report().to_string());
         members.iter().for_each(|member| preview(member, reporter));
         let has_effect = summary.has_effect || members.iter().any(|member| member.summary.has_effect);
         if has_effect && !options.confirmed && !reporter.confirm("Make these changes, one node after another?") {
-            return Err(Error::with_help(
-                "the change was not confirmed, so nothing was changed",
-                "--yes skips the question",
-            ));
+            let has_pulled = summary.has_effect && matches!(task, Task::Upgrade(_));
+            let left =
+                if has_pulled { format!("; images that {} has pulled stay", seen.node.name) } else { String::new() };
+            let message = format!("the change was not confirmed, so it was made on no node{left}");
+            return Err(Error::with_help(message, "--yes skips the question"));
         }
+        let prepare = |member: &_| Member::prepare(member, task, reporter);
+        let members = on_each(
+            &members,
+            |member| &member.link.node,
+            prepare,
+            "could be prepared, so the change was made on none",
+        )?;
         let row = |node: &str, summary: &Summary| Row {
             node: node.to_owned(),
             is_control_plane: summary.is_control_plane,
             standing: Standing::NotStarted,
         };
-        let others = members.iter().map(|member| row(&member.name, &member.summary));
+        let others = members.iter().map(|member| row(&member.link.node, &member.summary));
         let rows = [row(&seen.node.name, &summary)].into_iter().chain(others).collect();
         let mut run = Run { seen, lease, task, reporter, rows };
         let end = run.this_node(own, documents, &summary).and_then(|()| run.others(&members, options.batch_size));
@@ -110,33 +122,48 @@ pub fn roll_out(
 }
 
 /// The other nodes, control planes first. It fails with every node's fault.
-fn check_all(seen: &Observed, task: &Task, options: &Options, reporter: &dyn Reporter) -> Result<Vec<Member>> {
+fn check_all<'a>(
+    seen: &Observed,
+    build: &'a Build<'a>,
+    task: &Task,
+    options: &Options,
+    reporter: &dyn Reporter,
+) -> Result<Vec<Member<'a>>> {
     let others = seen.nodes.iter().filter(|node| name(node) != seen.node.name);
     let (windows, nodes): (Vec<&Value>, Vec<&Value>) =
         others.partition(|node| text(node, "/status/nodeInfo/operatingSystem") == "windows");
     windows.iter().for_each(|node| reporter.warn(&format!("{} runs Windows, and is left out", name(node))));
     reporter.step(PHASE, &format!("Checking the other nodes: {}", nodes.len()));
-    let (mut members, mut faults) = (Vec::new(), String::new());
-    for batch in nodes.chunks(CHECKS_AT_ONCE) {
-        let checked = at_once(batch, |node| Member::check(node, options.ssh_user.as_deref(), task, reporter));
-        for (node, result) in batch.iter().zip(checked) {
+    let check = |node: &&Value| Member::check(node, options.ssh_user.as_deref(), build, task, reporter);
+    let mut members = on_each(&nodes, |node| name(node), check, "passed its checks, so nothing was changed")?;
+    members.sort_by_key(|member| !member.summary.is_control_plane);
+    Ok(members)
+}
+
+/// Works on several nodes at once, and fails with every node's fault. `failure` follows the words "not every node".
+fn on_each<N: Sync, T: Send>(
+    nodes: &[N],
+    name: impl Fn(&N) -> &str,
+    work: impl Fn(&N) -> Result<T> + Sync,
+    failure: &str,
+) -> Result<Vec<T>> {
+    let (mut results, mut faults) = (Vec::new(), String::new());
+    for batch in nodes.chunks(NODES_AT_ONCE) {
+        for (node, result) in batch.iter().zip(at_once(batch, &work)) {
             match result {
-                Ok(member) => members.push(member),
+                Ok(result) => results.push(result),
                 Err(error) => faults += &format!("\n{}: {}", name(node), remote::describe(&error)),
             }
         }
         poll::stop_if_interrupted()?;
     }
-    if !faults.is_empty() {
-        return Err(Error::new(format!("not every node passed its checks, so nothing was changed:{faults}")));
-    }
-    members.sort_by_key(|member| !member.summary.is_control_plane);
-    Ok(members)
+    if faults.is_empty() { Ok(results) } else { Err(Error::new(format!("not every node {failure}:{faults}"))) }
 }
 
 /// API servers that judge by different files give a client one answer or another by chance.
 fn refuse_differing_files(this_node: &str, own: &Summary, members: &[Member]) -> Result<()> {
-    let theirs = members.iter().flat_map(|member| member.summary.referenced.iter().map(|file| (&member.name, file)));
+    let theirs =
+        members.iter().flat_map(|member| member.summary.referenced.iter().map(|file| (&member.link.node, file)));
     let differing = theirs.filter(|(_, (path, digest))| own.referenced.get(*path).is_some_and(|ours| ours != *digest));
     let faults: String =
         differing.map(|(name, (path, _))| format!("\n{name}: {path} differs from that on {this_node}")).collect();
@@ -150,7 +177,7 @@ fn refuse_differing_files(this_node: &str, own: &Summary, members: &[Member]) ->
 }
 
 fn preview(member: &Member, reporter: &dyn Reporter) {
-    let Member { name, summary, .. } = member;
+    let (name, summary) = (&member.link.node, &member.summary);
     let effect = match summary.restarts.as_slice() {
         _ if !summary.has_effect => "No changes".to_owned(),
         [] => "Changes, and restarts nothing".to_owned(),
@@ -158,6 +185,9 @@ fn preview(member: &Member, reporter: &dyn Reporter) {
     };
     let kept = (summary.hand_edits > 0).then(|| format!("; keeps {}", edits::counted(summary.hand_edits)));
     reporter.step(name, &(effect + &kept.unwrap_or_default()));
+    if let (Presence::Lacking(program), true) = (&member.link.presence, summary.has_effect) {
+        reporter.step(name, &format!("Gets a copy of this program, as {program}"));
+    }
     summary.warnings.iter().for_each(|warning| reporter.warn(&format!("{name}: {warning}")));
 }
 
@@ -186,11 +216,11 @@ impl Run<'_> {
         let (control_planes, workers) =
             members.split_at(members.partition_point(|member| member.summary.is_control_plane));
         for batch in control_planes.chunks(1).chain(workers.chunks(batch_size.get())) {
-            batch.iter().take(1).try_for_each(|first| self.await_turn(&first.name, &first.summary))?;
+            batch.iter().take(1).try_for_each(|first| self.await_turn(&first.link.node, &first.summary))?;
             let (api, task, reporter, mut faults) = (&self.seen.api, self.task, self.reporter, String::new());
             for (member, standing) in batch.iter().zip(at_once(batch, |member| member.run(api, task, reporter))) {
-                faults.extend(standing.fault().map(|reason| format!("\n{}: {reason}", member.name)));
-                self.set(&member.name, standing);
+                faults.extend(standing.fault().map(|reason| format!("\n{}: {reason}", member.link.node)));
+                self.set(&member.link.node, standing);
             }
             if !faults.is_empty() {
                 return Err(Error::with_help(

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use kubewright_finding::Finding;
 use kubewright_host::poll::Deadline;
-use kubewright_host::ssh::{Ssh, SshError};
+use kubewright_host::ssh::SshError;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::member::Link;
 use super::task::{Stage, Summary, Task};
 use crate::state::from_versioned;
 use crate::{Error, Reporter, Result};
@@ -43,19 +44,15 @@ pub(super) enum Fault {
     Lost(String),
 }
 
-/// Has `program` on another node do a stage, and passes on what it says.
-pub(super) fn call(
-    ssh: &Ssh,
-    program: &str,
-    node: &str,
-    task: &Task,
-    stage: Stage,
-    reporter: &dyn Reporter,
-) -> Result<Summary, Fault> {
+/// Has another node do a stage, and passes on what it says.
+pub(super) fn call(link: &Link<'_>, task: &Task, stage: Stage, reporter: &dyn Reporter) -> Result<Summary, Fault> {
+    let Link { node, ssh, build, presence } = link;
     let request = json!(Request { format: FORMAT, node: node.to_owned(), stage, task: task.clone() }).to_string();
     let mut answer = None;
-    let ended = ssh.run(&[program, COMMAND], request.as_bytes(), |line| match serde_json::from_str(line) {
+    let ended = build.ask(ssh, presence, &request, |line| match serde_json::from_str(line) {
         Ok(Event::Step(message)) => reporter.step(node, &message),
+        // They were said at the check.
+        Ok(Event::Warning(_)) if stage == Stage::Prepare => {}
         Ok(Event::Warning(message)) => reporter.warn(&format!("{node}: {message}")),
         Ok(Event::Progress(status)) => reporter.progress(&format!("{node}: {status}")),
         Ok(Event::Done(summary)) => answer = Some(Ok(summary)),

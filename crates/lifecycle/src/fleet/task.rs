@@ -54,8 +54,10 @@ pub struct Choices {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Stage {
-    /// It plans the change, before the new config is stored.
+    /// It plans the change, before the user has agreed and the new config is stored. It changes nothing.
     Check,
+    /// It pulls an upgrade's images.
+    Prepare,
     /// It follows the config that is now stored.
     Run,
 }
@@ -98,14 +100,18 @@ impl Task {
         }
         // A second operator holds the lock for a moment, until the Lease turns them away.
         poll::retry(LOCK_PATIENCE, |_| true, || apply::lock().map(drop))?;
-        let _lock = apply::begin(reporter)?;
+        let _lock = if stage == Stage::Run { apply::begin(reporter)? } else { apply::lock()? };
         let mut seen = Observed::read()?;
         if let Self::Apply(task) = self {
             seen.recognise_patches(task.choices.patches_hint.as_deref())?;
         }
         // What the checks have to say was said at the first stage.
-        let plan = self.plan(&seen, stage, if stage == Stage::Check { reporter } else { &Silent })?;
-        let summary = Summary::of(&seen, &plan);
+        let plan = self.plan(&seen, stage, if stage == Stage::Run { &Silent } else { reporter })?;
+        let mut summary = Summary::of(&seen, &plan);
+        if apply::unfinished()?.is_some() {
+            summary.has_effect = true;
+            summary.warnings.push("an earlier change did not finish there, and is first undone".to_owned());
+        }
         if stage == Stage::Run {
             plan.notes.iter().for_each(|note| reporter.step("note", note));
             self.carry_out(&seen, &plan, &seen.stored.documents(), reporter)?;
@@ -134,7 +140,11 @@ impl Task {
             Self::Upgrade(options) => {
                 return upgrade::prepare(
                     seen,
-                    &upgrade::Options { patches: own_folder(&options.patches), ..options.clone() },
+                    &upgrade::Options {
+                        patches: own_folder(&options.patches),
+                        dry_run: stage == Stage::Check,
+                        ..options.clone()
+                    },
                     reporter,
                 );
             }

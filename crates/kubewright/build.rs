@@ -1,0 +1,35 @@
+//! Gives the program a digest of its sources, by which `--all-nodes` knows the same build for another processor.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+/// These crates are no part of the program.
+const OTHERS: [&str; 4] = ["acceptance", "gce-standin", "lab", "pv-labeler"];
+
+fn main() -> io::Result<()> {
+    let mut inputs = vec![PathBuf::from("../../Cargo.lock")];
+    for member in sorted(Path::new(".."))?.iter().filter(|member| !OTHERS.iter().any(|other| member.ends_with(other))) {
+        inputs.extend(["src", "data"].map(|folder| member.join(folder)).into_iter().filter(|folder| folder.is_dir()));
+    }
+    // FNV-1a: it tells builds apart, is the same on every toolchain, and guards against nobody.
+    let mut digest: u64 = 0xcbf2_9ce4_8422_2325;
+    inputs.iter().for_each(|input| println!("cargo::rerun-if-changed={}", input.display()));
+    while let Some(path) = inputs.pop() {
+        if path.is_dir() {
+            inputs.extend(sorted(&path)?);
+        } else {
+            digest =
+                fs::read(path)?.iter().fold(digest, |sum, byte| (sum ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3));
+        }
+    }
+    println!("cargo::rustc-env=KUBEWRIGHT_SOURCES={digest:016x}");
+    Ok(())
+}
+
+/// What a folder holds, less the hidden files of editors.
+fn sorted(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths: Vec<_> = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+    paths.retain(|path| path.file_name().is_some_and(|name| !name.to_string_lossy().starts_with('.')));
+    paths.sort();
+    Ok(paths)
+}
