@@ -122,7 +122,7 @@ impl Trial {
                         |error| format!("taking it back failed too: {}", error.full_message()),
                         |()| "it is as it was".to_owned(),
                     );
-                    faults.push(format!("the new {name} failed ({}), and {end}", fault.full_message()));
+                    faults.push(format!("the new {name} failed, and {end}: {}", fault.full_message()));
                 }
             }
         }
@@ -148,7 +148,8 @@ fn take_back(api: &Api, rollout: &Rollout, changes: &[ObjectChange], reporter: &
         reporter.progress(&format!("waiting for the old Pods of {name}"));
         let pods = pods_of(api, &rollout.workload).context(format!("cannot list the Pods of {name}"))?;
         let live = api.get(kind, namespace, name).context(format!("cannot read {name}"))?.unwrap_or_default();
-        let is_back = pods.iter().filter(|pod| is_ready(pod)).count() >= rollout.were_ready() || is_rolled_out(&live);
+        let serves = pods.iter().filter(|pod| is_ready(pod)).count() >= rollout.were_ready();
+        let is_back = is_rolled_out(&live) || (serves && rollout.were_ready() < rollout.old_pods.len());
         Ok::<_, Error>(is_back.then_some(()))
     })?;
     back.context("it has its old settings, but fewer ready Pods than before")
@@ -182,6 +183,8 @@ fn is_rolled_out(workload: &Value) -> bool {
         ["replicas", "updatedReplicas", "availableReplicas"]
     }
     .map(|field| count(&format!("/status/{field}")));
+    // Between one Pod's end and the next one's start, a Deployment counts fewer than it wants.
+    let wanted = wanted.max(count("/spec/replicas"));
     count("/status/observedGeneration") >= count("/metadata/generation") && reached.iter().all(|count| *count >= wanted)
 }
 
@@ -225,6 +228,8 @@ mod tests {
             is_rolled_out(&json!({"kind": "DaemonSet", "metadata": {"generation": 2}, "status": status}))
         };
         assert_eq!([set(2, 2, 2), set(1, 2, 2), set(2, 1, 2), set(2, 2, 1)], [true, false, false, false]);
+        let status = json!({"replicas": 1, "updatedReplicas": 1, "availableReplicas": 1});
+        assert!(!is_rolled_out(&json!({"kind": "Deployment", "spec": {"replicas": 2}, "status": status})));
     }
 
     #[test]

@@ -107,6 +107,11 @@ pub fn execute(change: Change, documents: &Documents, reporter: &dyn Reporter) -
     Err(Error::Caused { doing: doing.to_owned(), source: Box::new(cause) })
 }
 
+/// Fails unless the Pods of `change` could start again, for a caller that restarts them by other means.
+pub(crate) fn prove_restarts(change: &Change, reporter: &dyn Reporter) -> Result<()> {
+    proof::before_restarts(change, &ThisNode::new(&Documents::default(), reporter))
+}
+
 /// Carries a plan out, and succeeds only if every static Pod then runs as its manifest says.
 pub fn carry_out(plan: &Plan, documents: &Documents, reporter: &dyn Reporter) -> Result<()> {
     execute(plan.change.clone(), documents, reporter)?;

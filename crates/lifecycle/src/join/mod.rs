@@ -33,6 +33,7 @@ use crate::node::preflight::Preflight;
 use crate::node::rules::weigh;
 use crate::node::{Files, identity};
 use crate::phase::{Chosen, Selection};
+use crate::reset::Witness;
 use crate::stored::Stored;
 use crate::tokens::{self, SharedFile};
 use crate::{Context, Error, Reporter, Result, apply};
@@ -142,6 +143,8 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
         runtime: &Runtime::new(socket).context(format!("cannot use the CRI socket {socket}"))?,
         reporter,
     };
+    let _witness =
+        (!config.dry_run).then(|| Witness::begin(&renderer.cluster.certificates_dir, reporter)).transpose()?;
     join.carry_out(keys, unfinished)
 }
 

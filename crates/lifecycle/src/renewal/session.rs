@@ -93,6 +93,9 @@ impl<'a> Session<'a> {
         if self.has_journal && for_kubelet.is_empty() && is_working(cluster, &readers) {
             return self.change_working_node(files, &readers);
         }
+        if let Err(error) = apply::prove_restarts(&change(Vec::new(), restarts(&readers)?), self.reporter) {
+            return self.write_only(files, &error.full_message());
+        }
         if !for_kubelet.is_empty() {
             self.reporter.step(PHASE, "The kubelet's own certificate has run out, so it is renewed too");
         }
@@ -102,14 +105,12 @@ impl<'a> Session<'a> {
     }
 
     fn write_only(&self, files: Vec<FileChange>, reason: &str) -> Result<Effect> {
-        self.write(files).inspect(|_| self.reporter.warn(&format!("nothing was restarted: {reason}")))
+        self.write(files)
+            .inspect(|_| self.reporter.warn(&format!("the files are renewed, but nothing was restarted: {reason}")))
     }
 
     fn change_working_node(&self, files: Vec<FileChange>, readers: &Readers) -> Result<Effect> {
-        let restarting = readers.pods.iter().filter(|reader| reader.must_restart());
-        let pods: Vec<_> = restarting.map(|reader| restart(reader.component)).collect::<Result<_>>()?;
-        let (api_server, others) = pods.into_iter().partition(|pod| pod.name == Component::ApiServer.name());
-        let change = change(files, vec![api_server, others]);
+        let change = change(files, restarts(readers)?);
         apply::execute(change.clone(), &Documents::default(), self.reporter)?;
         apply::await_mirrors(&change, self.reporter);
         match self.await_use(readers)?.as_slice() {
@@ -175,6 +176,14 @@ fn change(files: Vec<FileChange>, restarts: Vec<Vec<PodChange>>) -> Change {
         steps: files.into_iter().map(Step::File).chain(restarts).collect(),
         ..Change::default()
     }
+}
+
+/// The API server goes first, since the others need it.
+fn restarts(readers: &Readers) -> Result<Vec<Vec<PodChange>>> {
+    let restarting = readers.pods.iter().filter(|reader| reader.must_restart());
+    let pods: Vec<_> = restarting.map(|reader| restart(reader.component)).collect::<Result<_>>()?;
+    let (api_server, others) = pods.into_iter().partition(|pod| pod.name == Component::ApiServer.name());
+    Ok(vec![api_server, others])
 }
 
 /// The manifest stays as it is, hand edits and all.

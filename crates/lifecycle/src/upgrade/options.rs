@@ -98,7 +98,7 @@ impl Options {
         Ok(Self {
             version: version(&plan.kubernetes_version, reporter)?,
             unstable: unstable(plan.allow_experimental_upgrades, plan.allow_rc_upgrades),
-            parts: vec![Part::Preflight, Part::ControlPlane, Part::KubeletConfig],
+            parts: vec![Part::Preflight, Part::ControlPlane, Part::KubeletConfig, Part::CoreDns],
             checks_cluster: true,
             print_config: plan.print_config == Some(true),
             upgrades_etcd: plan.etcd_upgrade != Some(false),
