@@ -39,11 +39,19 @@ pub fn plan(api: &Api, addon: Addon, before: &Renderer, after: &Renderer) -> Res
 
 /// Stops an upgrade whose CoreDNS could not start on the cluster's Corefile. The addons come with the last control
 /// plane, but the first is the time to say so.
-pub(crate) fn check_corefile(seen: &Observed, target: &Version, mut preflight: Preflight<'_>) -> Result<()> {
+pub(crate) fn check_corefile(
+    seen: &Observed,
+    target: &Version,
+    drops_hand_edits: bool,
+    mut preflight: Preflight<'_>,
+) -> Result<()> {
     let (addon, previous) = (Addon::CoreDns, seen.patched()?);
-    let wanted = addon.objects(&previous.at_version(target))?;
-    let outcome =
-        Survey::read(&seen.api, addon, &wanted)?.upgrade(&previous.cluster, &addon.objects(&previous)?, &wanted);
+    let (installed, mut wanted) = (addon.objects(&previous)?, addon.objects(&previous.at_version(target))?);
+    let survey = Survey::read(&seen.api, addon, &wanted)?;
+    if !drops_hand_edits {
+        survey.keep_repository(&installed, &mut wanted);
+    }
+    let outcome = survey.upgrade(&previous.cluster, &installed, &wanted);
     outcome.refusals.into_iter().for_each(|refusal| preflight.error("CoreDNSMigration", refusal));
     preflight.finish()
 }

@@ -140,7 +140,7 @@ fn checked_plan(seen: &Observed, target: &Version, options: &Options, reporter: 
     let mut plan = plan_of(seen, target, options)?;
     plan.require_safe()?;
     if options.has(Part::CoreDns) && seen.node.is_control_plane() {
-        addons::check_corefile(seen, target, Preflight::new(&options.ignored, reporter))?;
+        addons::check_corefile(seen, target, options.drop_hand_edits, Preflight::new(&options.ignored, reporter))?;
     }
     if options.has(Part::Preflight) {
         let mut preflight = Preflight::new(&options.ignored, reporter);
