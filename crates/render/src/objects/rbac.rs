@@ -15,7 +15,7 @@ pub fn cluster_admins() -> Value {
     cluster_binding(ADMINS_GROUP, "cluster-admin", group(ADMINS_GROUP))
 }
 
-/// Lets the API server reach kubelets. Needed from 1.37, whose certificate has no group, and harmless before.
+/// Lets the API server reach kubelets. Needed wherever its certificate has no group, and harmless elsewhere.
 pub fn kubelet_client() -> Value {
     cluster_binding("kubeadm:apiserver-kubelet-client", "system:kubelet-api-admin", user(KUBELET_CLIENT_USER))
 }
