@@ -35,6 +35,7 @@ pub(crate) struct Witness<'a> {
     certificates_dir: String,
     origins: Origins,
     before: Snapshot,
+    stage: Stage,
     reporter: &'a dyn Reporter,
 }
 
@@ -42,20 +43,23 @@ impl<'a> Witness<'a> {
     /// The caller holds the node's lock for longer.
     pub fn begin(certificates_dir: &str, reporter: &'a dyn Reporter) -> Result<Self> {
         let (recorded, present) = (Origins::read()?, Inventory::of_node(&Root::machine(), certificates_dir).ours);
-        let (mut origins, before) = (recorded.clone(), snapshot(&present)?);
+        let (mut origins, before, stage) = (recorded.clone(), snapshot(&present)?, Stage::of_machine());
         // What a node or an unfinished run already has may be any tool's.
-        if Stage::of_machine() == Stage::Unused && !present.iter().any(|path| path.ends_with("-unfinished")) {
+        if stage == Stage::Unused && !present.iter().any(|path| path.ends_with("-unfinished")) {
             origins.note_supplied(&before);
-            origins.save_if_other_than(&recorded)?;
         }
-        Ok(Self { certificates_dir: certificates_dir.to_owned(), origins, before, reporter })
+        // The run may be killed, and nothing can make a CA's key again.
+        if origins != recorded && origins.supplied.keys().any(|path| path.ends_with("ca.key")) {
+            origins.save()?;
+        }
+        Ok(Self { certificates_dir: certificates_dir.to_owned(), origins, before, stage, reporter })
     }
 
+    /// A phase that has made nothing leaves no record either.
     fn end(&self) -> Result<()> {
-        let (mut origins, present) =
-            (self.origins.clone(), Inventory::of_node(&Root::machine(), &self.certificates_dir));
-        origins.note_made(&self.before, snapshot(&present.ours)?);
-        origins.save_if_other_than(&self.origins)
+        let mut origins = self.origins.clone();
+        origins.note_made(&self.before, snapshot(&Inventory::of_node(&Root::machine(), &self.certificates_dir).ours)?);
+        if origins == self.origins && Stage::of_machine() == self.stage { Ok(()) } else { origins.save() }
     }
 }
 
@@ -108,10 +112,6 @@ impl Origins {
                 self.made.insert(path, digest);
             }
         }
-    }
-
-    fn save_if_other_than(&self, saved: &Self) -> Result<()> {
-        if self == saved { Ok(()) } else { self.save() }
     }
 
     fn save(&self) -> Result<()> {
