@@ -11,6 +11,8 @@ pub struct Flag {
     pub value_type: FlagType,
     /// How the value names files, if it does.
     pub path: Option<PathUse>,
+    /// The component warns of it, and a later release will drop it.
+    pub deprecated: bool,
     /// Neither measured nor published for this release, but carried over from a neighbour.
     pub guessed: bool,
 }
@@ -65,6 +67,7 @@ impl Flag {
             name: row.name,
             value_type: FlagType::parse(row.first_word()),
             path: component.path_use(row.name),
+            deprecated: row.has("deprecated"),
             guessed: release.guesses(row),
         }
     }

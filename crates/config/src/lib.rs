@@ -20,7 +20,7 @@ pub use model::*;
 pub use placeholder::has_placeholder;
 pub use read::{
     FLAG_FIELDS, Reader, Reading, duplicate_keys, flag_map_to_list, is_kubeadm_document, read, reshape_flags,
-    syntax_error,
+    schema_near, syntax_error,
 };
 pub use validate::validate;
 pub use version::{WantedVersion, written_version};

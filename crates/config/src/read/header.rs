@@ -28,7 +28,7 @@ pub fn is_kubeadm_document(root: &Node) -> bool {
 }
 
 /// The schema at `release`, or else at the closest release that has one.
-pub(crate) fn schema_near(release: Release, api_version: &str, kind: &str) -> Option<Schema> {
+pub fn schema_near(release: Release, api_version: &str, kind: &str) -> Option<Schema> {
     release.schema(api_version, kind).or_else(|| {
         let schemas = Catalog::current().releases().filter_map(|other| Some((other, other.schema(api_version, kind)?)));
         schemas.min_by_key(|(other, _)| other.minor().0.abs_diff(release.minor().0)).map(|(_, schema)| schema)

@@ -17,7 +17,7 @@ use kubewright_yaml::{Document, Node, ParseError};
 pub use convert::{FLAG_FIELDS, flag_map_to_list};
 pub use duplicates::duplicate_keys;
 pub use header::is_kubeadm_document;
-pub(crate) use header::schema_near;
+pub use header::schema_near;
 pub use reshape::reshape_flags;
 
 use crate::{Documents, Kind, rule};

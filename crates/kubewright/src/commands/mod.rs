@@ -14,6 +14,7 @@ mod explain;
 mod init;
 mod join;
 mod kubeconfig;
+mod lsp;
 mod manual;
 mod reset;
 mod token;
@@ -27,6 +28,7 @@ pub const COMMANDS: &[Row] = &[
     // Checking
     Row::verdict::<check::Check>("check", "Find the settings that will be ignored, overwritten or fatal"),
     Row::verdict::<explain::Explain>("explain", "Say what a rule means, or list the rules"),
+    Row::new::<lsp::Lsp>("lsp", "Serve an editor: findings as you type, quick fixes, hover and completion"),
     Row::new::<catalog::Catalog>("catalog", "List the releases that are known, or learn one from its binaries"),
     // Making and unmaking nodes
     Row::new::<init::Init>("init", "Start a new cluster on this machine"),

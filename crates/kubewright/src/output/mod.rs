@@ -4,7 +4,7 @@ pub mod columns;
 pub mod findings;
 mod format;
 mod jsonpath;
-mod redact;
+pub mod redact;
 mod terminal;
 
 pub use format::{Format, OUTPUT_API};

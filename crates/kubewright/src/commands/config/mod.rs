@@ -1,8 +1,9 @@
-//! `config print|validate|migrate|images`.
+//! `config print|validate|migrate|images|schema`.
 
 mod defaults;
 mod images;
 mod migrate;
+mod schema;
 mod validate;
 
 use std::path::PathBuf;
@@ -34,6 +35,8 @@ enum Action {
     /// List or pull the images of a control plane
     #[command(subcommand)]
     Images(images::Images),
+    /// Print a JSON Schema of every kind of document, for editors
+    Schema(schema::Schema),
 }
 
 impl Run for Config {
@@ -43,6 +46,7 @@ impl Run for Config {
             (_, Some(_)) => bail!("--kubeconfig does nothing here, since this command asks no cluster; leave it out"),
             (Action::Print(print), None) => print.run(invocation.terminal)?,
             (Action::Validate(validate), None) => validate.run(invocation.terminal)?,
+            (Action::Schema(schema), None) => schema.run(invocation.terminal)?,
             (Action::Migrate(migrate), None) => migrate.run(invocation.terminal)?,
         }
         Ok(ExitCode::SUCCESS)
