@@ -1,8 +1,11 @@
 //! `cargo xtask bench`: kubewright and stock kubeadm do each job in turn, and their medians are compared.
 
 mod checks;
+mod edit;
 mod nodes;
 mod report;
+
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
@@ -31,6 +34,8 @@ enum Job {
     Check,
     /// The same for 1,000 files, and kubewright alone for 10,000
     CheckFolder,
+    /// `lsp`'s findings after an edit to a file of 500 lines, against one `check` of it
+    Edit,
     /// `init`
     Init,
     /// `join` of a second control plane
@@ -64,6 +69,7 @@ impl Job {
             Self::CheckFolder => {
                 vec![Row::new("Check 1,000 files", "s", 0.03), Row::alone("Check 10,000 files, for each 1,000", "s")]
             }
+            Self::Edit => edit::rows(),
             Self::Init => vec![Row::new("`init`", "s", 0.75)],
             Self::Join => vec![Row::new("Control-plane `join`", "s", 0.6)],
             Self::Upgrade => vec![Row::new("One-node upgrade", "s", 0.5)],
@@ -71,11 +77,13 @@ impl Job {
         }
     }
 
-    fn measure(self, lab: &Lab, tool: Tool) -> Result<Vec<f64>> {
+    fn measure(self, lab: &Lab, kubewright: &Path, tool: Tool) -> Result<Vec<f64>> {
         let on_nodes = |job: nodes::Job| nodes::measure(lab, tool, job).map(|time| vec![time.as_secs_f64()]);
         match self {
             Self::Check => checks::one_file(lab, tool),
             Self::CheckFolder => checks::folder(lab, tool),
+            Self::Edit if tool == Tool::Kubeadm => Ok(Vec::new()),
+            Self::Edit => edit::measure(kubewright),
             Self::Init => on_nodes(nodes::INIT),
             Self::Join => on_nodes(nodes::JOIN),
             Self::Upgrade => on_nodes(nodes::UPGRADE),
@@ -85,23 +93,24 @@ impl Job {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let lab = Lab::open()?.with_kubewright(args.binary.release()?);
+    let kubewright = args.binary.release()?;
+    let lab = Lab::open()?.with_kubewright(&kubewright);
     workspace::prepare(&lab, Release::NEWEST)?;
     let mut rows = Vec::new();
     let jobs = if args.jobs.is_empty() { Job::value_variants() } else { &args.jobs };
-    let result = jobs.iter().try_for_each(|job| compare(&lab, *job, args).map(|done| rows.extend(done)));
+    let result = jobs.iter().try_for_each(|job| compare(&lab, &kubewright, *job, args).map(|done| rows.extend(done)));
     // What was measured before a failure took too long to throw away.
     print!("{}", report::table(&rows));
     result
 }
 
-fn compare(lab: &Lab, job: Job, args: &Args) -> Result<Vec<Row>> {
+fn compare(lab: &Lab, kubewright: &Path, job: Job, args: &Args) -> Result<Vec<Row>> {
     let mut rows = job.rows();
     let mut tools = args.only.map_or_else(|| vec![Tool::Kubeadm, Tool::Kubewright], |tool| vec![tool]);
     for run in 1..=args.runs {
         for &tool in &tools {
             let title = format!("{job:?}, run {run}, {}", tool.program());
-            let figures = job.measure(lab, tool).with_context(|| format!("{title} failed"))?;
+            let figures = job.measure(lab, kubewright, tool).with_context(|| format!("{title} failed"))?;
             step(&format!("{title}: {figures:.3?}"));
             rows.iter_mut().zip(figures).for_each(|(row, figure)| row.add(tool, figure));
         }
