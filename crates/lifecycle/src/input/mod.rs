@@ -13,7 +13,7 @@ use kubewright_yaml::{Document, Node};
 use serde::Serialize;
 use serde_json::json;
 
-pub use version::{installed_kubelet, resolve_label, supported_release};
+pub use version::{ask_kubelet, installed_kubelet, resolve_label, supported_release};
 
 use crate::{Context, Error, Reporter, Result};
 

@@ -15,16 +15,26 @@ pub(super) const NEWEST_RUN: Version = Version::new(1, 34, 3);
 /// The oldest release that the node commands serve.
 const OLDEST: Minor = Minor(30);
 const PATIENCE: Duration = Duration::from_secs(10);
+/// On a slow machine that has just booted, the kubelet takes half a minute to start. kubeadm waits without end.
+const KUBELET_PATIENCE: Duration = Duration::from_secs(120);
 /// Where labels are published, and the variable that names a mirror.
 const RELEASE_URL: (&str, &str) = ("https://dl.k8s.io", "KUBEWRIGHT_RELEASE_URL");
 
-/// The version of the kubelet on the `PATH`. It is asked once, since so large a program is slow to start.
-pub fn installed_kubelet() -> Option<Version> {
-    static VERSION: LazyLock<Option<Version>> = LazyLock::new(|| {
-        let output = system::run("kubelet", &["--version"], PATIENCE).ok()?;
-        output.stdout.split_whitespace().nth(1)?.parse().ok()
+/// The version of the kubelet on the `PATH`, or why it is not known. It is asked once, since so large a program is
+/// slow to start.
+pub fn ask_kubelet() -> Result<&'static Version, &'static str> {
+    static ANSWER: LazyLock<Result<Version, String>> = LazyLock::new(|| {
+        let said = system::run("kubelet", &["--version"], KUBELET_PATIENCE).and_then(system::Output::checked);
+        let said = said.map_err(|error| error.to_string())?;
+        let version = said.split_whitespace().nth(1).and_then(|word| word.parse().ok());
+        version.ok_or_else(|| format!("`kubelet --version` says {:?}", said.lines().next().unwrap_or_default()))
     });
-    VERSION.clone()
+    ANSWER.as_ref().map_err(String::as_str)
+}
+
+/// As [`ask_kubelet`], for those who can do without it.
+pub fn installed_kubelet() -> Option<Version> {
+    ask_kubelet().ok().cloned()
 }
 
 /// The version that a label such as `stable-1.34` stands for.

@@ -11,7 +11,7 @@ use kubewright_host::cri::Runtime;
 use kubewright_host::{system, systemd};
 
 use super::Preflight;
-use crate::input::installed_kubelet;
+use crate::input::ask_kubelet;
 use crate::node::kubelet::{KUBELET_SKEW, UNIT};
 
 const KUBELET_PORT: u16 = 10250;
@@ -35,20 +35,20 @@ const PROGRAMS: &[(&str, RangeInclusive<u16>, bool)] = &[
 impl Preflight<'_> {
     /// The checks of any node. `version` is the cluster's; before discovery it is unknown, and the kubelet's serves.
     pub fn machine(&mut self, node: &NodeRegistration, version: Option<&Version>) -> &mut Self {
-        let kubelet = installed_kubelet();
+        let kubelet = ask_kubelet();
         self.runtime(&node.cri_socket);
         if system::swap_is_on() {
             self.warn("Swap", "swap is on, so the kubelet will not start unless its config has `failSwapOn: false`");
         }
-        if let Some(version) = version.or(kubelet.as_ref()) {
+        if let Some(version) = version.or(kubelet.ok()) {
             self.programs(version.minor);
         }
         self.kernel();
         self.hostname(&node.name);
-        match (&kubelet, version) {
-            (None, _) => self.error("KubeletVersion", "couldn't get kubelet version: is `kubelet` on the PATH?"),
-            (Some(kubelet), Some(version)) => drop(self.kubelet_skew(kubelet, version)),
-            (Some(_), None) => {}
+        match (kubelet, version) {
+            (Err(why), _) => self.error("KubeletVersion", format!("couldn't get kubelet version: {why}")),
+            (Ok(kubelet), Some(version)) => drop(self.kubelet_skew(kubelet, version)),
+            (Ok(_), None) => {}
         }
         self.kubelet_service();
         self.port_free(KUBELET_PORT)
