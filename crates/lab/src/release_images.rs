@@ -61,7 +61,9 @@ impl Lab {
             component("kube-apiserver")?,
             component("kube-controller-manager")?,
             component("kube-scheduler")?,
-            with_debian(component("kube-proxy")?, &["/usr/sbin/nft", "/usr/sbin/conntrack"])?,
+            // Without the protocols' names, a restarted kube-proxy takes its own rules for stale and deletes them.
+            with_debian(component("kube-proxy")?, &["/usr/sbin/nft", "/usr/sbin/conntrack"])?
+                .file_of(&root, "/etc/protocols")?,
             with_debian(
                 Image::new(&format!("registry.k8s.io/etcd:{ETCD_TAG}")),
                 &["/usr/bin/etcd", "/usr/bin/etcdctl"],
