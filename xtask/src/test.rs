@@ -7,9 +7,10 @@ use kubewright_lab::{Lab, Release, require_program};
 
 use crate::workspace::{self, cargo, step};
 
-const SHELL_SCRIPTS: [&str; 6] = [
+const SHELL_SCRIPTS: [&str; 7] = [
     ".ci/run",
     "crates/acceptance/tests/differential/fill-mirror.sh",
+    "crates/acceptance/tests/scenarios/neighbours/crictl.sh",
     "crates/kubewright/tests/kubelet-1.30.sh",
     "crates/lab/scripts/machines.sh",
     "crates/lab/scripts/rootfs.sh",

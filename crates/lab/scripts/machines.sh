@@ -204,15 +204,20 @@ sandbox() {
     exec unshare --net --pid --fork --mount --uts --ipc "${AGAIN[@]}" boot_sandbox "$@"
 }
 
+# mount_root_in_memory DIR: as mount_root, but nothing done under DIR/root reaches the host.
+mount_root_in_memory() {
+    mkdir -p "$1"
+    mount -t tmpfs tmpfs "$1"
+    mkdir "$1"/{upper,work,root}
+    mount_root "$1"
+    mount -o remount,bind,ro "$1/root/lab"
+    mount -o remount,bind,ro "$1/root/proc"
+}
+
 boot_sandbox() {
     local dir=$LAB/sandbox pid
     read -r pid _ </proc/self/stat
-    mkdir -p "$dir"
-    mount -t tmpfs tmpfs "$dir"
-    mkdir "$dir"/{upper,work,root}
-    mount_root "$dir"
-    mount -o remount,bind,ro "$dir/root/lab"
-    mount -o remount,bind,ro "$dir/root/proc"
+    mount_root_in_memory "$dir"
     while [ $# != 0 ]; do
         : >"$dir/root$2"
         mount --bind -o ro "$1" "$dir/root$2"
@@ -247,6 +252,25 @@ run_import() {
     chroot "$ROOTFS" ctr -n k8s.io images import - <"$1"
     kill $!
     wait
+}
+
+# download_packages FOLDER SUITE PACKAGE...: Debian's packages, and whatever else they need on the root file system.
+download_packages() {
+    exec unshare --pid --fork --mount "${AGAIN[@]}" run_download "$@"
+}
+
+run_download() {
+    local folder=$1 suite=$2 root=$LAB/sandbox/root
+    shift 2
+    mount_root_in_memory "$LAB/sandbox"
+    # The mirror is reached as the host reaches it: by its resolver and, if it has apt, with that one's settings.
+    cp --dereference /etc/{resolv.conf,hosts} "$root/etc/"
+    apt-config dump 2>/dev/null | grep -E '^Acquire::(http::|Check-)' >"$root/etc/apt/apt.conf.d/host" || true
+    sed -i "s/ trixie / $suite /" "$root/etc/apt/sources.list"
+    chroot "$root" apt-get -qq update --error-on=any
+    chroot "$root" apt-get -qq install --download-only --no-install-recommends "$@"
+    mkdir "$folder"
+    cp "$root"/var/cache/apt/archives/*.deb "$folder/"
 }
 
 "$@"

@@ -1,4 +1,4 @@
-//! Getting real Kubernetes and CoreDNS programs.
+//! Getting the real programs of Kubernetes and its neighbours.
 
 use std::env;
 use std::fs::{self, Permissions};
@@ -30,10 +30,24 @@ impl Lab {
 
     /// The host's copy of an etcd of the 3.4 line. The root file system holds one of 3.5.
     pub fn old_etcd(&self) -> Result<PathBuf> {
-        let folder = self.cached("etcd-3.4", |folder| {
-            install(folder, "etcd-3.4", &["etcd"], &[format!("etcd={OLD_ETCD}")], || bail!("micromamba is missing"))
+        self.conda_program("etcd-3.4", "etcd", &format!("etcd={OLD_ETCD}"))
+    }
+
+    /// The host's copy of Helm.
+    pub fn helm(&self) -> Result<PathBuf> {
+        self.conda_program("helm-4.2", "helm", "kubernetes-helm=4.2.0")
+    }
+
+    /// The host's copy of minikube.
+    pub fn minikube(&self) -> Result<PathBuf> {
+        self.conda_program("minikube-1.38", "minikube", "minikube=1.38.1")
+    }
+
+    fn conda_program(&self, name: &str, program: &str, package: &str) -> Result<PathBuf> {
+        let folder = self.cached(name, |folder| {
+            install(folder, name, &[program], &[package.to_owned()], || bail!("micromamba is missing"))
         })?;
-        Ok(folder.join("etcd"))
+        Ok(folder.join(program))
     }
 
     pub(crate) fn coredns(&self) -> Result<PathBuf> {
@@ -60,7 +74,7 @@ fn install(
     } else if has_program("micromamba") {
         let scratch = tempfile::tempdir_in(folder)?;
         let prefix = scratch.path().join("prefix");
-        let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
+        let create = ["create", "--yes", "--quiet", "--no-deps", "--channel", "conda-forge", "--prefix"];
         run(Command::new("micromamba").args(create).arg(&prefix).args(packages))
             .and_then(|_| take_from(&prefix.join("bin")))
     } else {

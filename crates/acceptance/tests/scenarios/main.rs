@@ -13,6 +13,7 @@ mod join_mixed;
 mod labeller;
 mod lived_in;
 mod mounts;
+mod neighbours;
 mod objects;
 mod packages;
 mod storage;
