@@ -1,7 +1,10 @@
 //! Feature gates.
 
-use crate::table::{Row, Topic};
+use crate::table::{Row, Table, Topic};
 use crate::{Component, Release, boolean};
+
+/// Rows of `gate, the gate that it needs, releases`. A need of a gate that is locked on is left out.
+const DEPENDENCIES: Table = Table(include_str!("../data/curated/gate-dependencies.tsv"));
 
 /// A feature gate that a component accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +32,13 @@ impl Release {
     /// The component's gate of this name. kubeadm's own `featureGates` are those of [`Component::Kubeadm`].
     pub fn gate(&self, component: Component, name: &str) -> Option<Gate> {
         self.row(Topic::Gates, scope(component), name).and_then(|row| Gate::of(*self, component, row))
+    }
+
+    /// Each gate that the component refuses to have on, with the gate that must then be on too.
+    pub fn gate_dependencies(&self, component: Component) -> impl Iterator<Item = (Gate, Gate)> + use<> {
+        let release = *self;
+        let rows = DEPENDENCIES.rows().filter(move |row| row.covers(release.answered_from()));
+        rows.filter_map(move |row| release.gate(component, row.scope).zip(release.gate(component, row.name)))
     }
 
     /// Every gate of the component, in alphabetical order.
@@ -79,6 +89,18 @@ pub fn gate_entry(text: &str) -> Option<(&str, Option<bool>)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_dependency_names_real_gates_that_agree_by_default() {
+        let mut seen = std::collections::BTreeSet::new();
+        for release in crate::Catalog::embedded().releases() {
+            for (gate, needed) in release.gate_dependencies(Component::Kubelet) {
+                assert!(!gate.default || needed.default, "{release:?}: {} needs {}", gate.name, needed.name);
+                seen.insert((gate.name, needed.name));
+            }
+        }
+        assert_eq!(seen.len(), DEPENDENCIES.rows().count());
+    }
 
     #[test]
     fn the_last_word_on_a_gate_counts_in_any_spelling() {

@@ -127,7 +127,11 @@ fn follow(advice: &Advice, finding: &Finding) -> Option<Vec<Edit>> {
         }
         let quote =
             span.text().chars().next().filter(|first| "\"'".contains(*first)).map(String::from).unwrap_or_default();
-        let written = |word: &String| Edit { span: span.clone(), replacement: format!("{quote}{word}{quote}") };
+        let written = |word: &String| {
+            // Bare, `*` would start an alias.
+            let quote = if quote.is_empty() && word.starts_with('*') { "'" } else { &quote };
+            Edit { span: span.clone(), replacement: format!("{quote}{word}{quote}") }
+        };
         return Some(words.iter().map(written).collect());
     }
     if in_file.is_some() {

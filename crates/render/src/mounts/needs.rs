@@ -88,11 +88,14 @@ impl Renderer<'_> {
         let own = self.flags(component);
         let mut needs = Vec::new();
         for flag in &view.flags {
-            let Some(usage) = component.path_use(&flag.name) else { continue };
+            let name = if component == Component::Etcd { flag.name.clone() } else { flag.name.replace('_', "-") };
+            let Some(usage) = component.path_use(&name) else { continue };
             let unpatched = own.iter().find(|own| own.name == flag.name && own.value == flag.value);
             // Most flags are kubeadm's, and asking the catalogue about each would slow `check` by a fifth.
             let is_kubeadms = unpatched.is_some_and(|own| own.user_index.is_none());
-            if !(is_kubeadms && view.flag(&flag.name) == Some(&flag.value) || self.is_read(component, flag, view)) {
+            if !(is_kubeadms && view.flag(&flag.name) == Some(&flag.value)
+                || self.is_read(component, &Arg::new(&name, &flag.value), view))
+            {
                 continue;
             }
             let span = match unpatched {
@@ -108,7 +111,7 @@ impl Renderer<'_> {
                 role: usage.role,
                 content,
                 sight: view.look(self.disk, path),
-                flag: flag.name.clone(),
+                flag: name.clone(),
                 span: span.clone(),
                 via: Vec::new(),
             }));

@@ -70,9 +70,11 @@ impl PodView {
         }
     }
 
-    /// The last value of a flag.
+    /// The last value of a flag. Kubernetes reads `_` in a name as `-`.
     pub fn flag(&self, name: &str) -> Option<&str> {
-        Arg::last_value(&self.flags, name)
+        let read = |byte| if byte == b'_' { b'-' } else { byte };
+        let is_named = |flag: &&Arg| flag.name.bytes().map(read).eq(name.bytes().map(read));
+        self.flags.iter().rfind(is_named).map(|flag| flag.value.as_str())
     }
 
     /// The innermost mount that holds a clean, absolute path of the container.

@@ -11,7 +11,7 @@ pub(super) const RULE: Rule = Rule {
     summary: "A string passes kubeadm's validation, and cannot be parsed when it is used",
     explanation: "\
 To `kubeadm config validate` some fields are any text. A CA hash and the API server's port are parsed only when `join` \
-connects, the kubelet's DNS addresses when it starts, and a variable's name when the kubelet reads the Pod. A stray \
+connects, and the kubelet's DNS addresses when it starts. A stray \
 space, or the line end of a `|` block, is part of the value.
 
 Write the value in the form that the finding gives. `--fix` takes off the space around one that is otherwise sound.",
@@ -50,13 +50,6 @@ const DNS_ADDRESS: Form = Form {
     help: "give one address to an item, with no port or mask",
 };
 
-const VARIABLE: Form = Form {
-    is_sound: |text| !text.contains('=') && text.trim() == text,
-    name: "the name of a variable",
-    effect: "the variable is not set, and the kubelet may refuse the Pod",
-    help: "what follows `=` belongs in `value`",
-};
-
 /// Each holds one string or a list of them.
 const FIELDS: [(Kind, &str, Form); 3] = [
     (Kind::Join, "discovery.bootstrapToken.caCertHashes", CA_HASH),
@@ -64,17 +57,10 @@ const FIELDS: [(Kind, &str, Form); 3] = [
     (Kind::Kubelet, "clusterDNS", DNS_ADDRESS),
 ];
 
-const WITH_VARIABLES: [&str; 4] = ["apiServer", "controllerManager", "scheduler", "etcd.local"];
-
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     for (kind, field, form) in &FIELDS {
         let strings = subject.written(*kind, field).into_iter().chain(subject.written_items(*kind, field));
         findings.extend(strings.filter_map(|written| form.judge_node(field, written.node)));
-    }
-    for field in WITH_VARIABLES.map(|holder| format!("{holder}.extraEnvs")) {
-        let variables = subject.node(Kind::Cluster, &field).map(Node::items).unwrap_or_default();
-        let names = variables.iter().filter_map(|variable| subject.known(variable.get("name")?));
-        findings.extend(names.filter_map(|name| VARIABLE.judge_node(&format!("{field}[].name"), name.node)));
     }
     for flag in subject.flags_named(Component::Kubelet, "cluster-dns").filter(|flag| !flag.value.contains(['"', '\'']))
     {
@@ -95,7 +81,6 @@ impl Form {
         })
     }
 
-    // The value is not quoted: a variable's name may hold its secret.
     fn judge(&self, setting: &str, text: &str, place: Span) -> Option<Finding> {
         let finding = || Finding::error(RULE.name, place, format!("{setting} holds a value that is not {}", self.name));
         (!(self.is_sound)(text)).then(|| finding().label(self.effect).help(self.help))

@@ -10,8 +10,8 @@ pub(super) const RULE: Rule = Rule {
     name: "kubeadm-setting",
     summary: "A value passes kubeadm's validation, and the command then fails on it or warns of it",
     explanation: "\
-`kubeadm config validate` does not look at these. A CA hash that is not `sha256:` and 64 hexadecimal digits stops \
-`join` in preflight. With a validity period or a token's `ttl` below zero, what is issued has already expired. An \
+`kubeadm config validate` does not look at these. With a validity period or a token's `ttl` below zero, what is \
+issued has already expired. An \
 environment variable with no name makes its static Pod invalid. Certificates that outlive their CA, and site-local \
 IPv6 ranges, are warnings.
 
@@ -28,25 +28,10 @@ const ENVIRONMENTS: [&str; 4] =
     ["apiServer.extraEnvs", "controllerManager.extraEnvs", "scheduler.extraEnvs", "etcd.local.extraEnvs"];
 
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
-    findings.extend(hashes(subject));
     findings.extend(expired(subject));
     findings.extend(outlives_authority(subject));
     findings.extend(variables(subject));
     findings.extend([POD_SUBNET, SERVICE_SUBNET].into_iter().filter_map(|field| site_local(subject, field)));
-}
-
-fn hashes(subject: &Subject<'_>) -> Vec<Finding> {
-    let is_pin = |text: &str| {
-        let digest = text.split_once(':').filter(|(format, _)| format.eq_ignore_ascii_case("sha256"));
-        digest.is_some_and(|(_, hex)| hex.len() == 64 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
-    };
-    let hashes = subject.written_items(Kind::Join, "discovery.bootstrapToken.caCertHashes");
-    let finding = |span| {
-        Finding::error(RULE.name, span, "this item of `caCertHashes` is not `sha256:` and 64 hexadecimal digits")
-            .label("`join` stops before it contacts the cluster")
-            .help("copy it from `token create --print-join-command`")
-    };
-    hashes.filter(|hash| !is_pin(hash.text)).map(|hash| finding(hash.span())).collect()
 }
 
 fn expired(subject: &Subject<'_>) -> Vec<Finding> {

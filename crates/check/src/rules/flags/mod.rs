@@ -7,6 +7,7 @@ mod flag_syntax;
 mod flag_type;
 mod flag_value;
 mod flag_without_effect;
+mod gate_needs_gate;
 mod gates;
 mod kube_proxy_setting;
 mod kubeadm_setting;
@@ -36,6 +37,7 @@ pub(super) const RULES: &[Rule] = &[
     flag_without_effect::RULE,
     unknown_gate::RULE,
     locked_gate::RULE,
+    gate_needs_gate::RULE,
     unknown_list_entry::RULE,
     runtime_config::RULE,
     node_label::RULE,
