@@ -102,14 +102,20 @@ impl Machine {
         self.run(&["cat", path], "")?.ok()
     }
 
-    /// Whether a path exists.
+    /// Whether a path exists. One that cannot be looked at, or a machine that does not answer, is an error.
     pub fn exists(&self, path: &str) -> Result<bool> {
-        Ok(self.run(&["test", "-e", path], "")?.succeeded())
+        let looked = self.run(&["stat", "--dereference", "--", path], "")?;
+        let says = |reason| looked.stderr.starts_with("stat: ") && looked.stderr.trim_end().ends_with(reason);
+        if says("No such file or directory") || says("Not a directory") { Ok(false) } else { looked.ok().map(|_| true) }
     }
 
     /// The paths of all files under a folder, sorted. A missing folder has none.
     pub fn files(&self, folder: &str) -> Result<Vec<String>> {
-        let mut paths: Vec<_> = self.run(&["find", folder, "-type", "f"], "")?.stdout.lines().map(Into::into).collect();
+        if !self.exists(folder)? {
+            return Ok(Vec::new());
+        }
+        let found = self.run(&["find", "-H", folder, "-ignore_readdir_race", "-type", "f"], "")?.ok()?;
+        let mut paths: Vec<_> = found.lines().map(Into::into).collect();
         paths.sort();
         Ok(paths)
     }

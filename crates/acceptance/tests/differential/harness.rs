@@ -28,3 +28,17 @@ fn every_release_accepts_the_lab_config() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_path_that_cannot_be_looked_at_is_not_taken_for_missing() -> Result<()> {
+    let machine = sandbox(Release::NEWEST)?;
+    machine.sh("cd /root; ln -s loop loop; mkdir real; touch real/file; ln -s real link")?;
+    assert!(machine.exists("/root/link/file")? && !machine.exists("/root/missing")?);
+    assert!(machine.exists("/root/loop").is_err() && machine.files("/root/loop").is_err());
+    assert_eq!(
+        (machine.files("/root/link")?, machine.files("/root/missing")?),
+        (vec!["/root/link/file".into()], vec![])
+    );
+    Ok(())
+}
