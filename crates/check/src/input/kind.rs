@@ -28,6 +28,7 @@ pub(super) fn units(documents: &[Document], options: &Options<'_>, findings: &mu
         findings.extend(duplicate_keys(document));
         let cluster = &document.root;
         let shared = patches(cluster, findings);
+        let pinned = shared.iter().rev().find_map(|patch| text(patch, "kubernetesVersion").parse::<Version>().ok());
         let only_node = [Node { value: Value::Null, span: cluster.span.clone() }];
         let nodes = Some(items(cluster, "nodes")).filter(|nodes| !nodes.is_empty()).unwrap_or(&only_node);
         let first = nodes.iter().position(|node| text(node, "role") != "worker");
@@ -38,7 +39,7 @@ pub(super) fn units(documents: &[Document], options: &Options<'_>, findings: &mu
             let shared = shared.iter().filter(|_| index < MOST_NODES_MERGED);
             let read = |patch: &&Node| Kind::from_name(text(patch, "kind")).is_some_and(|kind| command.reads(kind));
             let patches: Vec<_> = shared.chain(&own).filter(read).collect();
-            let version = options.version.clone().or_else(|| image_version(node));
+            let version = options.version.clone().or_else(|| image_version(node)).or_else(|| pinned.clone());
             for api in api_versions(&patches, version.as_ref(), findings) {
                 let mut unit = merge_all(&patches, api);
                 (unit.context.commands, unit.context.version) = (vec![command], version.clone());
