@@ -4,5 +4,5 @@
   description: Find kubeadm and Cluster API settings that will be ignored, overwritten or fatal
   entry: kubewright check --only-relevant
   language: system
-  files: \.(ya?ml|json|conf|j2|tpl|tmpl|template)$
+  files: (\.(ya?ml|json|conf|j2|tpl|tmpl|template|tftpl|gotmpl|in|envsubst)|Kustomization)$
   require_serial: true

@@ -1,6 +1,10 @@
 //! What cannot be known is never an error. Every finding passes through here.
 
+use std::collections::HashSet;
+use std::ops::Range;
+
 use kubewright_catalog::{Basis, Catalog};
+use kubewright_config::rule::WRONG_TYPE;
 use kubewright_finding::{Finding, LINE_BREAKS, Severity};
 
 use crate::rules::dropped::{past_limit, quoted_value};
@@ -23,7 +27,9 @@ pub(crate) fn judge<'r>(
     let from_reading = findings.len();
     rules.filter_map(|rule| rule.check).for_each(|check| check(subject, &mut findings));
     let mut from_rules = findings.split_off(from_reading);
-    from_rules.retain(|finding| !is_about_placeholder(subject, finding));
+    // A value of the wrong type is read as empty, which is not what the user wrote.
+    let mistyped: HashSet<_> = findings.iter().filter(|found| found.rule == WRONG_TYPE).map(place).collect();
+    from_rules.retain(|finding| !is_about_placeholder(subject, finding) && !mistyped.contains(&place(finding)));
     findings.append(&mut from_rules);
     quoted_value::merge_with_effects(&mut findings);
 
@@ -57,6 +63,10 @@ pub(crate) fn as_tried(subject: &Subject<'_>, mut finding: Finding) -> Finding {
         soften(&mut finding, &format!("as of {newest}; not confirmed on {}", release.minor()));
     }
     finding
+}
+
+fn place(finding: &Finding) -> (&str, Range<usize>) {
+    (finding.span.file(), finding.span.range())
 }
 
 fn is_about_placeholder(subject: &Subject<'_>, finding: &Finding) -> bool {

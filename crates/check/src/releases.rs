@@ -1,25 +1,19 @@
-//! Checks each cluster of a file at its release, or, where none is given, at every release that could read it.
+//! Checks a cluster at its release, or, where none is given, at every release that could read it.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use kubewright_catalog::{Catalog, Release};
-use kubewright_finding::{Finding, Source, Span};
+use kubewright_finding::{Finding, Span};
 
-use crate::input::{self, Unit};
-use crate::rules::dropped::past_limit;
-use crate::{FAMILIES, Family, Options, Subject, certainty, silence};
+use crate::input::Unit;
+use crate::{FAMILIES, Family, Options, Subject, certainty};
 
-/// Everything that stock kubeadm or Cluster API would ignore, overwrite or fail on in `source`, in its order.
-pub fn check(source: &Arc<Source>, options: &Options<'_>) -> Vec<Finding> {
-    let (units, mut findings) = input::units(source, options);
-    for unit in &units {
-        findings.extend(match &unit.context.version {
-            Some(version) => check_at(unit, Catalog::current().release(version.minor()), FAMILIES, options),
-            None => check_unversioned(unit, options),
-        });
+/// What the rules find in one cluster.
+pub(crate) fn check(unit: &Unit, options: &Options<'_>) -> Vec<Finding> {
+    match &unit.context.version {
+        Some(version) => check_at(unit, Catalog::current().release(version.minor()), FAMILIES, options),
+        None => check_unversioned(unit, options),
     }
-    past_limit::shorten(silence::settle(findings))
 }
 
 fn check_at(unit: &Unit, release: Release, families: &[Family], options: &Options<'_>) -> Vec<Finding> {

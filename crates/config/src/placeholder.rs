@@ -2,6 +2,10 @@
 
 /// Whether `text` holds `${VAR}`, `$VAR`, `{{ ... }}` or `<VAR>`, or a `_MARKER_`, `@MARKER@` or `MARKER_NAME` for `sed`.
 pub fn has_placeholder(text: &str) -> bool {
+    // Every value is asked many times, and nearly none has any of these.
+    if !text.bytes().any(|byte| matches!(byte, b'$' | b'{' | b'<' | b'_' | b'@' | b'%')) {
+        return false;
+    }
     let opens = |mark: char, next: fn(char) -> bool| text.split(mark).skip(1).any(|rest| rest.starts_with(next));
     opens('$', |c| c.is_ascii_alphabetic() || matches!(c, '{' | '_' | '('))
         || text.contains("{{")

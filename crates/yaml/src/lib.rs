@@ -3,6 +3,7 @@
 pub mod edit;
 mod embedded;
 mod emit;
+mod logic;
 mod node;
 mod parse;
 mod path;
@@ -10,7 +11,7 @@ mod scalar;
 mod template;
 mod tree;
 
-pub use embedded::parse_embedded_template;
+pub use embedded::{embedded_places, parse_embedded_template};
 pub use emit::{EmitError, to_yaml};
 pub use node::{Entry, Node, Value};
 pub use parse::{Document, Duplicate, ParseError, Parsed, parse, parse_json_value};

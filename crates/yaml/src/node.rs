@@ -122,6 +122,18 @@ impl Node {
         })
     }
 
+    /// The strings under this value, and this value if it is one. Nothing under a key that `skips` is given.
+    pub fn strings<'a>(&'a self, skips: &dyn Fn(&str) -> bool, found: &mut Vec<&'a Node>) {
+        match &self.value {
+            Value::String(_) => found.push(self),
+            Value::List(items) => items.iter().for_each(|item| item.strings(skips, found)),
+            Value::Map(entries) => {
+                entries.iter().filter(|entry| !skips(&entry.key)).for_each(|entry| entry.value.strings(skips, found));
+            }
+            _ => {}
+        }
+    }
+
     /// The value at `path`, to change.
     pub fn at_mut(&mut self, path: impl Into<Path>) -> Option<&mut Node> {
         path.into().0.iter().try_fold(self, |node, step| match (step, &mut node.value) {

@@ -12,6 +12,23 @@ const PROCESSES: usize = 51;
 /// Stands for the number that makes each file of a folder differ.
 const NUMBER: &str = "NUMBER";
 
+/// For each number up to `$2`, five files under `$1`: an overlay of one base, and a cluster in three files of a folder
+/// that all the clusters share.
+const WRITE_REPOSITORY: &str = r#"
+set -e; mkdir -p "$1"/{base,flat} $(seq -f "$1/overlays/%g" "$2"); cd "$1"
+plane=$'apiVersion: controlplane.cluster.x-k8s.io/v1beta1\nkind: KubeadmControlPlane\nmetadata: {name: cp}\nspec:'
+kubeadm=$'apiVersion: kubeadm.k8s.io/v1beta4\nkind:'
+echo 'resources: [cp.yaml]' >base/kustomization.yaml
+echo "$plane {version: v1.34.3, machineTemplate: {}, kubeadmConfigSpec: {}}" >base/cp.yaml
+for n in $(seq "$2"); do
+  echo "{namespace: n$n, resources: [../../base], patches: [{path: size.yaml}]}" >overlays/$n/kustomization.yaml
+  echo "$plane {replicas: 3}" >overlays/$n/size.yaml
+  echo "$kubeadm ClusterConfiguration"$'\nkubernetesVersion: v1.34.3' >flat/c$n-cluster.yaml
+  echo "$kubeadm InitConfiguration" >flat/c$n-init.yaml
+  echo $'apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: 50' >flat/c$n-kubelet.yaml
+done
+"#;
+
 /// Milliseconds, and MiB of peak resident memory.
 pub fn one_file(lab: &Lab, tool: Tool) -> Result<Vec<f64>> {
     require_program("time", "time")?;
@@ -37,6 +54,20 @@ pub fn folder(lab: &Lab, tool: Tool) -> Result<Vec<f64>> {
     write_configs(&machine, "/root/many", 10_000)?;
     let check = |folder: &str| seconds(&machine, &format!("kubewright check {folder}"), 1);
     Ok(vec![check("/root/some")?, check("/root/many")? / 10.0])
+}
+
+/// Seconds for 1,000 files that belong together, and a tenth of the time for 10,000.
+pub fn repository(lab: &Lab, tool: Tool) -> Result<Vec<f64>> {
+    if tool == Tool::Kubeadm {
+        return Ok(Vec::new());
+    }
+    let machine = lab.sandbox(Release::NEWEST)?;
+    machine.write("/root/write-repository", WRITE_REPOSITORY)?;
+    let check = |files: usize| {
+        machine.sh(&format!("bash /root/write-repository /root/{files} {}", files / 5))?;
+        seconds(&machine, &format!("kubewright check /root/{files}"), 1)
+    };
+    Ok(vec![check(1000)?, check(10_000)? / 10.0])
 }
 
 /// Writes `1.yaml` and so on: four documents each, with no fault.

@@ -36,6 +36,8 @@ enum Job {
     CheckFolder,
     /// `lsp`'s findings after an edit to a file of 500 lines, against one `check` of it
     Edit,
+    /// kubewright alone, on 1,000 and 10,000 files that must be put together first
+    CheckRepository,
     /// `init`
     Init,
     /// `join` of a second control plane
@@ -65,11 +67,15 @@ impl Job {
     /// The job's figures, in the order in which [`Job::measure`] gives them.
     fn rows(self) -> Vec<Row> {
         match self {
-            Self::Check => vec![Row::new("Check one file", "ms", 0.2), Row::new("Its peak memory", "MiB", 0.4)],
+            Self::Check => vec![Row::new("Check one file", "ms", 0.1), Row::new("Its peak memory", "MiB", 0.4)],
             Self::CheckFolder => {
                 vec![Row::new("Check 1,000 files", "s", 0.03), Row::alone("Check 10,000 files, for each 1,000", "s")]
             }
             Self::Edit => edit::rows(),
+            Self::CheckRepository => vec![
+                Row::alone("Check a repository of 1,000 files", "s"),
+                Row::alone("Of 10,000 files, for each 1,000", "s"),
+            ],
             Self::Init => vec![Row::new("`init`", "s", 0.75)],
             Self::Join => vec![Row::new("Control-plane `join`", "s", 0.6)],
             Self::Upgrade => vec![Row::new("One-node upgrade", "s", 0.5)],
@@ -84,6 +90,7 @@ impl Job {
             Self::CheckFolder => checks::folder(lab, tool),
             Self::Edit if tool == Tool::Kubeadm => Ok(Vec::new()),
             Self::Edit => edit::measure(kubewright),
+            Self::CheckRepository => checks::repository(lab, tool),
             Self::Init => on_nodes(nodes::INIT),
             Self::Join => on_nodes(nodes::JOIN),
             Self::Upgrade => on_nodes(nodes::UPGRADE),

@@ -10,13 +10,19 @@ use crate::rules::dropped::foreign_document;
 
 /// One unit for each cluster: a second document of some kind starts the next.
 pub(super) fn units(kubeadm: Vec<Document>, others: &[Document], findings: &mut Vec<Finding>) -> Vec<Unit> {
-    let mut units = group(kubeadm);
-    if units.iter().any(|unit| !commands(unit).is_empty()) {
+    let units = collection(kubeadm);
+    if units.iter().any(|unit| !unit.context.commands.is_empty()) {
         findings.extend(others.iter().map(|document| stranger(&document.root)));
     }
     if let Some((first, later)) = units.split_first() {
         findings.extend(later.iter().filter_map(|unit| repeated(first, unit)));
     }
+    units
+}
+
+/// The clusters of documents that never reach kubeadm as one file, such as the items of a `List`.
+pub(super) fn collection(kubeadm: Vec<Document>) -> Vec<Unit> {
+    let mut units = group(kubeadm);
     for unit in &mut units {
         unit.context.commands = commands(unit);
     }

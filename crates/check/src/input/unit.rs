@@ -1,39 +1,58 @@
 //! One cluster's share of a file, ready to be read at any release.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use kubewright_catalog::{Catalog, Minor, Release, Version};
 use kubewright_config::{ApiVersion, Documents, Kind, Reader, WantedVersion, rule, stored_api, validate};
-use kubewright_finding::Finding;
+use kubewright_finding::{Finding, Source};
 use kubewright_yaml::{Document, Node};
 
-use super::{excuse_template, text};
+use super::{Doubt, text};
 use crate::{Context, Origin};
 
 /// kubeadm's documents for one cluster, with what is known around them.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub(crate) struct Unit {
     pub(crate) context: Context,
-    pub(super) documents: Vec<Document>,
+    pub(crate) documents: Vec<Document>,
     /// The releases that the holder of the documents can deploy, if it narrows them.
-    pub(super) minors: Option<RangeInclusive<Minor>>,
-    /// The file is a template with conditions or loops.
-    pub(super) has_logic: bool,
+    pub(crate) minors: Option<RangeInclusive<Minor>>,
+    pub(crate) doubt: Doubt,
+    /// The documents were made up, to lead the rules to one of `context.files`.
+    pub(crate) is_made_up: bool,
+    /// It is checked for the sake of this one of its files; another unit speaks for the rest.
+    pub(crate) only_for: Option<Arc<Source>>,
 }
 
 impl Unit {
+    pub(crate) fn doubt(&mut self, doubt: Doubt) {
+        self.doubt = self.doubt.and(doubt);
+        self.context.hidden = self.context.hidden.or(doubt.hidden);
+        self.context.is_fragment = self.doubt.is_fragment;
+    }
+
     /// Takes the version from `written`, if that names one.
     pub(super) fn set_version(&mut self, written: Option<&Node>) {
         self.context.version = written.and_then(version_of);
         self.context.version_span = written.map(|node| node.span.clone());
     }
 
-    pub(super) fn document(&self, kind: Kind) -> Option<&Node> {
+    pub(crate) fn document(&self, kind: Kind) -> Option<&Node> {
         self.documents.iter().map(|document| &document.root).find(|root| text(root, "kind") == kind.name())
     }
 
-    pub(super) fn has_control_plane(&self) -> bool {
+    pub(crate) fn has_control_plane(&self) -> bool {
         self.document(Kind::Cluster).is_some()
+    }
+
+    /// Every string that the documents set.
+    pub(crate) fn strings(&self) -> Vec<&Node> {
+        let mut strings = Vec::new();
+        for document in &self.documents {
+            document.root.strings(&|key| matches!(key, "kind" | "apiVersion" | "metadata"), &mut strings);
+        }
+        strings
     }
 
     /// The releases that could be meant where no version is given, oldest first.
@@ -68,10 +87,13 @@ impl Unit {
             // kind chooses the apiVersion, and a patch that names another is reported as such.
             findings.retain(|finding| finding.rule != rule::API_VERSION);
         }
-        if self.has_logic {
-            findings.iter_mut().for_each(excuse_template);
+        let mut refusals = validate(&documents, release);
+        if self.doubt.is_fragment {
+            // A refusal that is not placed on a value is about what is missing, which the rest may give.
+            let values = self.strings();
+            refusals.retain(|refusal| values.iter().any(|value| value.span == refusal.span));
         }
-        findings.extend(validate(&documents, release));
+        findings.append(&mut refusals);
         if let (Some(cluster), Some(version)) = (&mut documents.cluster, &self.context.version) {
             cluster.value.kubernetes_version = version.to_string();
         }

@@ -15,9 +15,9 @@ pub(super) struct DeclaredFiles<'a> {
 }
 
 impl<'a> DeclaredFiles<'a> {
-    pub(super) fn new(below: &'a dyn Disk, declared: &'a [Node]) -> Self {
+    pub(super) fn new(below: &'a dyn Disk, declared: impl Iterator<Item = &'a Node>) -> Self {
         let path_of = |file: &'a Node| Some((paths::join("/", file.get("path")?.as_str()?), file));
-        let files: BTreeMap<_, _> = declared.iter().filter_map(path_of).collect();
+        let files: BTreeMap<_, _> = declared.filter_map(path_of).collect();
         let mut folders = BTreeSet::new();
         for path in files.keys().filter(|path| path.len() <= LONGEST_PATH) {
             folders.extend(path.match_indices('/').filter_map(|(at, _)| path.get(..at.max(1))).map(str::to_owned));

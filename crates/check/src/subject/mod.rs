@@ -40,6 +40,10 @@ pub struct Context {
     pub foreign: Arc<[Node]>,
     /// A cloud config such as gce.conf that was itself the input.
     pub cloud_config: Option<Arc<Source>>,
+    /// Files of the node that the input holds apart from the documents, each like an entry of Cluster API's `files`.
+    pub files: Vec<Node>,
+    /// The documents are only a part of a config. Findings that need more than `Evidence::Line` are then dropped.
+    pub is_fragment: bool,
     /// What may change the documents unseen, such as "a ClusterClass patch".
     pub hidden: Option<&'static str>,
     /// Whether `${VAR}` and the like are unknown values. To a node command they are plain text.
@@ -76,7 +80,7 @@ impl<'a> Subject<'a> {
             Origin::ClusterApi(object) => object.files(),
             _ => &[],
         };
-        let files = DeclaredFiles::new(surroundings.disk, declared);
+        let files = DeclaredFiles::new(surroundings.disk, declared.iter().chain(&context.files));
         Self {
             documents,
             release,

@@ -7,14 +7,14 @@ use kubewright_render::{
     Entry, HostFacts, Need, NodeSettings, Patches, PodView, Renderer, paths, resolve, volume_name,
 };
 
-use super::{Command, Subject};
+use super::{Command, Subject, UserFlag};
 
 /// A static Pod, with the patches that could be seen.
 #[derive(Debug, Clone)]
 pub struct StaticPod {
     pub component: Component,
     pub view: PodView,
-    /// Every path that it will open.
+    /// Every path that it will open. None are listed where all is kubeadm's own and no disk is known.
     pub needs: Vec<Need>,
 }
 
@@ -60,10 +60,27 @@ impl Subject<'_> {
             let Some(renderer) = renderer.filter(|renderer| renderer.node.is_control_plane) else { return Vec::new() };
             let pod = |component| {
                 let view = renderer.view(component).ok()?;
-                Some(StaticPod { component, needs: renderer.needs(component, &view), view })
+                let needs = if self.has_stock_paths(component) { Vec::new() } else { renderer.needs(component, &view) };
+                Some(StaticPod { component, needs, view })
             };
             renderer.pod_components().into_iter().filter_map(pod).collect()
         })
+    }
+
+    /// Whether nothing that the user wrote bears on a component's paths. Listing kubeadm's own would be a fifth of
+    /// the work of `check`.
+    fn has_stock_paths(&self, component: Component) -> bool {
+        let Some(cluster) = self.documents.cluster.as_ref() else { return false };
+        let pods = [&cluster.api_server.component, &cluster.controller_manager, &cluster.scheduler];
+        let names_path = |flag: &UserFlag<'_>| {
+            flag.component == component && component.path_use(&flag.name.replace('_', "-")).is_some()
+        };
+        !self.context.on_node
+            && !self.has_patches()
+            && self.disk().entry("/") == Entry::Unknown
+            && cluster.etcd.external.is_none()
+            && pods.iter().all(|pod| pod.extra_volumes.is_empty())
+            && !self.flags().any(names_path)
     }
 
     /// A component's container, if it is among [`Self::static_pods`].
@@ -91,8 +108,12 @@ impl Subject<'_> {
         let of_init = self.documents.init.as_ref().and_then(|init| init.patches.as_ref());
         let of_join = self.documents.join.as_ref().and_then(|join| join.patches.as_ref());
         let folders = of_init.into_iter().chain(of_join).map(|patches| patches.directory.as_str());
-        let is_unseen =
-            |folder| !self.is_known_folder(folder) || resolve(self.surroundings.disk, folder).1 == Entry::Unknown;
+        let given = self.context.files.iter().filter_map(|file| file.get("path")?.as_str());
+        let is_given = |folder| given.clone().any(|path| paths::strip(path, &paths::clean(folder)).is_some());
+        let is_unseen = |folder| {
+            !self.is_known_folder(folder)
+                || resolve(self.surroundings.disk, folder).1 == Entry::Unknown && !is_given(folder)
+        };
         self.node_renderer.is_none() && folders.filter(|folder| !folder.is_empty()).any(is_unseen)
     }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
@@ -110,6 +110,26 @@ fn a_repair_keeps_encoding_line_ends_comments_mode_and_links() {
             assert!(link.is_symlink() && folder.path().read_dir().unwrap().count() == 2);
         }
     }
+}
+
+#[test]
+fn a_repair_is_written_into_the_file_itself_and_counted_once() {
+    let folder = folder_of(&[("a.yaml", &format!("{FAULTY}clusterName: 1\n"))]);
+    let (file, twin) = (folder.path().join("a.yaml"), folder.path().join("b.yaml"));
+    fs::hard_link(&file, &twin).unwrap();
+    let inode = file.metadata().unwrap().ino();
+    assert_eq!(run(folder.path(), &["check", "--fix"], "").stdout, "Checked 2 files: no findings. Made 2 repairs.\n");
+    // Its owner, ACL and attributes are the inode's.
+    assert_eq!([&file, &twin].map(|path| path.metadata().unwrap().ino()), [inode; 2]);
+    assert!(fs::read_to_string(twin).unwrap().ends_with("planned\nclusterName: \"1\"\n"));
+}
+
+#[test]
+fn a_repair_behind_an_alias_is_not_promised() {
+    let text = FAULTY.replace("networking:", "networking: &shared") + "dns: *shared\n";
+    let report = check_text(&[], &text).stdout;
+    assert!(report.contains("podsubnet") && !report.contains("--fix"), "{report}");
+    assert_eq!(check_text(&["--fix"], &text).stdout, text);
 }
 
 #[test]

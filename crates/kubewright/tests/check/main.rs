@@ -2,9 +2,13 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+mod adoption;
 mod cases;
+mod examined;
 mod inputs;
+mod overlays;
 mod reports;
+mod together;
 
 use std::io::Write;
 use std::path::Path;
@@ -52,6 +56,13 @@ fn run(folder: &Path, words: &[&str], input: &str) -> Run {
 /// Checks a text on standard input.
 fn check_text(words: &[&str], text: &str) -> Run {
     run(Path::new("/"), &[&["check", "-"], words].concat(), text)
+}
+
+/// The places of what `check` finds in a folder.
+fn places_in(folder: &Path, words: &[&str]) -> Vec<String> {
+    let result = run(folder, &[&["check", "-o", "json"], words].concat(), "");
+    assert!(result.code < 2, "{}", result.stderr);
+    result.places()
 }
 
 fn folder_of(files: &[(&str, &str)]) -> tempfile::TempDir {

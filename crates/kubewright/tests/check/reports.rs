@@ -39,6 +39,24 @@ fn json_and_sarif_give_the_same_place() {
 }
 
 #[test]
+fn sarif_has_repairs_and_fingerprints_that_follow_the_line() {
+    let results = |text: &str| {
+        let log: Value = serde_json::from_str(&check_text(&["-o", "sarif"], text).stdout).unwrap();
+        log["runs"][0]["results"].clone()
+    };
+    let (first, moved) = (results(FAULTY), results(&format!("# new\n{FAULTY}---\n{FAULTY}")));
+    let print = |result: &Value| result["partialFingerprints"]["kubewright/v1"].as_str().unwrap().to_owned();
+    assert_eq!(print(&first[0]), print(&moved[0]));
+    assert_eq!(print(&moved[2]), print(&first[0]).replace(":1", ":2"));
+    let region = json!({"startLine": 5, "startColumn": 3, "endLine": 5, "endColumn": 12});
+    let wanted = json!([{"deletedRegion": region, "insertedContent": {"text": "podSubnet"}}]);
+    assert_eq!(first[0]["fixes"][0]["artifactChanges"][0]["replacements"], wanted);
+    // The repair would put the key in quotes.
+    let secret = results(&format!("{HEADER}certificateKey: 7654321\n"));
+    assert!(secret[0]["ruleId"] == "wrong-type" && !secret.to_string().contains("7654321"), "{secret}");
+}
+
+#[test]
 fn a_users_text_cannot_steer_the_terminal_or_the_runner() {
     let folder = folder_of(&[("a,b:\n::stop.yaml", &format!("{HEADER}\"x%0A\\n::error::\\e[2J\": 1 # \u{202e}\n"))]);
     let annotations = run(folder.path(), &["check", "-o", "github"], "").stdout;

@@ -1,8 +1,8 @@
 //! Which Cluster, and so which version, each of Cluster API's objects belongs to.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use kubewright_yaml::{Document, Node};
+use kubewright_yaml::Node;
 
 use crate::MachineRole;
 use crate::input::{items, text};
@@ -36,21 +36,22 @@ const WORKER_TEMPLATES: [&str; 2] = ["template.bootstrap.ref", "bootstrap.templa
 const OWN_REFERENCES: [&str; 3] =
     ["spec.controlPlaneRef", "spec.template.spec.bootstrap.configRef", "spec.bootstrap.configRef"];
 
+/// The kind and name of each config, control plane and ClusterClass that an object uses.
+pub(crate) fn references(object: &Node) -> BTreeSet<(&str, &str)> {
+    let workers = ["spec.workers.machineDeployments", "spec.workers.machinePools"].map(|path| items(object, path));
+    let of_workers = workers.into_iter().flatten().flat_map(|class| WORKER_TEMPLATES.map(|path| class.at(path)));
+    let references = OWN_REFERENCES.iter().chain(&CLASS_TEMPLATES).map(|path| object.at(*path)).chain(of_workers);
+    let named = references.flatten().map(|reference| (text(reference, "kind"), text(reference, "name")));
+    let classes =
+        ["spec.topology.class", "spec.topology.classRef.name"].map(|path| ("ClusterClass", text(object, path)));
+    named.chain(classes).filter(|(_, name)| !name.is_empty()).collect()
+}
+
 impl<'a> Links<'a> {
-    pub(super) fn new(documents: &'a [Document]) -> Self {
+    pub(super) fn new(objects: impl Iterator<Item = &'a Node>) -> Self {
         let mut links = Self { referrers: Index::new(), clusters: Index::new() };
-        let objects = documents.iter().map(|document| &document.root);
         for object in objects.filter(|object| text(object, "apiVersion").starts_with("cluster.x-k8s.io/")) {
-            let workers =
-                ["spec.workers.machineDeployments", "spec.workers.machinePools"].map(|path| items(object, path));
-            let of_workers =
-                workers.into_iter().flatten().flat_map(|class| WORKER_TEMPLATES.map(|path| class.at(path)));
-            let references =
-                OWN_REFERENCES.iter().chain(&CLASS_TEMPLATES).map(|path| object.at(*path)).chain(of_workers);
-            let named = references.flatten().map(|reference| (text(reference, "kind"), text(reference, "name")));
-            let classes =
-                ["spec.topology.class", "spec.topology.classRef.name"].map(|path| ("ClusterClass", text(object, path)));
-            for key in named.chain(classes).filter(|(_, name)| !name.is_empty()).collect::<HashSet<_>>() {
+            for key in references(object) {
                 links.referrers.entry(key).or_default().push(object);
             }
             if text(object, "kind") == "Cluster" {

@@ -12,8 +12,9 @@ use kubewright_yaml::{Document, Node, Value};
 pub(crate) use self::convert::FROM_CLUSTER;
 pub(crate) use self::fields::REFUSED;
 pub(super) use self::fields::reword;
+pub(crate) use self::links::references;
 use self::links::{Links, Use};
-use super::{Unit, characters, text};
+use super::{Doubt, Unit, characters, marks, text};
 use crate::{ClusterApi, Command, MachineRole, Origin};
 
 /// The kinds that hold a kubeadm config: their group, and where in them the config is.
@@ -49,21 +50,62 @@ impl Api {
 }
 
 /// One unit for each object and each cluster or version that uses it.
-pub(super) fn units(documents: &[Document], findings: &mut Vec<Finding>) -> Vec<Unit> {
-    let links = Links::new(documents);
+///
+/// `borrowed` objects are of other files. They give their links, and are checked where they stand.
+pub(super) fn units(documents: &[Document], borrowed: &[Document], findings: &mut Vec<Finding>) -> Vec<Unit> {
+    let links = Links::new(documents.iter().chain(borrowed).map(|document| &document.root));
     let mut units = Vec::new();
     for document in documents {
         let object = &document.root;
         let Some((_, group, path)) = HOLDERS.iter().find(|(kind, ..)| *kind == text(object, "kind")) else { continue };
         let Some(api) = api_of(object, group, findings) else { continue };
+        let (start, uses) = (findings.len(), links.uses(object));
+        let doubt = if is_patch(object, &uses) { Doubt::FRAGMENT } else { Doubt::NONE };
         findings.extend(duplicate_keys(document));
         let nothing = Node { value: Value::Null, span: object.closest("kind").0.span.clone() };
         let spec = object.at(*path).unwrap_or(&nothing);
         characters::find(spec, findings);
         fields::check_spec(object, path, findings);
-        units.extend(links.uses(object).into_iter().map(|used| unit(object, spec, api, used, findings)));
+        for used in uses {
+            let mut unit = unit(object, spec, api, used, findings);
+            unit.doubt(doubt);
+            units.push(unit);
+        }
+        doubt.temper(findings, start);
     }
     units
+}
+
+/// Whether an object holds a kubeadm config.
+pub(crate) fn holds_config(object: &Node) -> bool {
+    HOLDERS
+        .iter()
+        .any(|(kind, group, _)| text(object, "kind") == *kind && text(object, "apiVersion").starts_with(group))
+}
+
+/// Whether an object holds a kubeadm config, or may lead to one that does.
+pub(crate) fn is_linkable(object: &Node) -> bool {
+    holds_config(object) || text(object, "apiVersion").starts_with("cluster.x-k8s.io/")
+}
+
+/// Whether an object shows, by itself, that it is a patch for another.
+fn is_patch(object: &Node, uses: &[Use<'_>]) -> bool {
+    let has = |key| object.at("spec").and_then(|spec| spec.get(key)).is_some();
+    let file = object.span.file();
+    let is_named_so = marks::says_patch(kubewright_render::paths::file_name(file)) || marks::in_patches_folder(file);
+    let lacks_what_all_have = match text(object, "kind") {
+        // The management cluster refuses a control plane that lacks either.
+        "KubeadmControlPlane" => {
+            !has("version") && object.at("metadata.name").is_some() || is_named_so && !has("machineTemplate")
+        }
+        _ => is_named_so && uses.iter().all(|used| used.version.is_none() && !used.patched),
+    };
+    lacks_what_all_have || has_directive(object)
+}
+
+fn has_directive(node: &Node) -> bool {
+    let mut children = node.items().iter().chain(node.entries().iter().map(|entry| &entry.value));
+    node.get("$patch").is_some() || children.any(has_directive)
 }
 
 fn api_of(object: &Node, group: &str, findings: &mut Vec<Finding>) -> Option<Api> {

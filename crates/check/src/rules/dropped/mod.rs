@@ -21,6 +21,7 @@ mod shared_document_ignored;
 mod unknown_phase;
 
 use crate::Rule;
+use crate::silence::faults;
 
 pub(super) const RULES: &[Rule] = &[
     reading::YAML_SYNTAX,
@@ -48,4 +49,6 @@ pub(super) const RULES: &[Rule] = &[
     field_too_new::RULE,
     node_cannot_register::RULE,
     refused_later::RULE,
+    faults::BAD_SUPPRESSION,
+    faults::UNUSED_SUPPRESSION,
 ];

@@ -1,4 +1,4 @@
-use kubewright_finding::Finding;
+use kubewright_finding::{Finding, Span};
 
 use crate::{Evidence, OnNode, Rule, Subject};
 
@@ -36,6 +36,20 @@ pub(crate) fn refusal(subject: &Subject<'_>) -> Option<Finding> {
             .label("this cluster was not checked")
             .help("mount folders, not single files"),
     )
+}
+
+/// The refusal of the configs that a file carries in strings, from this one on.
+pub(crate) fn carried(span: Span, most: usize) -> Finding {
+    Finding::error(RULE.name, span, format!("the configs in this file's strings hold more than {most} values"))
+        .label("from here on they were not checked")
+        .help("split the file")
+}
+
+/// The refusal of a kustomization.
+pub(crate) fn build(span: Span, most: usize) -> Finding {
+    Finding::error(RULE.name, span, format!("this build takes in more than {most} folders and objects"))
+        .label("it was not checked")
+        .help("check the folders below it one by one")
 }
 
 /// Keeps the worst of a file's findings, and says that there were more.

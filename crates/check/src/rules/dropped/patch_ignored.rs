@@ -39,7 +39,8 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         let Ok(patches) = Patches::read(subject.disk(), folder.text, &folder.span(), subject.release) else { continue };
         findings.extend(idle(&patches, &folder.span(), subject.release, &|text| subject.is_unknown(text)));
     }
-    findings.extend(subject.cluster_api().into_iter().flat_map(|object| unnamed(subject, object)));
+    let whole = subject.cluster_api().filter(|_| !subject.context.is_fragment);
+    findings.extend(whole.into_iter().flat_map(|object| unnamed(subject, object)));
 }
 
 /// The findings of `patch-ignored` for a folder that no config names, such as that of `apply --patches`.

@@ -36,7 +36,14 @@ pub fn kubelet_field(release: Release, flag: &str) -> Option<(&'static str, Sche
     }
     let root = release.schema(Kind::Kubelet.api_version(ApiVersion::V1Beta4), Kind::Kubelet.name())?;
     let plain = flag.replace(['-', '_'], "");
-    let by_name = || root.fields().map(|field| field.name).find(|name| name.eq_ignore_ascii_case(&plain));
+    // Most are the flag in camel case, which spares reading every field.
+    let mut words = flag.split(['-', '_']);
+    let first = words.next().unwrap_or_default().to_owned();
+    let camel = words
+        .filter_map(|word| word.split_at_checked(1))
+        .fold(first, |all, (start, rest)| all + &start.to_uppercase() + rest);
+    let by_letters = || root.fields().find(|field| field.name.eq_ignore_ascii_case(&plain));
+    let by_name = || root.field(&camel).or_else(by_letters).map(|field| field.name);
     let path = RENAMED.iter().find(|(name, _)| *name == flag).map(|(_, path)| *path).or_else(by_name)?;
     Some((path, path.split('.').try_fold(root, |schema, name| Some(schema.field(name)?.schema))?))
 }

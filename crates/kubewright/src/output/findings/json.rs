@@ -3,11 +3,27 @@
 use kubewright_finding::{Finding, Span};
 use serde::Serialize;
 
-use super::redact;
+use super::{Summary, redact};
 
 #[derive(Serialize)]
 struct Report<'a> {
     findings: Vec<Item<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<Counts<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Counts<'a> {
+    files: usize,
+    repairs: usize,
+    repairable: usize,
+    silenced: usize,
+    other_documents: usize,
+    other_files: usize,
+    excluded: usize,
+    placeholders: Vec<Position<'a>>,
+    fragments: Vec<Position<'a>>,
 }
 
 #[derive(Serialize)]
@@ -22,14 +38,31 @@ struct Item<'a> {
 
 #[derive(Serialize)]
 struct Place<'a> {
-    file: &'a str,
-    line: usize,
-    column: usize,
+    #[serde(flatten)]
+    position: Position<'a>,
     message: String,
 }
 
-pub(super) fn report(findings: &[Finding]) -> String {
-    let report = Report { findings: findings.iter().map(item).collect() };
+#[derive(Serialize)]
+struct Position<'a> {
+    file: &'a str,
+    line: usize,
+    column: usize,
+}
+
+pub(super) fn report(findings: &[Finding], summary: Option<&Summary>) -> String {
+    let summary = summary.map(|summary| Counts {
+        files: summary.files,
+        repairs: summary.repairs,
+        repairable: findings.iter().filter(|finding| !finding.fix.is_empty()).count(),
+        silenced: summary.passed_over.silenced,
+        other_documents: summary.passed_over.documents,
+        other_files: summary.other_files,
+        excluded: summary.excluded,
+        placeholders: summary.passed_over.placeholders.iter().map(position).collect(),
+        fragments: summary.passed_over.fragments.iter().map(position).collect(),
+    });
+    let report = Report { findings: findings.iter().map(item).collect(), summary };
     // Only strings and numbers go in, so this cannot fail.
     serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"
 }
@@ -45,5 +78,9 @@ fn item(finding: &Finding) -> Item<'_> {
 }
 
 fn place<'a>(span: &'a Span, message: &str) -> Place<'a> {
-    Place { file: span.file(), line: span.line(), column: span.column(), message: redact::message(message) }
+    Place { position: position(span), message: redact::message(message) }
+}
+
+fn position(span: &Span) -> Position<'_> {
+    Position { file: span.file(), line: span.line(), column: span.column() }
 }

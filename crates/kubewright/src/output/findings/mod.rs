@@ -4,11 +4,13 @@ mod github;
 mod human;
 mod json;
 mod sarif;
+mod summary;
 
 use kubewright_finding::Finding;
 
 use super::redact;
 use human::human;
+pub use summary::Summary;
 
 /// How a report is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -24,16 +26,29 @@ pub enum Format {
 }
 
 impl Format {
-    /// The whole report.
+    /// The whole report of `check`. SARIF and annotations have no place for its summary.
+    pub fn summarised(self, findings: &[Finding], summary: &Summary) -> String {
+        match self {
+            Self::Human => self.report(findings) + &summary.text(findings),
+            Self::Json => json::report(&redacted(findings), Some(summary)),
+            Self::Sarif | Self::Github => self.report(findings),
+        }
+    }
+
+    /// The findings alone.
     pub fn report(self, findings: &[Finding]) -> String {
-        let findings = &Vec::from_iter(findings.iter().map(redact::finding));
+        let findings = &redacted(findings);
         match self {
             Self::Human => findings.iter().map(human).collect(),
-            Self::Json => json::report(findings),
+            Self::Json => json::report(findings, None),
             Self::Sarif => sarif::report(findings),
             Self::Github => findings.iter().map(github::annotation).collect(),
         }
     }
+}
+
+fn redacted(findings: &[Finding]) -> Vec<Finding> {
+    findings.iter().map(redact::finding).collect()
 }
 
 /// The cause, the effect and the way out, for formats that have one field for all three.
