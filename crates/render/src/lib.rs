@@ -22,6 +22,7 @@ pub use command_line::flags_in;
 pub use disk::{Disk, Entry, UnknownDisk, resolve};
 pub use kubeconfigs::KubeconfigSpec;
 pub use kubelet::{kubelet_flags_file, parse_kubelet_flags_file};
+pub use kubewright_pki::{Certificate, PrivateKey};
 pub use mounts::{
     AddedMount, ETCD_MOUNTS_PATCH, Mount, Mounts, Need, PATH_NEEDS_FOLDER, PodView, Referrer, Sight, exec_command,
     folder_advice, is_added_volume, volume_name,

@@ -24,6 +24,7 @@ pub(super) const ORDER: [Component; 7] = [
 const UNTIL: &str = r#"
 marker=$1; shift
 cd /lab-files
+unset KUBECONFIG
 exec 3< <(ulimit -d 4000000; exec "$@" 2>&1)
 pid=$!
 timeout 60 sed -E "\#$marker#q9" <&3

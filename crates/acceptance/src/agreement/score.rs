@@ -10,10 +10,8 @@ use kubewright_lab::{Machine, Release};
 use super::{Dialect, Error, Mutator, Setting, Verdict, errors, verdicts};
 
 const RELEASE: Release = Release::NEWEST;
-/// A label that holds one of these says that kubeadm will not go on.
-const STOPS_KUBEADM: [&str; 3] = ["kubeadm refuses", "kubeadm cannot read", "the command will fail"];
-/// A label that holds one of these says that a component will not start.
-const STOPS_COMPONENT: [&str; 2] = ["exit", "never starts"];
+/// The judge runs in no container, so it sees every file.
+const UNJUDGED_RULE: &str = "path-not-mounted";
 
 #[derive(Clone, Copy, Default)]
 struct Counts {
@@ -70,7 +68,7 @@ impl Score {
 
     fn add(&mut self, machine: &Machine, change: &str, setting: &Setting, verdict: Verdict) -> Result<()> {
         let component = setting.component;
-        let found = errors(machine, RELEASE, setting, Dialect::Newest)?;
+        let found = judged_errors(machine, setting, Dialect::Newest)?;
         let counts = self.counts.entry(component).or_default();
         let mut remark = |what: &str, why: &str| self.remarks.push(format!("{what}: {component} {change}\n    {why}"));
         match verdict {
@@ -81,12 +79,12 @@ impl Score {
             Verdict::Refused(reason) => {
                 counts.refused += 1;
                 counts.found += 1;
-                counts.foreseen += usize::from(found.iter().any(|error| is_fatal(error, component)));
+                counts.foreseen += usize::from(found.iter().any(|error| is_fatal(error, setting)));
                 for dialect in
                     [Dialect::V1Beta3, Dialect::ClusterApi].into_iter().filter(|_| !setting.has_own_document())
                 {
                     self.dialects.0 += 1;
-                    match errors(machine, RELEASE, setting, dialect)?.is_empty() {
+                    match judged_errors(machine, setting, dialect)?.is_empty() {
                         true => remark(&format!("missed in {dialect:?}"), &reason),
                         false => self.dialects.1 += 1,
                     }
@@ -94,7 +92,7 @@ impl Score {
             }
             Verdict::Accepted => {
                 counts.accepted += 1;
-                let fatal = found.iter().find(|error| is_fatal(error, component));
+                let fatal = found.iter().find(|error| is_fatal(error, setting));
                 counts.called_fatal += usize::from(fatal.is_some());
                 if let Some(error) = fatal.or(found.first()) {
                     let why = format!("{}: {}: {}", error.rule, error.message, error.label);
@@ -121,12 +119,25 @@ impl Score {
     }
 }
 
-/// Whether an error says that kubeadm, or the component that was tried, will not get started.
-fn is_fatal(error: &Error, tried: Component) -> bool {
-    let label = &error.label;
-    let is_about_another = Component::ALL.iter().any(|other| *other != tried && label.starts_with(other.name()));
-    STOPS_KUBEADM.iter().any(|words| label.contains(words))
-        || (tried != Component::Kubeadm && !is_about_another && STOPS_COMPONENT.iter().any(|it| label.contains(it)))
+fn judged_errors(machine: &Machine, setting: &Setting, dialect: Dialect) -> Result<Vec<Error>> {
+    let mut found = errors(machine, RELEASE, setting, dialect)?;
+    found.retain(|error| error.rule != UNJUDGED_RULE);
+    Ok(found)
+}
+
+/// Whether an error says that what was run on the setting will not get started.
+fn is_fatal(error: &Error, setting: &Setting) -> bool {
+    let says = |words: &str| error.label.contains(words);
+    let is_about_another =
+        Component::ALL.iter().any(|it| *it != setting.component && error.label.starts_with(it.name()));
+    says("kubeadm refuses")
+        || says("kubeadm cannot read")
+        || match setting.component {
+            // Of kubeadm's commands, only `init` is run.
+            Component::Kubeadm => says("the command will fail") && !setting.beside.is_null(),
+            Component::ApiServer if says("the API server never starts") => true,
+            _ => says("exit") && !is_about_another,
+        }
 }
 
 impl fmt::Display for Score {

@@ -154,7 +154,9 @@ impl<'a> FlagSet<'a> {
         let flag = |(index, arg): (usize, &'a Arg)| {
             let item = list.and_then(|list| list.items().get(index));
             let place = |key| item.map_or_else(|| doc.span(field), |item| item.get(key).unwrap_or(item).span.clone());
-            let (name, value, name_span, value_span) = (&arg.name, &arg.value, place("name"), place("value"));
+            let (name, value, name_span, value_span) = (&arg.name, arg.value.as_str(), place("name"), place("value"));
+            // systemd splits the kubelet's flags at spaces, so one at the end never reaches it.
+            let value = if component == Component::Kubelet { value.trim_end() } else { value };
             UserFlag {
                 component,
                 name,

@@ -81,10 +81,14 @@ pub(super) fn can_refer(content: &str) -> bool {
 
 /// The paths that the component will open after it has read `root` from its path `file`.
 pub(super) fn references(content: &str, file: &str, root: &Node, plugin_runs: &dyn Fn(&str) -> bool) -> Vec<Reference> {
-    let is_used = |list: &str, item: &Node| match (content, list) {
+    let is_used = |field: &str, list: &str, item: &Node| match (content, list) {
         (KUBECONFIG, "clusters") => is_current(root, "cluster", item),
         (KUBECONFIG, "users") => is_current(root, "user", item),
         (ADMISSION, "plugins") => item.get("name").and_then(Node::as_str).is_some_and(plugin_runs),
+        (_, "egressSelections") if field.contains(".tcp.") => {
+            item.at("connection.proxyProtocol").and_then(Node::as_str) != Some("GRPC")
+        }
+        ("KubeSchedulerConfiguration", "extenders") => uses_tls(item),
         _ => true,
     };
     let mut found = Vec::new();
@@ -92,7 +96,7 @@ pub(super) fn references(content: &str, file: &str, root: &Node, plugin_runs: &d
         let (mut nodes, mut list) = (vec![root], "");
         for step in field.split('.') {
             nodes = match step {
-                "*" => nodes.into_iter().flat_map(Node::items).filter(|item| is_used(list, item)).collect(),
+                "*" => nodes.into_iter().flat_map(Node::items).filter(|item| is_used(field, list, item)).collect(),
                 // A plugin's inline configuration beats its file.
                 "path" => nodes.into_iter().filter(|n| !has(n, "configuration")).filter_map(|n| n.get(step)).collect(),
                 _ => nodes.into_iter().filter_map(|node| node.get(step)).collect(),
@@ -110,6 +114,15 @@ pub(super) fn references(content: &str, file: &str, root: &Node, plugin_runs: &d
 pub fn exec_command(kubeconfig: &Node) -> Option<&Node> {
     let mut current = kubeconfig.get("users")?.items().iter().filter(|user| is_current(kubeconfig, "user", user));
     current.find_map(|user| user.at("user.exec.command"))
+}
+
+/// Whether the scheduler opens an extender's TLS files. Half a key pair alone does not make it.
+fn uses_tls(extender: &Node) -> bool {
+    let is_set = |path: &str| extender.at(path).is_some_and(|value| !value.is_null() && value.to_json() != false);
+    let in_tls = |keys: &[&str]| keys.iter().any(|key| is_set(&format!("tlsConfig.{key}")));
+    is_set("enableHTTPS")
+        || in_tls(&["caFile", "caData", "insecure", "serverName"])
+        || (in_tls(&["certFile", "certData"]) && in_tls(&["keyFile", "keyData"]))
 }
 
 fn has(node: &Node, key: &str) -> bool {

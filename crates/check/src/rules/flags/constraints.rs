@@ -1,7 +1,7 @@
 //! What each flag takes beyond its type, as the components validate it.
 
 use kubewright_catalog::Component::{self, ApiServer, ControllerManager, Etcd, Kubelet, Scheduler};
-use kubewright_config::net::{parse_cidrs, parse_ip, split_host_port};
+use kubewright_config::net::{parse_cidrs, split_host_port};
 
 use self::Wants::{Each, EachOf, Form, Number, OneOf};
 use crate::rules::refusal::{ALWAYS, Releases, TRIED, forms, since};
@@ -57,15 +57,15 @@ pub(super) const CONSTRAINTS: &[Constraint] = &[
     (KUBERNETES, "logging-format", TRIED, "", FILLED),
     (PODS, "tls-min-version", ALWAYS, "", OneOf(forms::TLS_VERSIONS)),
     (PODS, "logging-format", ALWAYS, "", OneOf(forms::LOG_FORMATS)),
-    (PODS, "v", since(23), "", NOT_NEGATIVE),
+    (KUBERNETES, "v", since(23), "", NOT_NEGATIVE),
     (PODS, "bind-address", 0..=33, "", Form(|text| !text.is_empty(), "an IP address")),
     (PODS, "requestheader-username-headers requestheader-group-headers requestheader-extra-headers-prefix requestheader-allowed-names requestheader-uid-headers", TRIED, "", Each(|name| !name.trim().is_empty(), "a list with no empty entry")),
     (PODS, "requestheader-uid-headers", ALWAYS, "", Form(|list| list.is_empty() || list.split(',').any(|name| name.eq_ignore_ascii_case("x-remote-uid")), "a list that holds X-Remote-Uid")),
     (PODS, "allow-metric-labels", TRIED, "", Form(is_label_allowance, "METRIC,LABEL=VALUE")),
 
     (API, "secure-port", ALWAYS, "", Number(1.0, 65535.0, "a port from 1 to 65535")),
+    (API, "admission-control oidc-required-claim", TRIED, "", FILLED),
     (API, "kubernetes-service-node-port", TRIED, "", PORT),
-    (API, "advertise-address", since(33), "", Form(is_endpoint_address, "an address that is not loopback or link-local")),
     (API, "authorization-mode", since(30), "", EachOf(forms::AUTHORIZERS)),
     (API, "authorization-webhook-version", ALWAYS, "authorization-webhook-config-file", OneOf(&["v1", "v1beta1"])),
     (API, "authorization-webhook-version", TRIED, "authorization-webhook-config-file", FILLED),
@@ -123,21 +123,20 @@ pub(super) const CONSTRAINTS: &[Constraint] = &[
     (SCHEDULER, "kube-api-burst", ALWAYS, "!config", NOT_NEGATIVE),
     (SCHEDULER, "kube-api-burst", TRIED, "!config !kube-api-qps", POSITIVE),
     (SCHEDULER, "kubeconfig", TRIED, "!config !master", FILLED),
-    (SCHEDULER, "leader-elect-resource-name leader-elect-resource-namespace", TRIED, ELECTS, FILLED),
     (SCHEDULER, "write-config-to", ALWAYS, "", Form(str::is_empty, "left out: the scheduler only writes that file, and ends")),
 
     (MANAGER, "kube-api-burst", TRIED, "!kube-api-qps", POSITIVE),
     (MANAGER, "kubeconfig", TRIED, "!master", FILLED),
     (MANAGER, "concurrent-job-syncs concurrent-statefulset-syncs concurrent-horizontal-pod-autoscaler-syncs", ALWAYS, "", POSITIVE),
-    (MANAGER, "concurrent-cron-job-syncs concurrent-daemonset-syncs concurrent-ephemeralvolume-syncs concurrent-validating-admission-policy-status-syncs", TRIED, "", POSITIVE),
+    (MANAGER, "concurrent-cron-job-syncs concurrent-daemonset-syncs concurrent-ephemeralvolume-syncs", TRIED, "", POSITIVE),
     (MANAGER, "concurrent-service-endpoint-syncs", ALWAYS, "", Number(1.0, 50.0, "from 1 to 50")),
     (MANAGER, "mirroring-concurrent-service-endpoint-syncs", TRIED, "", Number(1.0, 50.0, "from 1 to 50")),
     (MANAGER, "max-endpoints-per-slice", ALWAYS, "", Number(1.0, 1000.0, "from 1 to 1000")),
     (MANAGER, "mirroring-max-endpoints-per-subset", TRIED, "", Number(1.0, 1000.0, "from 1 to 1000")),
     (MANAGER, "attach-detach-reconcile-sync-period", TRIED, "runs:attach", Number(1.0, f64::MAX, "1s or more")),
     (MANAGER, "legacy-service-account-token-clean-up-period", TRIED, "runs:legacy", POSITIVE),
-    (MANAGER, "node-monitor-period", TRIED, "runs:nodelifecycle", NOT_NEGATIVE),
-    (MANAGER, "cidr-allocator-type", TRIED, "allocate-node-cidrs runs:ipam allocate-node-cidrs?=true", Form(|name| ["RangeAllocator", "CloudAllocator", "IPAMFromCluster", "IPAMFromCloud"].contains(&name), "RangeAllocator")),
+    // CloudAllocator has a rule of its own.
+    (MANAGER, "cidr-allocator-type", since(32), "", Form(|name| ["", "RangeAllocator", "CloudAllocator"].contains(&name), "RangeAllocator")),
     (MANAGER, "cluster-cidr", TRIED, "allocate-node-cidrs runs:ipam allocate-node-cidrs?=true", Form(|text| !text.is_empty() && forms::is_dual_stack_at_most(text.trim()), "one CIDR, or one of each family")),
 
     // In KubeletConfiguration a zero or an empty string gets the default. A flag comes after that.
@@ -146,6 +145,9 @@ pub(super) const CONSTRAINTS: &[Constraint] = &[
     (KUBELET, "authorization-mode container-log-max-size container-runtime-endpoint cpu-manager-policy hairpin-mode", TRIED, "", FILLED),
     (KUBELET, "memory-manager-policy root-dir topology-manager-policy topology-manager-scope", TRIED, "", FILLED),
     (KUBELET, "container-runtime-endpoint", TRIED, "", Form(forms::is_cri_endpoint, "a socket such as unix:///run/containerd/containerd.sock")),
+    (KUBELET, "help", TRIED, "", Form(|_| false, PRINTS_AND_ENDS)),
+    (KUBELET, "kubeconfig cpu-manager-policy-options", TRIED, "", FILLED),
+    (KUBELET, "register-with-taints", TRIED, "", Each(|taint| taint.contains(':'), "taints such as key=value:NoSchedule")),
     (KUBELET, "minimum-container-ttl-duration", TRIED, "", NOT_NEGATIVE),
 
     (ETCD, "version", ALWAYS, "", Form(|text| forms::boolean(text) != Some(true), PRINTS_AND_ENDS)),
@@ -163,7 +165,7 @@ pub(super) const CONSTRAINTS: &[Constraint] = &[
     (ETCD, "log-outputs", ALWAYS, "", Form(|list| !list.split(',').any(|one| one == "default") || list.split(',').all(|one| one == "default"), "`default` alone, or a list without it")),
     (ETCD, "logger", ALWAYS, "", OneOf(&["zap"])),
     (ETCD, "initial-cluster-state discovery-fallback proxy v2-deprecation logger name", ALWAYS, "", FILLED),
-    (ETCD, "advertise-client-urls initial-advertise-peer-urls listen-client-urls listen-peer-urls cors log-outputs", ALWAYS, "", FILLED),
+    (ETCD, "cipher-suites cors log-outputs", ALWAYS, "", FILLED),
     (ETCD, "cors", ALWAYS, "", Form(|list| list == "*" || list.split(',').all(is_etcd_url), "`*`, or URLs with a port and no path")),
     (ETCD, "tls-min-version tls-max-version", ALWAYS, "", OneOf(&["TLS1.2", "TLS1.3"])),
     (ETCD, "auth-token", ALWAYS, "", Form(is_token_provider, "simple, or jwt with its options")),
@@ -179,10 +181,6 @@ fn is_label_allowance(text: &str) -> bool {
         Some((key, _)) => key.split_once(',').is_some_and(|(metric, label)| is_name(metric) && is_name(label)),
         None => false,
     }
-}
-
-fn is_endpoint_address(text: &str) -> bool {
-    parse_ip(text).is_none_or(|address| !address.is_loopback())
 }
 
 fn is_issuer(text: &str) -> bool {

@@ -1,4 +1,5 @@
 use kubewright_catalog::Component;
+use kubewright_config::shape::quantity;
 use kubewright_finding::{Finding, Span};
 
 use crate::certainty::as_tried;
@@ -57,11 +58,12 @@ const GATED: &[(&str, &str)] = &[
 ];
 
 /// Flags that name a certificate and its key, less the endings that tell the two apart.
-const KEY_PAIRS: [(Component, &str); 10] = [
+const KEY_PAIRS: [(Component, &str); 11] = [
     (Component::ApiServer, "tls-"),
     (Component::ControllerManager, "tls-"),
     (Component::Scheduler, "tls-"),
-    (Component::ControllerManager, "cluster-signing-"),
+    (Component::Etcd, ""),
+    (Component::Etcd, "peer-"),
     (Component::ControllerManager, "cluster-signing-kube-apiserver-client-"),
     (Component::ControllerManager, "cluster-signing-kubelet-client-"),
     (Component::ControllerManager, "cluster-signing-kubelet-serving-"),
@@ -116,7 +118,7 @@ fn lacks(process: Process<'_>, given: &str, needed: &str) -> Option<Finding> {
 fn gated(process: Process<'_>, name: &str, gate: &str) -> Option<Finding> {
     // The kubelet's flags for logs are judged with the fields that they stand for.
     let is_its_format = process.component == Component::Kubelet && name.starts_with("logging-");
-    let is_zero = process.get(name).is_some_and(|flag| flag.value == "0");
+    let is_zero = process.get(name).is_some_and(|flag| quantity(flag.value) == Some(0.0));
     let span = place(process, name).filter(|_| !is_its_format && !is_zero && process.gate_is_off(gate))?;
     let finding = Finding::error(RULE.name, span, format!("{name} needs the feature gate {gate}, which is off"));
     Some(finding.help(format!("add {gate}=true to the component's feature-gates")))

@@ -104,8 +104,10 @@ fn versions(process: Process<'_>) -> impl Iterator<Item = Finding> {
     })
 }
 
-/// The release in a value such as `kube=v1.33.0`.
+/// The release in a value such as `kube=v1.33.0`. What follows the numbers is passed over, unless it is a second entry.
 fn emulated(value: &str) -> &str {
     let version = value.trim().trim_start_matches("kube=").trim_start_matches('v');
-    version.strip_suffix(".0").unwrap_or(version)
+    let numbers = version.split(|c: char| !c.is_ascii_digit() && !".,".contains(c)).next().unwrap_or(version);
+    let numbers = numbers.trim_end_matches('.');
+    numbers.strip_suffix(".0").unwrap_or(numbers)
 }

@@ -2,6 +2,7 @@ use kubewright_catalog::Component;
 use kubewright_config::Kind;
 use kubewright_config::net::{parse_cidr, parse_ip, split_host_port};
 use kubewright_finding::Finding;
+use kubewright_render::objects::Addon;
 
 use crate::rules::refusal::{Field, Inspection, TRIED, forms, shared, since};
 use crate::{Evidence, OnNode, Rule, Subject};
@@ -19,6 +20,8 @@ Use the value that the finding gives. `--fix` mends case.",
     check: Some(check),
 };
 
+const KUBECONFIG: &str = "/var/lib/kube-proxy/kubeconfig.conf";
+
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let Some(config) = subject.documents.written(Kind::KubeProxy) else { return };
     let inspection = Inspection::new(subject, Component::KubeProxy, None);
@@ -26,6 +29,10 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     mode(&root);
     addresses(&root);
     local_traffic(&root);
+    if subject.documents.cluster.is_some() && subject.skips(Addon::KubeProxy).is_none() && root.is_at(TRIED) {
+        let wanted = format!("{KUBECONFIG}, the only one in kubeadm's DaemonSet");
+        root.get("clientConnection.kubeconfig").form(|path| path == KUBECONFIG, &wanted);
+    }
     root.get("oomScoreAdj").within(-1000.0..=1000.0, "from -1000 to 1000");
     shared::logging(&root);
     shared::hidden_metrics(&root);

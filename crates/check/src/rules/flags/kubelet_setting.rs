@@ -159,7 +159,7 @@ fn taint(taint: &Field<'_>) {
 }
 
 fn is_namespaced(pattern: &str) -> bool {
-    const NAMES: [&str; 12] = [
+    const NAMES: [&str; 11] = [
         "kernel.domainname",
         "kernel.sem",
         "kernel.msg",
@@ -171,7 +171,6 @@ fn is_namespaced(pattern: &str) -> bool {
         "kernel.shmall",
         "kernel.shmmax",
         "kernel.shmmni",
-        "kernel.hostname",
     ];
     let name = pattern.strip_suffix('*').unwrap_or(pattern).replace('/', ".");
     let is_plain =

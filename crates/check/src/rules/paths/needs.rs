@@ -1,5 +1,6 @@
 //! What the rules about a Pod's paths share: where to place a finding, and how to add a volume.
 
+use kubewright_catalog::{PathRole, boolean};
 use kubewright_finding::{Finding, Severity};
 use kubewright_render::{Mounts, Need, Sight, paths};
 use kubewright_yaml::{Node, Value, edit};
@@ -29,6 +30,20 @@ fn mounts_are_known(subject: &Subject<'_>, pod: &StaticPod) -> bool {
     let is_unknown = |node: &Node| node.value == Value::Unknown;
     !parts.any(|part| is_unknown(part) || part.get("mountPath").is_some_and(is_unknown))
         && !pod.view.mounts.iter().any(|mount| subject.is_unknown(&mount.mount_path))
+}
+
+/// What comes of an input that cannot be read. Most are opened at start.
+pub(super) fn effect(pod: &StaticPod, need: &Need) -> &'static str {
+    match need.flag.as_str() {
+        _ if need.role == PathRole::Socket => "it cannot connect",
+        "allow-metric-labels-manifest" => "no label is limited",
+        "client-crl-file" | "peer-crl-file" => "it turns down every connection",
+        "audit-webhook-config-file" if pod.view.flag("audit-policy-file").is_none() => "no audit policy can be added",
+        "leader-migration-config" if pod.view.flag("enable-leader-migration").and_then(boolean) != Some(true) => {
+            "leader migration cannot be enabled"
+        }
+        _ => "it will exit at start",
+    }
 }
 
 /// A finding at the flag that leads to `need`, pointing on to the files that lie between.

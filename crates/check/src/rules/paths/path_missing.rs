@@ -2,7 +2,7 @@ use kubewright_catalog::{Component, PathRole};
 use kubewright_finding::{Finding, Severity, Span, nearest};
 use kubewright_render::{Entry, paths, resolve};
 
-use super::needs::{finding, user_needs};
+use super::needs::{effect, finding, user_needs};
 use crate::rules::refusal::kubelet_field;
 use crate::{Command, Evidence, OnNode, Rule, Subject};
 
@@ -21,9 +21,10 @@ present. A socket may appear later, so its absence is a warning. `check` looks a
 };
 
 /// The kubelet's flags whose file it cannot work without. Others are optional, or it writes them itself.
-const KUBELET_FLAGS: [&str; 6] = [
+const KUBELET_FLAGS: [&str; 7] = [
     "client-ca-file",
     "config",
+    "config-dir",
     "image-credential-provider-config",
     "resolv-conf",
     "tls-cert-file",
@@ -33,7 +34,7 @@ const KUBELET_FLAGS: [&str; 6] = [
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     // A joining control plane can download the files of an external etcd.
     let may_download = subject.serves(Command::Join) && !subject.serves(Command::Init);
-    for (_, need) in user_needs(subject).filter(|(_, need)| !need.role.is_output()) {
+    for (pod, need) in user_needs(subject).filter(|(_, need)| !need.role.is_output()) {
         let Some(host_path) = need.sight.host_path().filter(|_| !(may_download && need.flag.starts_with("etcd-")))
         else {
             continue;
@@ -46,12 +47,13 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
                 .label("the component is not ready until something listens there")
                 .help("start the program that serves it"),
             _ => finding(subject, RULE.name, Severity::Error, need, message)
-                .label("it will exit at start")
+                .label(effect(pod, need))
                 .help(advice(subject, host_path)),
         });
     }
     for (path, span) in kubelet_inputs(subject) {
-        if let Some(fault) = fault(subject, path, PathRole::InputFile) {
+        let is_folder = subject.flag(Component::Kubelet, "config-dir").is_some_and(|flag| flag.value == path);
+        if let Some(fault) = fault(subject, path, if is_folder { PathRole::InputDir } else { PathRole::InputFile }) {
             let found = Finding::error(RULE.name, span, format!("{path} {fault}; the kubelet needs it"));
             findings.push(found.label("the kubelet will run no Pod").help(advice(subject, path)));
         }

@@ -1,9 +1,8 @@
 use std::cell::LazyCell;
 
-use kubewright_catalog::PathRole;
 use kubewright_finding::{Finding, Severity};
 
-use super::needs::{advise_mount, finding, planned_mounts, unmounted};
+use super::needs::{advise_mount, effect, finding, planned_mounts, unmounted};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -32,9 +31,8 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         if !need.via.is_empty() {
             message += &format!(", named by {}", need.named_by());
         }
-        let effect = if need.role == PathRole::Socket { "it cannot connect" } else { "it will exit at start" };
         let found = finding(subject, RULE.name, Severity::Error, need, message)
-            .label(format!("outside every volume of the pod, so {effect}"));
+            .label(format!("outside every volume of the pod, so {}", effect(pod, need)));
         findings.push(match pod.view.path_for(path).filter(|_| path == need.path) {
             Some(inside) => {
                 let mut flags = subject.flags_named(need.component, &need.flag).filter(|_| need.via.is_empty());

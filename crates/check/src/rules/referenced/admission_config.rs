@@ -184,7 +184,9 @@ fn image_policy(root: &Field<'_>) {
         return root
             .ignore("has no `imagePolicy`, so the plugin has no webhook to ask", "put the settings under that key");
     };
-    if root.is_at(TRIED) && !policy.entries().iter().any(|(key, _)| key.eq_ignore_ascii_case("kubeConfigFile")) {
+    if root.is_at(TRIED)
+        && !policy.entries().iter().any(|(key, value)| key.eq_ignore_ascii_case("kubeConfigFile") && value.is_filled())
+    {
         policy.get("kubeConfigFile").required();
     }
     if policy.get("defaultAllow").is_set() && ![true, false].iter().any(|it| policy.get("defaultAllow").is(*it)) {

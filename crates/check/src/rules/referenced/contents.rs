@@ -1,5 +1,7 @@
 //! Whether a file that is not YAML holds what its reader expects. No answer quotes the file.
 
+use kubewright_render::{Certificate, PrivateKey};
+
 /// What a component reads a file as.
 #[derive(Clone, Copy)]
 pub(super) enum Holds {
@@ -13,6 +15,8 @@ pub(super) enum Holds {
     AbacPolicy,
     /// A document that has this word.
     Document(&'static str),
+    /// A YAML map, or nothing.
+    Settings,
 }
 
 impl Holds {
@@ -39,9 +43,29 @@ impl Holds {
                 .filter(|line| !line.trim_start().starts_with('#'))
                 .any(|line| !serde_json::from_str::<serde_json::Value>(line).is_ok_and(|policy| policy.is_object()))
                 .then_some("has a line that is not one whole JSON object"),
+            Self::Settings => lines
+                .any(|line| !line.starts_with(['#', '-']))
+                .then_some("holds no settings")
+                .filter(|_| !text.contains(':')),
             Self::Document(word) => {
                 (!text.contains(word)).then_some("holds no document of the kind that is read there")
             }
         }
     }
+}
+
+/// Whether the first certificate is known to be another key's.
+pub(super) fn is_mismatch(certificate: &str, key: &str) -> bool {
+    let pair = Certificate::from_pem(certificate).ok().zip(PrivateKey::from_pem(key).ok());
+    pair.is_some_and(|(certificate, key)| !certificate.matches_key(&key))
+}
+
+/// Whether a chain of certificates is known to lead to none of the `authorities`.
+pub(super) fn is_untrusted(chain: &str, authorities: &str) -> bool {
+    let both = Certificate::bundle_from_pem(chain).ok().zip(Certificate::bundle_from_pem(authorities).ok());
+    both.is_some_and(|(chain, roots)| {
+        // Names decide, since a signature of a kind that cannot be verified here may be sound.
+        let is_issued = |link: &Certificate| roots.iter().any(|root| root == link || root.subject() == link.issuer());
+        !chain.iter().any(is_issued)
+    })
 }

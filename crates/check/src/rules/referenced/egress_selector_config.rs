@@ -3,7 +3,7 @@ use kubewright_finding::Finding;
 use super::contents::Holds;
 use super::decode::Format;
 use super::file::{self, File};
-use crate::rules::refusal::{Field, TRIED, forms, since};
+use crate::rules::refusal::{Field, Outcome, TRIED, forms, since};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -41,10 +41,8 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 fn validate(file: &File<'_>, root: &Field<'_>) {
     let selections = root.get("egressSelections").items();
     for selection in &selections {
-        let is_traffic = |name: &str| match name.to_lowercase().as_str() {
-            "master" => !root.is_at(TRIED),
-            name => ["cluster", "controlplane", "etcd"].contains(&name),
-        };
+        let is_traffic =
+            |name: &str| ["cluster", "controlplane", "master", "etcd"].contains(&name.to_lowercase().as_str());
         selection.get("name").required().form(is_traffic, "cluster, controlplane or etcd");
         let (protocol, transport) = (selection.get("connection.proxyProtocol"), selection.get("connection.transport"));
         protocol.required().one_of(&["Direct", "HTTPConnect", "GRPC"]);
@@ -76,7 +74,7 @@ fn http_transport(file: &File<'_>, transport: &Field<'_>) {
     if url.text().starts_with("http://") {
         tls.forbidden("for an http URL");
     } else if url.text().starts_with("https://") && tls.required().is_set() {
-        file.require_pair(tls.get("clientCert").required(), tls.get("clientKey").required());
+        file.require_pair(tls.get("clientCert").required(), tls.get("clientKey").required(), Outcome::Exits);
         file.require_content(&tls.get("caBundle"), Holds::Certificates);
     }
 }

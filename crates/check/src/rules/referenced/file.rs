@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use kubewright_catalog::{Component, PathRole};
-use kubewright_finding::{Finding, Source, Span};
+use kubewright_finding::{Finding, Severity, Source, Span};
 use kubewright_render::{Need, PodView, Sight};
 use kubewright_yaml::{Document, Node, Value};
 
-use super::contents::Holds;
+use super::contents::{Holds, is_mismatch};
 use super::ignored_in_file;
 use crate::Subject;
 use crate::certainty::as_tried;
@@ -95,15 +95,30 @@ impl File<'_> {
 
     /// Refuses a field that names a file which does not hold what it should.
     pub(super) fn require_content(&self, field: &Field<'_>, holds: Holds) {
-        if let Some(problem) = self.text_of(field).and_then(|text| holds.fault(&text)) {
-            field.refuse(format!("names {}, which {problem}", field.text()), "name the right file");
+        if let Some(problem) = self.content_fault(field, holds) {
+            field.refuse(problem, "name the right file");
         }
     }
 
-    /// Refuses fields that name a certificate and a key which are no pair.
-    pub(super) fn require_pair(&self, certificate: &Field<'_>, key: &Field<'_>) {
-        self.require_content(certificate, Holds::Certificates);
-        self.require_content(key, Holds::PrivateKey);
+    /// Reports fields that name a certificate and a key which are no pair. Kubernetes' own clients start with such
+    /// files, and fail when they connect.
+    pub(super) fn require_pair(&self, certificate: &Field<'_>, key: &Field<'_>, outcome: Outcome) {
+        const HELP: &str = "name the two files of one pair";
+        let of_certificate = self.content_fault(certificate, Holds::Certificates).map(|fault| (certificate, fault));
+        let is_other = || self.text_of(certificate).zip(self.text_of(key)).is_some_and(|(a, b)| is_mismatch(&a, &b));
+        let of_key = || {
+            let mismatch = || is_other().then(|| format!("is not the key of {}", certificate.text()));
+            self.content_fault(key, Holds::PrivateKey).or_else(mismatch)
+        };
+        match of_certificate.or_else(|| Some((key, of_key()?))) {
+            Some((field, problem)) if outcome == Outcome::Exits => field.refuse(problem, HELP),
+            Some((field, problem)) => field.object_to(Severity::Error, problem, HELP),
+            None => {}
+        }
+    }
+
+    fn content_fault(&self, field: &Field<'_>, holds: Holds) -> Option<String> {
+        Some(format!("names {}, which {}", field.text(), holds.fault(&self.text_of(field)?)?))
     }
 
     fn text_of(&self, field: &Field<'_>) -> Option<String> {

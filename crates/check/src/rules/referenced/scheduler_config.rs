@@ -4,7 +4,7 @@ use super::contents::Holds;
 use super::decode::Format;
 use super::file::{self, File};
 use super::scheduler_arguments;
-use crate::rules::refusal::{ALWAYS, Field, Releases, TRIED, forms, since};
+use crate::rules::refusal::{ALWAYS, Field, Outcome, Releases, TRIED, forms, since};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -180,7 +180,7 @@ fn extenders(file: &File<'_>, extenders: &[Field<'_>]) {
         let tls = extender.get("tlsConfig");
         file.require_content(&tls.get("caFile"), Holds::Authorities);
         if tls.get("certFile").is_filled() && tls.get("keyFile").is_filled() {
-            file.require_pair(&tls.get("certFile"), &tls.get("keyFile"));
+            file.require_pair(&tls.get("certFile"), &tls.get("keyFile"), Outcome::Obeys);
         }
         if tls.get("caFile").is_filled() && tls.get("insecure").is(true) {
             tls.get("insecure").forbidden("beside a certificate authority");

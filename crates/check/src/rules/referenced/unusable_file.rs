@@ -5,6 +5,7 @@ use kubewright_finding::{Finding, Span};
 use kubewright_render::{Entry, paths, resolve};
 
 use super::contents::Holds::{self, AbacPolicy, Authorities, Certificates, Document, PrivateKey, PublicKeys, Tokens};
+use super::contents::{is_mismatch, is_untrusted};
 use crate::certainty::as_tried;
 use crate::rules::refusal::{Process, TRIED, kubelet_field};
 use crate::{Evidence, OnNode, Rule, Subject};
@@ -32,7 +33,7 @@ const FILES: &[(&[Component], &str, &str, Holds)] = &[
     (&[Kubelet], "client-ca-file", "", Certificates),
     (&[ApiServer], "kubelet-certificate-authority", "", Authorities),
     (&[ApiServer], "oidc-ca-file", "oidc-issuer-url", Authorities),
-    (&[ApiServer], "etcd-cafile", "", Certificates),
+    (&[ApiServer], "etcd-cafile", "etcd-certfile", Certificates),
     (&[ApiServer], "service-account-key-file", "", PublicKeys),
     (&[ApiServer], "service-account-signing-key-file", "", PrivateKey),
     (&[ApiServer], "token-auth-file", "", Tokens),
@@ -41,7 +42,7 @@ const FILES: &[(&[Component], &str, &str, Holds)] = &[
     (&[ControllerManager], "service-account-private-key-file", "", PrivateKey),
     (&[ControllerManager], "pv-recycler-pod-template-filepath-hostpath pv-recycler-pod-template-filepath-nfs", "", Document("containers")),
     (&[Kubelet], "config", "", Document("KubeletConfiguration")),
-    (&[Etcd], "config-file", "", Document(":")),
+    (&[Etcd], "config-file", "", Holds::Settings),
 ];
 
 /// Components, and their flags for a certificate and its key.
@@ -70,6 +71,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         return;
     }
     findings.extend(kubelet_fields(subject).map(|finding| as_tried(subject, finding.label("kubelet exits at start"))));
+    findings.extend(etcd_trust(subject).map(|finding| as_tried(subject, finding)));
     for process in Process::all(subject).filter(|process| !process.set.flags.is_empty()) {
         let is_its = |components: &[Component]| components.contains(&process.component);
         let mut found = Vec::new();
@@ -81,12 +83,20 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         for (_, certificate, key) in PAIRS.iter().filter(|row| is_its(row.0)) {
             if by_user(process, certificate).or_else(|| by_user(process, key)).is_some() {
                 let files = named(process, certificate).zip(named(process, key));
-                found.extend(files.and_then(|(first, second)| pair(subject, (certificate, first), (key, second))));
+                let fault = files.and_then(|(first, second)| pair(subject, (certificate, first), (key, second)));
+                // This pair is read only when it is used.
+                let is_for_kubelets = certificate.starts_with("kubelet-");
+                found.extend(
+                    fault.map(|it| if is_for_kubelets { it.label("`kubectl logs` and `exec` fail") } else { it }),
+                );
             }
         }
         found.extend(named_pairs(process));
         found.extend(outputs(process));
-        findings.extend(found.into_iter().map(|finding| as_tried(subject, finding.label(process.exits()))));
+        for mut finding in found {
+            finding.label.get_or_insert_with(|| process.exits());
+            findings.push(as_tried(subject, finding));
+        }
     }
 }
 
@@ -133,8 +143,35 @@ fn wrong_content(subject: &Subject<'_>, flag: &str, file: &Named, holds: Holds) 
 }
 
 fn pair(subject: &Subject<'_>, (first, certificate): (&str, Named), (second, key): (&str, Named)) -> Option<Finding> {
+    let mismatch = || {
+        is_mismatch(&text(subject, &certificate)?, &text(subject, &key)?).then_some(())?;
+        let message = format!("the certificate in {} is not that of the key in {}", certificate.path, key.path);
+        let finding = Finding::error(RULE.name, certificate.span.clone().or(key.span.clone())?, message);
+        Some(finding.help(format!("give {first} and {second} the two files of one pair")))
+    };
     wrong_content(subject, first, &certificate, Certificates)
         .or_else(|| wrong_content(subject, second, &key, PrivateKey))
+        .or_else(mismatch)
+}
+
+/// The API server and a local etcd must each trust the other's certificate.
+fn etcd_trust(subject: &Subject<'_>) -> Option<Finding> {
+    let (server, etcd) = Process::of(subject, ApiServer).zip(Process::of(subject, Etcd))?;
+    let sides = [(etcd, "cert-file", server, "etcd-cafile"), (server, "etcd-certfile", etcd, "trusted-ca-file")];
+    sides.into_iter().find_map(|(owner, certificate, peer, authority)| {
+        let given = owner.get(certificate).or(peer.get(authority))?;
+        server
+            .in_pod("etcd-servers")
+            .filter(|urls| urls.starts_with("https:") && server.get("etcd-servers").is_none())?;
+        let read = |process, flag| text(subject, &named(process, flag)?);
+        let is_blank = given.value.is_empty() && given.component == ApiServer;
+        let is_foreign =
+            || read(owner, certificate).zip(read(peer, authority)).is_some_and(|(a, b)| is_untrusted(&a, &b));
+        let (one, other) = (owner.component, peer.component);
+        let message = format!("{other}'s {authority} does not trust {one}'s {certificate}");
+        let finding = Finding::error(RULE.name, given.value_span.clone(), message).label("the API server never starts");
+        (is_blank || is_foreign()).then(|| finding.help("name a certificate and the CA that signed it"))
+    })
 }
 
 /// The pairs of `tls-sni-cert-key`, each of which is one value.
@@ -154,7 +191,7 @@ fn outputs(process: Process<'_>) -> impl Iterator<Item = Finding> {
             "cert-dir" if process.component == Kubelet => false,
             "cert-dir" => process.has("tls-cert-file"),
             "audit-log-path" => !process.has("audit-policy-file"),
-            name => name.ends_with("plugin-dir"),
+            name => name.ends_with("plugin-dir") || name == "debug-socket-path",
         };
         let path = on_node(process, usage.paths(given.value).first()?).filter(|_| !is_idle)?;
         let problem = match (resolve(process.subject.disk(), &path).1, usage.role) {

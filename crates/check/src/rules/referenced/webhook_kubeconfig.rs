@@ -4,7 +4,7 @@ use kubewright_yaml::Value;
 
 use super::contents::Holds;
 use super::file::{self, File};
-use crate::rules::refusal::{Field, TRIED, forms};
+use crate::rules::refusal::{Field, Outcome, TRIED, forms};
 use crate::{Evidence, OnNode, Rule, Subject};
 
 pub(super) const RULE: Rule = Rule {
@@ -26,13 +26,11 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         let is_tried = root.is_at(TRIED);
         let has_master = file.inspection.process.is_some_and(|process| process.has("master"));
         let is_own = need.component != Component::ApiServer && !has_master;
-        let is_image_policy = need.via.last().is_some_and(|by| by.span.source().text().contains("imagePolicy"))
-            && !need.via.last().is_some_and(|by| by.span.source().text().contains("WebhookAdmission"));
         // The kubeconfig of admission webhooks holds users alone.
-        let needs_server = need.flag.ends_with("webhook-config-file")
-            || need.flag == "authorization-config"
-            || (is_tried && (is_own || is_image_policy));
-        if (!is_tried || decodes(&root)) && needs_server {
+        let needs_server =
+            need.flag.ends_with("webhook-config-file") || need.flag == "authorization-config" || (is_tried && is_own);
+        let is_idle = need.flag.starts_with("audit-") && file.view.flag("audit-policy-file").is_none_or(str::is_empty);
+        if !is_idle && (!is_tried || decodes(&root)) && needs_server {
             validate(file, &root);
         }
     });
@@ -112,7 +110,7 @@ fn validate(file: &File<'_>, root: &Field<'_>) {
         if has(&user, "client-certificate") && !has(&user, "client-key") {
             user.refuse("has a client certificate and no key", "add `client-key`");
         } else if uses_tls && user.get("client-certificate").is_filled() {
-            file.require_pair(&user.get("client-certificate"), &user.get("client-key"));
+            file.require_pair(&user.get("client-certificate"), &user.get("client-key"), Outcome::Obeys);
         }
     }
 }
