@@ -15,6 +15,7 @@ mod binaries;
 mod cache;
 mod cluster;
 mod config;
+mod editors;
 mod image;
 mod kubectl;
 mod machine;

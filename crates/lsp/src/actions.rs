@@ -7,8 +7,6 @@ use kubewright_yaml::edit;
 use crate::outline::{Outline, Role};
 use crate::version;
 
-const SILENCER: &str = "# kubewright: ignore ";
-
 pub(crate) struct Action {
     pub(crate) title: String,
     pub(crate) text: String,
@@ -44,8 +42,8 @@ fn respelling(finding: &Finding) -> Option<Edit> {
 
 /// A comment on the line above. There is no room for one in JSON, or in the middle of a scalar.
 fn silencer(finding: &Finding, outline: &Outline<'_>) -> Option<Edit> {
-    let (source, number) = (finding.span.source(), finding.span.line());
-    let line = source.line_range(number);
+    let source = finding.span.source();
+    let line = source.line_range(finding.span.line());
     let mut on_line = outline.parts().skip_while(|part| part.range().start < line.start);
     let first = on_line.find(|part| part.role() != Role::Document).filter(|part| part.range().start < line.end)?;
     let document = first.outwards().find(|part| part.role() == Role::Document)?;
@@ -54,12 +52,7 @@ fn silencer(finding: &Finding, outline: &Outline<'_>) -> Option<Edit> {
     if !is_yaml || !starts_entry || finding.rule == rule::YAML_SYNTAX {
         return None;
     }
-    let insert = |at: usize, replacement| Some(Edit { span: source.span(at..at), replacement });
-    let above = source.line_range(number - 1);
-    let comment = source.text().get(above.clone()).filter(|text| text.trim_start().starts_with(SILENCER));
-    if let Some(at) = comment.and_then(|comment| comment.find(SILENCER)) {
-        return insert(above.start + at + SILENCER.len(), format!("{}, ", finding.rule));
-    }
     let text = source.text().get(line.clone())?;
-    insert(line.start, format!("{}{SILENCER}{}\n", text.strip_suffix(text.trim_start())?, finding.rule))
+    let replacement = format!("{}# kubewright: ignore {}\n", text.strip_suffix(text.trim_start())?, finding.rule);
+    Some(Edit { span: source.span(line.start..line.start), replacement })
 }

@@ -15,4 +15,4 @@ mod version;
 mod vocabulary;
 
 pub use schema::json_schema;
-pub use server::{Checker, Ending, OpenFile, TransportError, serve};
+pub use server::{Checker, Ending, TransportError, serve};

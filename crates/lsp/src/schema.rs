@@ -124,15 +124,21 @@ impl Writer<'_> {
 fn scalar(shape: Shape, slots: &[Slot]) -> Json {
     let types: &[&str] = match shape {
         Shape::String | Shape::Duration | Shape::Time | Shape::Bytes => &["string", "null"],
-        Shape::Bool => return json!({"type": ["boolean", "null"]}),
-        Shape::Int { .. } | Shape::Uint { .. } => &["integer", "null"],
-        Shape::Float => &["number", "null"],
+        Shape::Bool => return or_placeholder("boolean", shape),
+        Shape::Int { .. } | Shape::Uint { .. } => return or_placeholder("integer", shape),
+        Shape::Float => return or_placeholder("number", shape),
         Shape::Quantity => &["string", "number", "null"],
         Shape::DurationOrInt | Shape::IntOrString => &["string", "integer", "null"],
         Shape::Any | Shape::Struct | Shape::Map(_) | Shape::List(_) => return json!({}),
     };
     let choices = newest(slots.iter().flat_map(Slot::values).filter(|term| term.switch.is_none()));
     if choices.is_empty() { json!({"type": types}) } else { suggesting(&choices) }
+}
+
+/// In a template, `${NAME}`, `<NAME>` or `"{{ name }}"` stands for a value of any type.
+fn or_placeholder(json_type: &str, shape: Shape) -> Json {
+    let complaint = format!("This must be {}.", kubewright_config::shape::describe(shape));
+    json!({"type": [json_type, "string", "null"], "pattern": r"[$<]|\{\{", "patternErrorMessage": complaint})
 }
 
 /// Offers the terms, and takes any other string: a placeholder, a comma list, another program's kind.

@@ -4,6 +4,7 @@ mod agreement;
 mod check;
 mod commands;
 mod day2;
+mod editor;
 mod harness;
 mod help_tree;
 mod init;

@@ -16,5 +16,6 @@ mod mounts;
 mod neighbours;
 mod objects;
 mod packages;
+mod schema;
 mod storage;
 mod upgrade;

@@ -4,6 +4,7 @@
 
 mod actions;
 mod findings;
+mod project;
 mod protocol;
 
 use std::process::Command;

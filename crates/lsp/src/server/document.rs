@@ -1,7 +1,6 @@
 //! A text that is open in the editor, and the protocol's positions in it.
 
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use kubewright_finding::{Encoding, Finding, LINE_BREAKS, Source, split_lines};
@@ -13,8 +12,6 @@ use super::protocol::{self, Change, Position};
 const BOM: char = '\u{feff}';
 
 pub(super) struct Document {
-    /// `None` for a text that is in no file.
-    pub(super) path: Option<PathBuf>,
     pub(super) source: Arc<Source>,
     pub(super) version: Option<i64>,
     /// What the editor was last told.
@@ -27,7 +24,7 @@ impl Document {
     pub(super) fn open(uri: &str, text: String, version: Option<i64>) -> Self {
         let path = Url::parse(uri).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
         let name = path.as_ref().map_or(uri.into(), |path| path.to_string_lossy());
-        Self { source: source(&name, text), path, version, findings: Vec::new(), is_stale: true }
+        Self { source: source(&name, text), version, findings: Vec::new(), is_stale: true }
     }
 
     pub(super) fn change(&mut self, change: Change) {

@@ -8,11 +8,10 @@ mod transport;
 use std::collections::BTreeMap;
 use std::io::{BufRead, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 
 use kubewright_catalog::Minor;
-use kubewright_config::rule;
 use kubewright_finding::{Finding, Source};
 use lsp_server::{ErrorCode, Message, Notification, Request, Response};
 use serde_json::{Value as Json, json};
@@ -25,26 +24,22 @@ pub use self::transport::TransportError;
 use crate::outline::Outline;
 use crate::version;
 
-/// `check`, with whatever it reads from the disk.
+/// `check`, with whatever it reads from the disk. A source is named by its file's path, or else by its URI.
 pub trait Checker {
-    /// The findings that lie in `file`, or why it cannot be checked. A file of another program's has none.
-    fn check(&self, file: OpenFile<'_>) -> Result<Vec<Finding>, String>;
+    /// The findings that lie in `source`, or why it cannot be checked. A file of another program's has none.
+    fn check(&self, source: &Arc<Source>) -> Result<Vec<Finding>, String>;
 
     /// The text after `--fix`.
-    fn fix(&self, file: OpenFile<'_>) -> Option<Arc<Source>>;
+    fn fix(&self, source: &Arc<Source>) -> Option<Arc<Source>>;
 
     /// The release that the project sets for a file that names none.
-    fn project_release(&self, path: &Path) -> Option<Minor>;
+    fn project_release(&self, source: &Source) -> Option<Minor>;
+
+    /// The absolute path of another file that a finding points to, if it is on this machine.
+    fn path_of(&self, source: &Source) -> Option<PathBuf>;
 
     /// `message` with the secrets that it may quote hidden.
     fn redact(&self, message: &str) -> String;
-}
-
-/// A text as the editor has it, saved or not.
-#[derive(Clone, Copy)]
-pub struct OpenFile<'a> {
-    pub path: Option<&'a Path>,
-    pub source: &'a Arc<Source>,
 }
 
 /// How a session ended.
@@ -172,8 +167,9 @@ impl Server<'_> {
         Ok(())
     }
 
+    /// Findings also depend on the project's settings and on kustomizations.
     fn watch_files(&mut self) -> Result<(), TransportError> {
-        let options = json!({"watchers": [{"globPattern": "**/*.{yaml,yml,json,toml}"}]});
+        let options = json!({"watchers": [{"globPattern": "**/*.{yaml,yml,json}"}]});
         let watch = json!({"id": "files", "method": "workspace/didChangeWatchedFiles", "registerOptions": options});
         let (method, params) = ("client/registerCapability".to_owned(), json!({"registrations": [watch]}));
         self.send(Request { id: 1.into(), method, params })
@@ -198,28 +194,18 @@ impl Server<'_> {
 
     fn findings(&self, document: &Document) -> Vec<Finding> {
         let source = &document.source;
-        let checked = survive(|| self.checker.check(self.file(document))).unwrap_or(Err(OWN_FAULT.to_owned()));
-        let is_ours = || version::known_objects(&Outline::new(source.text())).next().is_some();
-        match checked {
-            // Other programs' YAML may well mention a word that makes it worth a look.
-            Ok(findings) if findings.iter().any(|finding| finding.rule == rule::YAML_SYNTAX) && !is_ours() => {
-                findings.into_iter().filter(|finding| finding.rule != rule::YAML_SYNTAX).collect()
-            }
-            Ok(findings) => findings,
-            Err(why) if is_ours() => vec![Finding::error("not-checked", source.span(0..0), why)],
-            Err(_) => Vec::new(),
-        }
-    }
-
-    fn file<'a>(&'a self, document: &'a Document) -> OpenFile<'a> {
-        OpenFile { path: document.path.as_deref(), source: &document.source }
+        survive(|| self.checker.check(source)).unwrap_or(Err(OWN_FAULT.to_owned())).unwrap_or_else(|why| {
+            let is_ours = version::known_objects(&Outline::new(source.text())).next().is_some();
+            Vec::from_iter(is_ours.then(|| Finding::error("not-checked", source.span(0..0), why)))
+        })
     }
 
     fn diagnostic(&self, uri: &str, document: &Document, finding: &Finding) -> Json {
         let shown = |message: &str| self.checker.redact(message);
         let related = finding.related.iter().map(|other| {
             let source = other.span.source();
-            let on_disk = Url::from_file_path(source.name()).map(String::from).ok();
+            let on_disk =
+                self.checker.path_of(source).and_then(|path| Url::from_file_path(path).ok()).map(String::from);
             let (uri, span, message) = match on_disk {
                 _ if source.name() == document.source.name() => (uri.to_owned(), &other.span, other.message.clone()),
                 Some(uri) => (uri, &other.span, other.message.clone()),

@@ -63,7 +63,7 @@ impl Question<'_, '_> {
     }
 
     fn project_release(&self) -> Option<Minor> {
-        self.server.checker.project_release(self.document.path.as_deref()?)
+        self.server.checker.project_release(&self.document.source)
     }
 
     /// The actions for the findings on the selected lines, and `--fix` for the whole text.
@@ -80,7 +80,7 @@ impl Question<'_, '_> {
             all.extend(selected.into_iter().flat_map(|finding| self.quick_fixes(finding, &outline)));
         }
         if selection.context.wants(FIX_ALL) && findings.iter().any(|finding| !finding.fix.is_empty()) {
-            let fixed = self.server.checker.fix(self.server.file(self.document));
+            let fixed = self.server.checker.fix(source);
             let fixed = fixed.filter(|fixed| fixed.text() != source.text());
             all.extend(fixed.map(|fixed| self.action("Make all of kubewright's safe repairs", FIX_ALL, fixed.text())));
         }

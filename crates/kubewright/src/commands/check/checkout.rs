@@ -12,7 +12,7 @@ use kubewright_render::paths;
 
 use super::inputs;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct ProjectFlags {
     /// Neither report nor repair this rule's findings. Repeat it, or part rules by commas
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = kubewright_check::rule_name)]

@@ -63,7 +63,12 @@ impl Found {
         };
         let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
         let fits = bytes.len() as u64 <= Source::MAX_BYTES;
-        let source = Source::decode(name, bytes);
+        self.admit(Source::decode(name, bytes), fits, checkout)
+    }
+
+    /// What [`Self::read`] makes of the text, which `fits` the limit or was cut at it.
+    pub(super) fn admit(&self, source: Arc<Source>, fits: bool, checkout: &Checkout) -> Result<Option<Input>> {
+        let name = &self.name;
         // Standard input is kept in any case, as `--fix` must write it out again.
         let is_wanted = if fits { kubewright_check::is_worth_reading } else { kubewright_check::is_relevant };
         if !self.is_named && self.path.is_some() && !is_wanted(&source) {

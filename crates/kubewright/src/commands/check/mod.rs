@@ -1,6 +1,7 @@
 //! `check`: what stock kubeadm or Cluster API will ignore, overwrite or fail on.
 
 mod checkout;
+mod editor;
 mod images;
 mod inputs;
 mod save;
@@ -18,6 +19,7 @@ use kubewright_lifecycle::Reporter;
 use rayon::prelude::*;
 
 use self::checkout::{Checkout, ProjectFlags};
+pub use self::editor::InEditor;
 use self::images::ImageFlags;
 use self::inputs::Found;
 use crate::cli::{Invocation, Run, one_of};

@@ -1,0 +1,50 @@
+//! The editors' programs that `lsp` and `config schema` are tested in. They run on the host.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::Lab;
+use crate::prerequisites::{has_program, require_program};
+use crate::process::run;
+
+const YAML_LANGUAGE_SERVER: &str = "yaml-language-server@2.0.0";
+
+impl Lab {
+    /// Neovim, with no route out.
+    pub fn neovim(&self) -> Result<Command> {
+        offline(self.host_program("nvim", "nvim=0.12", "neovim")?)
+    }
+
+    /// Red Hat's yaml-language-server on standard input and output, with no route out: it would fetch schemas.
+    pub fn yaml_language_server(&self) -> Result<Command> {
+        let installed = self.cached(YAML_LANGUAGE_SERVER, |folder| {
+            require_program("npm", "npm")?;
+            let install = ["install", "--ignore-scripts", "--no-audit", "--no-fund", YAML_LANGUAGE_SERVER, "--prefix"];
+            run(Command::new("npm").args(install).arg(folder)).map(drop)
+        })?;
+        let mut command = offline(self.host_program("node", "nodejs=24", "nodejs")?)?;
+        command.arg(installed.join("node_modules/.bin/yaml-language-server")).arg("--stdio");
+        Ok(command)
+    }
+
+    /// A program from conda-forge if micromamba is installed, since the system's may be too old.
+    fn host_program(&self, program: &str, conda_package: &str, debian_package: &str) -> Result<PathBuf> {
+        if !has_program("micromamba") {
+            return require_program(program, debian_package).map(|()| program.into());
+        }
+        let prefix = self.cached(&conda_package.replace('=', "-"), |prefix| {
+            let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", conda_package, "--prefix"];
+            run(Command::new("micromamba").args(create).arg(prefix)).map(drop)
+        })?;
+        Ok(prefix.join("bin").join(program))
+    }
+}
+
+fn offline(program: PathBuf) -> Result<Command> {
+    require_program("unshare", "util-linux")?;
+    let mut command = Command::new("unshare");
+    command.arg("--net").arg(program);
+    Ok(command)
+}
