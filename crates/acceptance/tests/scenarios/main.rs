@@ -12,6 +12,7 @@ mod init;
 mod join_failures;
 mod join_mixed;
 mod keys;
+mod kubelet_version;
 mod labeller;
 mod lived_in;
 mod mounts;
