@@ -7,11 +7,12 @@ use kubewright_lab::{Lab, Release, require_program};
 
 use crate::workspace::{self, cargo, step};
 
-const SHELL_SCRIPTS: [&str; 7] = [
+const SHELL_SCRIPTS: [&str; 8] = [
     ".ci/run",
     "crates/acceptance/tests/differential/fill-mirror.sh",
     "crates/acceptance/tests/scenarios/neighbours/crictl.sh",
     "crates/kubewright/tests/kubelet-1.30.sh",
+    "crates/lab/scripts/emulator.sh",
     "crates/lab/scripts/machines.sh",
     "crates/lab/scripts/rootfs.sh",
     "fuzz/run",

@@ -31,9 +31,7 @@ impl Lab {
     pub fn cluster(&self, count: usize, release: Release) -> Result<Cluster> {
         ensure!((1..=9).contains(&count), "a cluster has 1 to 9 nodes, not {count}");
         self.prepare(release)?;
-        // The kernel queues those who wait for a lock in the order of their arrival.
-        let lock = File::create(self.folder.join("cluster.lock"))?;
-        lock.lock()?;
+        let lock = self.wait_for_turn()?;
         self.call("remove_all", &[])?;
         // A process group of its own spares the guard the Ctrl-C that ends its owner.
         let mut guard = self.script("guard");
@@ -50,6 +48,13 @@ impl Lab {
             boots.into_iter().map(|boot| boot.join().map_err(|_| anyhow!("a boot panicked"))?).collect::<Result<_>>()
         })?;
         Ok(cluster)
+    }
+
+    /// The lock that a cluster holds while it runs. The kernel queues those who wait in the order of their arrival.
+    pub(crate) fn wait_for_turn(&self) -> Result<File> {
+        let lock = File::create(self.folder.join("cluster.lock"))?;
+        lock.lock()?;
+        Ok(lock)
     }
 
     /// A node of the cluster that [`Cluster::keep`] left running.
@@ -85,9 +90,9 @@ impl Cluster {
         command
     }
 
-    /// For each node, the ends of the kubelet's journal and of every container's log, and the list of pods.
+    /// The [`crate::Machine::diagnostics`] of every node.
     pub fn diagnostics(&self) -> String {
-        self.nodes.iter().map(Node::diagnostics).collect()
+        self.nodes.iter().map(|node| node.diagnostics()).collect()
     }
 
     /// Leaves the nodes running and the lock taken, until [`Lab::take_down_kept`].

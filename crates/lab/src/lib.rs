@@ -1,7 +1,8 @@
 //! Throw-away Kubernetes nodes on one machine, with no route out.
 //!
 //! A [`Cluster`] holds [`Node`]s: real systemd, containerd and kubelet, each in its own namespaces. A [`Sandbox`]
-//! has the same disk but no services, starts at once and needs no turn at the lock. Both are a [`Machine`].
+//! has the same disk but no services, starts at once and needs no turn at the lock. An [`EmulatedNode`] has a
+//! kernel of its own. Each is a [`Machine`].
 //!
 //! ```no_run
 //! let cluster = Lab::open()?.with_kubewright(binary).cluster(1, Release::NEWEST)?;
@@ -16,6 +17,7 @@ mod cache;
 mod cluster;
 mod config;
 mod editors;
+mod emulated;
 mod image;
 mod kubectl;
 mod machine;
@@ -31,6 +33,7 @@ mod wait;
 pub use cache::Lab;
 pub use cluster::{Cluster, SWITCH_ADDRESS};
 pub use config::{CONFIG, Config};
+pub use emulated::EmulatedNode;
 pub use image::Image;
 pub use machine::{DROP_IN, Machine};
 pub use node::{Node, SSH_USER};

@@ -15,6 +15,17 @@ pub(crate) const KUBEWRIGHT: &str = "/usr/local/bin/kubewright";
 /// Seconds after which a command counts as hung. Stock kubeadm's own waits run to five minutes.
 const COMMAND_LIMIT: &str = "600";
 
+const DIAGNOSE: &str = r#"
+    echo "--- kubelet"; journalctl --unit kubelet --lines 25 --output cat --no-pager | cut -c -400
+    for log in /var/log/pods/*/*/*.log; do
+        [ ! -f "$log" ] || { echo "--- $log"; tail -n 8 "$log" | cut -c -400; }
+    done
+    echo "--- pods"; kubectl get pods --all-namespaces --output wide --request-timeout 3s 2>&1 | tail -n 40"#;
+
+/// Runs its arguments on the emulated node. One connection serves all commands, since a handshake is slow there.
+const OVER_SSH: &str = r#"exec ssh -p 2222 -o HostKeyAlias=node1 -o BatchMode=yes -o ConnectTimeout=20 \
+    -o ControlMaster=auto -o ControlPath=/run/ssh-control -o ControlPersist=yes 127.0.0.1 "${*@Q}""#;
+
 /// A node or a sandbox. Its PATH holds `kubewright` and its release's `kubeadm`, `kubelet` and `kubectl`, and
 /// `KUBECONFIG` names `admin.conf`.
 #[derive(Debug)]
@@ -28,6 +39,8 @@ pub(crate) enum FirstProcess {
     Id(String),
     /// A node's changes at each boot.
     IdInFile(PathBuf),
+    /// That of the sandbox in which an emulator runs the machine.
+    OfEmulator(String),
 }
 
 impl Machine {
@@ -39,13 +52,17 @@ impl Machine {
     /// A command that runs `program` on this machine, for a caller that needs the process itself.
     pub fn command(&self, program: &str) -> Result<Command> {
         let id = match &self.first_process {
-            FirstProcess::Id(id) => id.clone(),
+            FirstProcess::Id(id) | FirstProcess::OfEmulator(id) => id.clone(),
             FirstProcess::IdInFile(file) => {
                 fs::read_to_string(file).with_context(|| format!("{} is off", self.name))?
             }
         };
         let mut command = Command::new("nsenter");
-        command.args(["-t", id.trim(), "-m", "-u", "-i", "-n", "-p", "-r", "-w", "/usr/bin/env", "-i", "HOME=/root"]);
+        command.args(["-t", id.trim(), "-m", "-u", "-i", "-n", "-p", "-r", "-w"]);
+        if let FirstProcess::OfEmulator(_) = self.first_process {
+            command.args(["/usr/bin/env", "-i", "/usr/bin/bash", "-c", OVER_SSH, "ssh"]);
+        }
+        command.args(["/usr/bin/env", "-i", "HOME=/root"]);
         command
             .args(["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", "KUBECONFIG=/etc/kubernetes/admin.conf"]);
         command.arg(program);
@@ -118,6 +135,12 @@ impl Machine {
         let mut paths: Vec<_> = found.lines().map(Into::into).collect();
         paths.sort();
         Ok(paths)
+    }
+
+    /// The ends of the kubelet's journal and of every container's log, and the list of pods.
+    pub fn diagnostics(&self) -> String {
+        let report = self.try_sh(DIAGNOSE).map_or_else(|error| format!("{error:#}\n"), |output| output.stdout);
+        format!("===== {}\n{report}", self.name)
     }
 }
 

@@ -15,13 +15,6 @@ pub const SSH_USER: &str = "ops";
 /// Where the cluster keeps the kubewright under test, within the cache.
 pub(crate) const SHARED_KUBEWRIGHT: &str = "nodes/kubewright";
 
-const DIAGNOSE: &str = r#"
-    echo "--- kubelet"; journalctl --unit kubelet --lines 25 --output cat --no-pager | cut -c -400
-    for log in /var/log/pods/*/*/*.log; do
-        [ ! -f "$log" ] || { echo "--- $log"; tail -n 8 "$log" | cut -c -400; }
-    done
-    echo "--- pods"; kubectl get pods --all-namespaces --output wide --request-timeout 3s 2>&1 | tail -n 40"#;
-
 /// One node of a [`crate::Cluster`]. Node N is `nodeN` at 192.0.2.1N, and its pods get 198.18.N.0/24.
 #[derive(Debug)]
 pub struct Node {
@@ -41,32 +34,13 @@ impl Node {
         let node = Self::existing(lab, number);
         lab.call("create_node", &[&number.to_string(), &lab.prepare(release)?.to_string_lossy()])?;
         let root = lab.folder.join("nodes").join(node.name()).join("upper");
-        node.configure(&root)?;
+        configure(&root, number, include_str!("../node/containerd.toml"))?;
         link_programs(&root, release)?;
+        if lab.kubewright.is_some() {
+            symlink(format!("/lab/{SHARED_KUBEWRIGHT}"), place(&root, KUBEWRIGHT)?)?;
+        }
         node.power_on()?;
         Ok(node)
-    }
-
-    fn configure(&self, root: &Path) -> Result<()> {
-        let network = include_str!("../node/10-bridge.conflist").replace("NODE_NUMBER", &self.number.to_string());
-        for (path, content) in [
-            ("/etc/hostname", self.name()),
-            ("/etc/cni/net.d/10-bridge.conflist", &network),
-            ("/etc/containerd/config.toml", include_str!("../node/containerd.toml")),
-            ("/etc/ssh/sshd_config.d/lab.conf", &format!("HostKey /etc/ssh/node-keys/{}\n", self.name())),
-            ("/etc/systemd/system/kubelet.service", include_str!("../node/kubelet.service")),
-            (
-                "/etc/systemd/system/kubelet.service.d/10-kubeadm.conf",
-                include_str!("../../../packaging/10-kubeadm.conf"),
-            ),
-        ] {
-            fs::write(place(root, path)?, content)?;
-        }
-        symlink("../kubelet.service", place(root, "/etc/systemd/system/multi-user.target.wants/kubelet.service")?)?;
-        if self.lab.kubewright.is_some() {
-            symlink(format!("/lab/{SHARED_KUBEWRIGHT}"), place(root, KUBEWRIGHT)?)?;
-        }
-        Ok(())
     }
 
     /// Its IPv4 address.
@@ -102,11 +76,6 @@ impl Node {
         Image::pack(std::slice::from_ref(image), archive.path())?;
         self.run(&["ctr", "-n", "k8s.io", "images", "import", "-"], fs::read(archive.path())?)?.ok().map(drop)
     }
-
-    pub(crate) fn diagnostics(&self) -> String {
-        let report = self.try_sh(DIAGNOSE).map_or_else(|error| format!("{error:#}\n"), |output| output.stdout);
-        format!("===== {}\n{report}", self.name())
-    }
 }
 
 impl Deref for Node {
@@ -115,4 +84,20 @@ impl Deref for Node {
     fn deref(&self) -> &Machine {
         &self.machine
     }
+}
+
+/// Sets up the services of node `number` on a new disk, which the host sees at `root`.
+pub(crate) fn configure(root: &Path, number: usize, containerd: &str) -> Result<()> {
+    let network = include_str!("../node/10-bridge.conflist").replace("NODE_NUMBER", &number.to_string());
+    for (path, content) in [
+        ("/etc/hostname", format!("node{number}").as_str()),
+        ("/etc/cni/net.d/10-bridge.conflist", &network),
+        ("/etc/containerd/config.toml", containerd),
+        ("/etc/ssh/sshd_config.d/lab.conf", &format!("HostKey /etc/ssh/node-keys/node{number}\n")),
+        ("/etc/systemd/system/kubelet.service", include_str!("../node/kubelet.service")),
+        ("/etc/systemd/system/kubelet.service.d/10-kubeadm.conf", include_str!("../../../packaging/10-kubeadm.conf")),
+    ] {
+        fs::write(place(root, path)?, content)?;
+    }
+    Ok(symlink("../kubelet.service", place(root, "/etc/systemd/system/multi-user.target.wants/kubelet.service")?)?)
 }

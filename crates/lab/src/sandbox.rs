@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::{Child, Stdio};
 
 use anyhow::{Result, ensure};
@@ -15,6 +15,8 @@ use crate::{Lab, Machine, Release};
 #[derive(Debug)]
 pub struct Sandbox {
     machine: Machine,
+    /// The id by which the host knows its first process.
+    pub(crate) id: String,
     keeper: Child,
 }
 
@@ -34,10 +36,17 @@ impl Lab {
         }
         let id = id.trim();
         let machine = Machine { name: "node1".into(), first_process: FirstProcess::Id(id.into()) };
-        let sandbox = Sandbox { machine, keeper };
+        let sandbox = Sandbox { machine, id: id.into(), keeper };
         ensure!(!id.is_empty(), "the sandbox did not start; the reason is on standard error");
-        link_programs(Path::new(&format!("/proc/{id}/root")), release)?;
+        link_programs(&sandbox.root(), release)?;
         Ok(sandbox)
+    }
+}
+
+impl Sandbox {
+    /// Where the host sees its disk.
+    pub(crate) fn root(&self) -> PathBuf {
+        format!("/proc/{}/root", self.id).into()
     }
 }
 

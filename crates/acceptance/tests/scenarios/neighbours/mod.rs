@@ -1,6 +1,7 @@
 //! The real programs and systems that users have beside kubewright, and that the lab's nodes do not.
 
 mod balancer;
+mod cgroup_v2;
 mod containerd_2;
 mod helm;
 mod minikube;
