@@ -2,6 +2,7 @@
 //!
 //! Every call is synchronous and bounded in time and size. Clients are cheap to clone, and threads may share them.
 
+mod conversions;
 pub mod cri;
 pub mod disk;
 pub mod etcd;

@@ -1,7 +1,6 @@
 //! Files. A read cannot hang or exhaust memory, and a write survives a power cut whole or not at all.
 
 mod lock;
-mod root;
 mod write;
 
 use std::fs::{self, File, OpenOptions};
@@ -12,7 +11,6 @@ use std::path::{Path, PathBuf};
 use rustix::fs::OFlags;
 
 pub use lock::Lock;
-pub use root::Root;
 pub use write::{create_folder, is_temporary, remove, remove_empty_folder, remove_tree, rename, write, write_with};
 
 /// The most that [`read`] takes, far above any config, key or manifest.

@@ -2,23 +2,6 @@
 
 use prost::Message;
 
-/// A member of the cluster.
-#[derive(Clone, PartialEq, Eq, Message)]
-pub struct Member {
-    #[prost(uint64, tag = 1)]
-    pub id: u64,
-    /// Empty until the member has started for the first time, and so are its client URLs.
-    #[prost(string, tag = 2)]
-    pub name: String,
-    #[prost(string, repeated, tag = 3)]
-    pub peer_urls: Vec<String>,
-    #[prost(string, repeated, tag = 4)]
-    pub client_urls: Vec<String>,
-    /// A learner copies the data but has no vote, so it does not count towards quorum.
-    #[prost(bool, tag = 5)]
-    pub is_learner: bool,
-}
-
 #[derive(Clone, Message)]
 pub struct MemberId {
     #[prost(uint64, tag = 1)]
@@ -34,7 +17,7 @@ pub struct MemberListRequest {
 #[derive(Clone, Message)]
 pub struct MemberListResponse {
     #[prost(message, repeated, tag = 2)]
-    pub members: Vec<Member>,
+    pub members: Vec<ListedMember>,
 }
 
 #[derive(Clone, Message)]
@@ -48,7 +31,7 @@ pub struct MemberAddRequest {
 #[derive(Clone, Message)]
 pub struct MemberAddResponse {
     #[prost(message, required, tag = 2)]
-    pub member: Member,
+    pub member: ListedMember,
 }
 
 #[derive(Clone, Message)]
@@ -95,4 +78,24 @@ pub struct StatusResponse {
 pub struct SnapshotResponse {
     #[prost(bytes, tag = 3)]
     pub blob: Vec<u8>,
+}
+
+#[derive(Clone, Message)]
+pub struct ListedMember {
+    #[prost(uint64, tag = 1)]
+    pub id: u64,
+    #[prost(string, tag = 2)]
+    pub name: String,
+    #[prost(string, repeated, tag = 3)]
+    pub peer_urls: Vec<String>,
+    #[prost(string, repeated, tag = 4)]
+    pub client_urls: Vec<String>,
+    #[prost(bool, tag = 5)]
+    pub is_learner: bool,
+}
+
+impl From<ListedMember> for super::Member {
+    fn from(ListedMember { id, name, peer_urls, client_urls, is_learner }: ListedMember) -> Self {
+        Self { id, name, peer_urls, client_urls, is_learner }
+    }
 }

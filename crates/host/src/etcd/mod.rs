@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
-pub use messages::{KeyValue, Member};
+pub use kubewright_model::etcd::Member;
+pub use messages::KeyValue;
 
 use crate::grpc::{Connection, Empty};
 pub use crate::grpc::{Error, Result};
@@ -69,7 +70,7 @@ impl Client {
     pub fn members(&self) -> Result<Vec<Member>> {
         let question = MemberListRequest { linearizable: true };
         let answer: MemberListResponse = self.0.call("/etcdserverpb.Cluster/MemberList", question, QUESTION_TIMEOUT)?;
-        Ok(answer.members)
+        Ok(answer.members.into_iter().map(Member::from).collect())
     }
 
     /// The release that this member runs, such as `3.5.16`.
@@ -82,7 +83,7 @@ impl Client {
     pub fn add_learner(&self, peer_url: &str) -> Result<Member> {
         let question = MemberAddRequest { peer_urls: vec![peer_url.to_owned()], is_learner: true };
         let answer: MemberAddResponse = self.0.call("/etcdserverpb.Cluster/MemberAdd", question, CHANGE_TIMEOUT)?;
-        Ok(answer.member)
+        Ok(answer.member.into())
     }
 
     /// Gives a learner its vote. etcd refuses until the learner has caught up.

@@ -14,7 +14,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 pub use error::{Error, Result};
-pub use resource::Kind;
+pub use kubewright_model::objects::Kind;
 
 use crate::poll;
 use resource::escape;
@@ -76,7 +76,7 @@ impl Api {
 
     /// An object, or `None` if there is none.
     pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Option<Value>> {
-        unless_missing(self.json(Method::GET, &kind.object(namespace, name)?, None))
+        unless_missing(self.json(Method::GET, &resource::object_url(kind, namespace, name)?, None))
     }
 
     /// The objects that match a label selector and a field selector. Either may be empty.
@@ -85,7 +85,8 @@ impl Api {
         let selectors = format!("labelSelector={}&fieldSelector={}", escape(labels), escape(fields));
         let (mut objects, mut next, mut limit) = (Vec::new(), String::new(), PAGE_SIZE);
         loop {
-            let path = format!("{}?limit={limit}&{selectors}&continue={next}", kind.collection(namespace));
+            let path =
+                format!("{}?limit={limit}&{selectors}&continue={next}", resource::collection_url(kind, namespace));
             let mut page = match self.json(Method::GET, &path, None) {
                 // etcd has dropped the revision of the first page. A list in one piece cannot meet that again.
                 Err(error) if error.code() == Some(410) && !next.is_empty() && limit > 0 => {
@@ -110,7 +111,7 @@ impl Api {
     /// Creates an object, and gives it as stored.
     pub fn create(&self, object: &Value) -> Result<Value> {
         let (kind, namespace, _) = Kind::locate(object)?;
-        self.json(Method::POST, &kind.collection(namespace), Some((JSON, object)))
+        self.json(Method::POST, &resource::collection_url(kind, namespace), Some((JSON, object)))
     }
 
     /// Creates an object unless one of that name exists, and says whether it did.
@@ -123,13 +124,13 @@ impl Api {
     /// Replaces an object. If it has a `resourceVersion` that is no longer the latest, that [is a conflict](Error::is_conflict).
     pub fn replace(&self, object: &Value) -> Result<Value> {
         let (kind, namespace, name) = Kind::locate(object)?;
-        self.json(Method::PUT, &kind.object(namespace, name)?, Some((JSON, object)))
+        self.json(Method::PUT, &resource::object_url(kind, namespace, name)?, Some((JSON, object)))
     }
 
     /// Creates an object, or replaces the one of that name whatever it holds.
     pub fn create_or_update(&self, object: &Value) -> Result<Value> {
         let (kind, namespace, name) = Kind::locate(object)?;
-        let path = kind.object(namespace, name)?;
+        let path = resource::object_url(kind, namespace, name)?;
         poll::retry(CONFLICT_PATIENCE, Error::is_conflict, || {
             // A create comes first, since on a new cluster it is the only request.
             let refusal = match self.create(object) {
@@ -157,7 +158,11 @@ impl Api {
 
     /// Applies a JSON merge patch, in which `null` removes a key and a list replaces the old one.
     pub fn merge_patch(&self, kind: Kind, namespace: &str, name: &str, patch: &Value) -> Result<Value> {
-        self.json(Method::PATCH, &kind.object(namespace, name)?, Some(("application/merge-patch+json", patch)))
+        self.json(
+            Method::PATCH,
+            &resource::object_url(kind, namespace, name)?,
+            Some(("application/merge-patch+json", patch)),
+        )
     }
 
     /// Deletes an object and what it owns, and says whether it was there.
@@ -165,7 +170,12 @@ impl Api {
         // With a body, the server disregards the query.
         let dry_run: &[&str] = if self.dry_run { &["All"] } else { &[] };
         let options = json!({"propagationPolicy": "Background", "dryRun": dry_run});
-        Ok(unless_missing(self.json(Method::DELETE, &kind.object(namespace, name)?, Some((JSON, &options))))?.is_some())
+        Ok(unless_missing(self.json(
+            Method::DELETE,
+            &resource::object_url(kind, namespace, name)?,
+            Some((JSON, &options)),
+        ))?
+        .is_some())
     }
 
     /// The text at a path, such as `/readyz` or `/metrics`.

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use clap::ArgMatches;
 use clap::parser::ValueSource;
-use kubewright_lifecycle::input::Input;
+use kubewright_agent::input::Input;
 
 use crate::output::Terminal;
 

@@ -1,7 +1,7 @@
 //! `COMMAND phase ...` and `--skip-phases`, made from a command's rows of phases.
 
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches};
-use kubewright_lifecycle::phase::{Phase, Selection};
+use kubewright_model::phase::{Phase, Selection};
 
 /// The flags of a command that runs in phases.
 pub trait Workflow: clap::Args {

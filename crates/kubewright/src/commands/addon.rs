@@ -3,9 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use kubewright_lifecycle::addons::{Addon, Survey, transfer};
-use kubewright_lifecycle::plan::Observed;
-use kubewright_lifecycle::{Reporter, apply, upgrade};
+use kubewright_agent::apply;
+use kubewright_agent::probes::Connected;
+use kubewright_model::Reporter;
+use kubewright_planner::addons::{Addon, Survey};
+use kubewright_planner::{transfer, upgrade};
 
 use crate::cli::{Invocation, Run, one_of};
 use crate::output::columns;
@@ -64,12 +66,12 @@ impl Transfer {
 }
 
 fn list(reporter: &dyn Reporter) -> Result<()> {
-    let seen = Observed::read()?;
+    let seen = Connected::observe()?;
     upgrade::require_control_plane(&seen, "addon")?;
     let mut rows = Vec::new();
     for addon in Addon::ALL {
         let survey =
-            Survey::read(&seen.api, addon, &addon.objects(&seen.shared()).map_err(kubewright_lifecycle::Error::from)?)?;
+            Survey::read(&seen.api, addon, &addon.objects(&seen.shared()).map_err(kubewright_model::Error::from)?)?;
         let state = survey.owner(&seen.stored.cluster).describe(addon);
         rows.push(columns::row(&[addon.name(), survey.image().unwrap_or("-"), &state]));
     }

@@ -4,11 +4,13 @@ use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use kubewright_agent::probes::Connected;
 use kubewright_config::Documents;
+use kubewright_fleet::{Options, Row, Task};
 use kubewright_host::disk;
-use kubewright_lifecycle::fleet::{self, Options, Row, Task};
-use kubewright_lifecycle::plan::{Observed, Plan};
-use kubewright_lifecycle::{Reporter, edits};
+use kubewright_model::Reporter;
+use kubewright_planner::edits;
+use kubewright_planner::plan::Plan;
 
 use crate::cli::{Invocation, Run};
 use crate::output::columns;
@@ -32,7 +34,7 @@ impl AllNodes {
     /// Carries out `own` here and `task` elsewhere, and says where each node stands.
     pub fn roll_out(
         &self,
-        seen: &Observed,
+        seen: &Connected,
         own: &Plan,
         documents: &Documents,
         task: &Task,
@@ -41,7 +43,7 @@ impl AllNodes {
     ) -> Result<()> {
         let options =
             Options { ssh_user: self.ssh_user.clone(), batch_size: self.batch_size, confirmed, sources: SOURCES };
-        let rollout = fleet::roll_out(seen, own, documents, task, &options, reporter)?;
+        let rollout = kubewright_fleet::roll_out(seen, own, documents, task, &options, reporter)?;
         let cells = |row: &Row| {
             let role = if row.is_control_plane { "control plane" } else { "worker" };
             columns::row(&[&row.node, role, &row.standing.to_string()])
@@ -75,7 +77,7 @@ impl Run for FleetStep {
         let request =
             disk::read_stream(std::io::stdin(), 2 * disk::MAX_FILE_SIZE).context("cannot read the request")?;
         invocation.terminal.catch_interrupts()?;
-        fleet::serve(&request, invocation.terminal)?;
+        kubewright_fleet::serve(&request, invocation.terminal)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use kubewright_catalog::table::Topic;
 use kubewright_catalog::{self as catalog, Basis};
 use kubewright_host::{disk, system};
-use kubewright_lifecycle::Reporter;
+use kubewright_model::Reporter;
 
 use crate::cli::{Invocation, Run};
 use crate::output::columns;

@@ -4,12 +4,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
+use kubewright_agent::apply;
+use kubewright_agent::disk::ThisDisk;
+use kubewright_agent::input::Input;
+use kubewright_agent::probes::Connected;
 use kubewright_check::Policy;
 use kubewright_config::{Documents, Kind};
-use kubewright_lifecycle::fleet::{self, Task};
-use kubewright_lifecycle::input::Input;
-use kubewright_lifecycle::plan::{self, Observed, Request, Scope};
-use kubewright_lifecycle::{Error, Reporter, Silent, apply};
+use kubewright_fleet::Task;
+use kubewright_model::journal::unfinished;
+use kubewright_model::observed::Observed;
+use kubewright_model::{Error, Reporter, Silent};
+use kubewright_planner::plan::{self, Request, Scope};
 
 use super::all_nodes::AllNodes;
 use crate::cli::{Invocation, Run};
@@ -89,8 +94,8 @@ impl Wish {
 
     fn plan(&self, input: &Input, seen: &mut Observed, reporter: &dyn Reporter) -> Result<(plan::Plan, Documents)> {
         let policy = Policy { as_kubeadm: false, ignored: &self.ignore_preflight_errors };
-        let documents = plan::checked_documents(seen, input, policy, reporter)?;
-        seen.recognise_patches(plan::patches_folder(&documents))?;
+        let documents = input.checked(seen, policy, reporter)?;
+        kubewright_planner::edits::recognise_patches(seen, plan::patches_folder(&documents))?;
         let request = Request {
             documents: &documents,
             patches: self.patches.as_deref(),
@@ -108,8 +113,8 @@ impl Wish {
 impl Run for Plan {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
         let (terminal, input) = (invocation.terminal, self.wish.input()?);
-        apply::unfinished()?.iter().for_each(|sentence| terminal.warn(sentence));
-        let (plan, _) = self.wish.plan(&input, &mut Observed::read()?, terminal)?;
+        unfinished(&ThisDisk)?.iter().for_each(|sentence| terminal.warn(sentence));
+        let (plan, _) = self.wish.plan(&input, &mut *Connected::observe()?, terminal)?;
         let report = plan.report();
         terminal.output(&self.format.render(&report, || report.to_string())?);
         plan.require_safe()?;
@@ -127,7 +132,7 @@ impl Run for Apply {
             terminal.catch_interrupts()?;
             let Wish { patches, drop_own_settings, drop_hand_edits, drop_old_issuers, ignore_preflight_errors, .. } =
                 &self.wish;
-            let choices = fleet::Choices {
+            let choices = kubewright_fleet::Choices {
                 patches: patches.clone(),
                 patches_hint: plan::patches_folder(&documents).map(str::to_owned),
                 drop_own_settings: *drop_own_settings,
@@ -139,7 +144,7 @@ impl Run for Apply {
             self.fleet.roll_out(&seen, &plan, &documents, &task, self.yes, terminal)?;
             if plan.awaits_peers {
                 terminal.step("apply", "Every control plane accepts the new issuer now, so each can sign as it");
-                let mut seen = Observed::read()?;
+                let mut seen = Connected::observe()?;
                 let (plan, documents) = self.wish.plan(&input, &mut seen, &Silent)?;
                 self.fleet.roll_out(&seen, &plan, &documents, &task, true, terminal)?;
             }

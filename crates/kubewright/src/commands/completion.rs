@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap_complete::Shell;
-use kubewright_lifecycle::Reporter;
+use kubewright_model::Reporter;
 
 use crate::cli::{self, Invocation, Run};
 

@@ -4,14 +4,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use kubewright_agent::input::Input;
+use kubewright_agent::node::identity;
 use kubewright_catalog::Version;
 use kubewright_config::Documents;
 use kubewright_finding::Source;
 use kubewright_host::kube::Api;
-use kubewright_lifecycle::Reporter;
-use kubewright_lifecycle::input::Input;
-use kubewright_lifecycle::node::identity;
-use kubewright_lifecycle::stored::Place;
+use kubewright_model::Reporter;
+use kubewright_model::stored::Place;
 use kubewright_render::{HostFacts, NodeSettings, Renderer, UnknownDisk};
 
 /// Certificates are often renewed because the cluster is down, so it gets one short try.

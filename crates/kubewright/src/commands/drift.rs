@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use kubewright_lifecycle::plan::Observed;
-use kubewright_lifecycle::{Reporter, drift};
+use kubewright_agent::probes::Connected;
+use kubewright_model::Reporter;
+use kubewright_planner::drift;
 
 use crate::cli::{Invocation, Run};
 use crate::output::Format;
@@ -17,7 +18,7 @@ pub struct Drift {
 
 impl Run for Drift {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
-        let report = drift::find(&Observed::read()?)?;
+        let report = drift::find(&*Connected::observe()?)?;
         invocation.terminal.output(&self.format.render(&report, || report.to_string())?);
         Ok(ExitCode::from(u8::from(!report.is_clean())))
     }

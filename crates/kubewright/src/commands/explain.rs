@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow};
 use kubewright_check::{FAMILIES, rule, rules};
 use kubewright_finding::nearest;
-use kubewright_lifecycle::Reporter;
+use kubewright_model::Reporter;
 
 use crate::cli::{Invocation, Run};
 

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use kubewright_agent::input::Input;
+use kubewright_bootstrap::init::{self, Options};
 use kubewright_config::Kind;
-use kubewright_lifecycle::init::{self, Options};
-use kubewright_lifecycle::input::Input;
-use kubewright_lifecycle::phase::Phase;
+use kubewright_model::phase::Phase;
 use serde_json::json;
 
 use crate::cli::{Invocation, Phases, Run, Workflow};

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use kubewright_agent::input::Input;
+use kubewright_bootstrap::join::{self, Options, Winner};
 use kubewright_config::Kind;
-use kubewright_lifecycle::Reporter;
-use kubewright_lifecycle::input::Input;
-use kubewright_lifecycle::join::{self, Options, Winner};
-use kubewright_lifecycle::phase::Phase;
+use kubewright_model::Reporter;
+use kubewright_model::phase::Phase;
 use kubewright_render::paths;
 use serde_json::json;
 

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use kubewright_agent::disk::ThisDisk;
 use kubewright_config::Duration;
 use kubewright_host::disk;
-use kubewright_lifecycle::{Reporter, renewal};
+use kubewright_model::Reporter;
 use kubewright_pki::{CertSpec, Credentials, Material, PrivateKey};
+use kubewright_planner::renewal;
 use kubewright_render::{Ca, Renderer};
 
 use super::documents;
@@ -76,7 +78,7 @@ impl User {
         let groups: Vec<&String> = self.org.iter().filter(|group| !group.is_empty()).collect();
         let spec = CertSpec::client(&self.client_name, &groups, validity.to_std());
         let key = PrivateKey::generate(renderer.key_algorithm())?;
-        let certificate = renewal::load_authority(&renderer.cluster, Ca::Kubernetes)?.issue(&spec, &key)?;
+        let certificate = renewal::load_authority(&ThisDisk, &renderer.cluster, Ca::Kubernetes)?.issue(&spec, &key)?;
         Ok(Credentials::embedded(&certificate, &key))
     }
 }

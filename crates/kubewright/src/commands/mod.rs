@@ -41,10 +41,9 @@ pub const COMMANDS: &[Row] = &[
     Row::verdict::<drift::Drift>("drift", "Compare what runs with the stored config"),
     Row::new::<upgrade::Upgrade>("upgrade", "Move the cluster to another Kubernetes version"),
     Row::new::<addon::Addons>("addon", "See or change who manages CoreDNS and kube-proxy"),
-    Row::new::<all_nodes::FleetStep>(kubewright_lifecycle::fleet::COMMAND, "Do this node's part of --all-nodes")
-        .hidden(),
+    Row::new::<all_nodes::FleetStep>(kubewright_fleet::COMMAND, "Do this node's part of --all-nodes").hidden(),
     Row::new::<change::RecoverAtBoot>(
-        kubewright_lifecycle::apply::BOOT_COMMAND,
+        kubewright_agent::apply::BOOT_COMMAND,
         "Finish or undo a change after a power cut",
     )
     .hidden(),

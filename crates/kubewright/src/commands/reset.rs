@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use kubewright_bootstrap::reset::{self, Options};
 use kubewright_config::Kind;
-use kubewright_lifecycle::phase::Phase;
-use kubewright_lifecycle::reset::{self, Options};
+use kubewright_model::phase::Phase;
 use kubewright_render::paths::ADMIN_KUBECONFIG;
 
 use crate::cli::{Invocation, Phases, Run, Workflow};

@@ -6,11 +6,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
+use kubewright_agent::disk::ThisDisk;
+use kubewright_bootstrap::tokens::{self, JoinCommand};
 use kubewright_config::Kind;
 use kubewright_host::kube::Api;
-use kubewright_lifecycle::tokens::{self, JoinCommand};
-use kubewright_lifecycle::{Reporter, renewal};
+use kubewright_model::Reporter;
 use kubewright_pki::{BootstrapToken, CertificateKey, TokenSpec};
+use kubewright_planner::renewal;
 use kubewright_render::paths::ADMIN_KUBECONFIG;
 use serde::Serialize;
 use serde_json::json;
@@ -130,7 +132,8 @@ impl Create {
         let key = self.certificate_key.as_deref().map(str::parse::<CertificateKey>).transpose()?;
         ensure!(key.is_none() || self.print_join_command, "cannot use --certificate-key without --print-join-command");
         let text = if self.print_join_command {
-            let join = JoinCommand::new(invocation.program(), &renewal::read_kubeconfig(kubeconfig)?, Some(token))?;
+            let join =
+                JoinCommand::new(invocation.program(), &renewal::read_kubeconfig(&ThisDisk, kubeconfig)?, Some(token))?;
             JoinCommand::on_one_line(&key.map_or_else(|| join.worker(), |key| join.control_plane(Some(&key), false)))
         } else {
             token.expose()

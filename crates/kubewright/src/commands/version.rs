@@ -3,10 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use kubewright_agent::input::Input;
 use kubewright_catalog::Version as Number;
 use kubewright_images::Platform;
-use kubewright_lifecycle::Reporter;
-use kubewright_lifecycle::input::Input;
+use kubewright_model::Reporter;
 use serde_json::json;
 
 use crate::cli::{Invocation, Run};

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use kubewright_finding::Finding;
-use kubewright_lifecycle::{Error, Reporter};
+use kubewright_model::{Error, Reporter};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::findings;

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
+use kubewright_agent::disk::ThisDisk;
 use kubewright_config::ClusterConfiguration;
-use kubewright_lifecycle::Reporter;
-use kubewright_lifecycle::renewal::{self, Managed};
+use kubewright_model::Reporter;
 use kubewright_pki::Certificate;
+use kubewright_planner::renewal::{self, Managed};
 use kubewright_render::Ca;
 use serde::Serialize;
 
@@ -59,13 +60,14 @@ impl Report {
                 name,
                 expiration_date: Some(certificate.not_after()),
                 residual_time: certificate.not_after().duration_since(Timestamp::now()).as_secs(),
-                externally_managed: renewal::is_external(cluster, ca),
+                externally_managed: renewal::is_external(&ThisDisk, cluster, ca),
                 ca_name,
                 missing: false,
             },
         };
-        let leaf = |one: &Managed| Ok(entry(one.name, one.signer, Some(one.signer.name()), one.read(cluster)?));
-        let authority = |ca: Ca| Ok(entry(ca.name(), ca, None, renewal::read_authority(cluster, ca)?));
+        let leaf =
+            |one: &Managed| Ok(entry(one.name, one.signer, Some(one.signer.name()), one.read(&ThisDisk, cluster)?));
+        let authority = |ca: Ca| Ok(entry(ca.name(), ca, None, renewal::read_authority(&ThisDisk, cluster, ca)?));
         let mut signers: Vec<Ca> = Managed::of(cluster).map(|managed| managed.signer).collect();
         signers.sort_by_key(|ca| ca.name());
         signers.dedup();

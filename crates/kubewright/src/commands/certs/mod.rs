@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use kubewright_agent::input::Input;
 use kubewright_config::{ClusterConfiguration, Doc, Kind};
 use kubewright_host::disk;
-use kubewright_lifecycle::Reporter;
-use kubewright_lifecycle::input::Input;
+use kubewright_model::Reporter;
 use kubewright_pki::CertificateKey;
 use kubewright_render::paths::ADMIN_KUBECONFIG;
 

@@ -3,9 +3,11 @@
 use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use jiff::Timestamp;
+use kubewright_agent::disk::ThisDisk;
+use kubewright_agent::renewal::{Effect, Session};
 use kubewright_config::ClusterConfiguration;
-use kubewright_lifecycle::Reporter;
-use kubewright_lifecycle::renewal::{self, Effect, MANAGED, Managed, Outcome, Session};
+use kubewright_model::Reporter;
+use kubewright_planner::renewal::{self, MANAGED, Managed, Outcome};
 use kubewright_render::Ca;
 
 use super::Settings;
@@ -39,8 +41,8 @@ impl Renew {
         let session = Session::begin(terminal)?;
         let chosen = MANAGED.iter().find(|managed| managed.name == self.certificate);
         let outcomes = match chosen {
-            Some(managed) => vec![(managed, renewal::renew(&cluster, managed)?)],
-            None => renewal::renew_all(&cluster)?,
+            Some(managed) => vec![(managed, renewal::renew(&ThisDisk, &cluster, managed)?)],
+            None => renewal::renew_all(&ThisDisk, &cluster)?,
         };
         // A key must not be left without its certificate.
         terminal.catch_interrupts()?;
@@ -76,7 +78,7 @@ fn describe(managed: &Managed, outcome: &Outcome) -> String {
 }
 
 fn warn_if_ending(cluster: &ClusterConfiguration, ca: Ca, reporter: &dyn Reporter) -> Result<()> {
-    let Some(end) = renewal::read_authority(cluster, ca)?.map(|certificate| certificate.not_after()) else {
+    let Some(end) = renewal::read_authority(&ThisDisk, cluster, ca)?.map(|certificate| certificate.not_after()) else {
         return Ok(());
     };
     if end < Timestamp::now().saturating_add(cluster.certificate_validity_period.to_std())? {

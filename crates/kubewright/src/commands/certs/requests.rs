@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use kubewright_host::disk;
-use kubewright_lifecycle::Reporter;
+use kubewright_model::Reporter;
 use kubewright_pki::{CertSpec, Kubeconfig, PrivateKey, signing_request};
 use kubewright_render::paths::KUBERNETES_DIR;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use kubewright_check::{ImageFault, Images};
 use kubewright_images::{Access, Error, Inspector, Platform};
-use kubewright_lifecycle::Reporter;
+use kubewright_model::Reporter;
 
 const REGISTRY: &str = "registry";
 

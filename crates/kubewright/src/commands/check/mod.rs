@@ -11,11 +11,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use kubewright_agent::disk::Root;
 use kubewright_catalog::Version;
 use kubewright_check::{Command, Input, Options, Report, Surroundings, Tree};
 use kubewright_finding::{Finding, Severity};
-use kubewright_host::disk::Root;
-use kubewright_lifecycle::Reporter;
+use kubewright_model::Reporter;
 use rayon::prelude::*;
 
 use self::checkout::{Checkout, ProjectFlags};

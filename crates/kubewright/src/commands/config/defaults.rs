@@ -1,14 +1,14 @@
 //! `config print`: the defaults, with kubeadm's stand-ins for what has none.
 
 use anyhow::Result;
+use kubewright_agent::input::Input;
 use kubewright_catalog::{Catalog, Release, Version};
 use kubewright_config::{
     ApiVersion, BootstrapTokenDiscovery, Documents, InitConfiguration, JoinConfiguration, Kind, NodeRegistration,
     ResetConfiguration, UpgradeConfiguration, stored_api, to_versioned,
 };
 use kubewright_host::{cri, system};
-use kubewright_lifecycle::Reporter;
-use kubewright_lifecycle::input::Input;
+use kubewright_model::Reporter;
 use serde_json::Value;
 
 use crate::commands::documents;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use kubewright_agent::node::identity;
+use kubewright_agent::node::images::Pull;
 use kubewright_config::{Kind, NodeRegistration};
 use kubewright_host::cri::Runtime;
-use kubewright_lifecycle::Reporter;
-use kubewright_lifecycle::node::identity;
-use kubewright_lifecycle::node::images::Pull;
+use kubewright_model::Reporter;
 use kubewright_render::NodeSettings;
 use serde::Serialize;
 

@@ -5,12 +5,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use kubewright_agent::input::Input;
 use kubewright_catalog::{Catalog, Release};
 use kubewright_config::{ApiVersion, Kind, Reading, Taint, UpgradeConfiguration, rule, stored_api, to_versioned};
 use kubewright_host::disk;
-use kubewright_lifecycle::Reporter;
-use kubewright_lifecycle::edits::with_comments;
-use kubewright_lifecycle::input::Input;
+use kubewright_model::Reporter;
+use kubewright_planner::edits::with_comments;
 use serde_json::Value;
 
 #[derive(clap::Args)]

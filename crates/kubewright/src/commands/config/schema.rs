@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kubewright_catalog::{Basis, Catalog, Minor};
-use kubewright_lifecycle::Reporter;
+use kubewright_model::Reporter;
 
 #[derive(clap::Args)]
 pub struct Schema {

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use kubewright_agent::input::Input;
 use kubewright_config::{ApiVersion, Kind, Reading, rule, stored_api};
 use kubewright_finding::Finding;
-use kubewright_lifecycle::input::Input;
-use kubewright_lifecycle::{Error, Reporter};
+use kubewright_model::{Error, Reporter};
 use kubewright_yaml::Node;
 
 #[derive(clap::Args)]

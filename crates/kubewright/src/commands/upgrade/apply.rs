@@ -1,13 +1,15 @@
 //! `upgrade apply` and `upgrade node`.
 
 use anyhow::{Result, ensure};
+use kubewright_agent::apply;
+use kubewright_agent::input::resolve_label;
+use kubewright_agent::node::preflight::Preflight;
+use kubewright_agent::probes::Connected;
+use kubewright_agent::upgrade::{prepare, run};
+use kubewright_fleet::Task;
 use kubewright_host::disk::Lock;
-use kubewright_lifecycle::apply;
-use kubewright_lifecycle::fleet::Task;
-use kubewright_lifecycle::node::preflight::Preflight;
-use kubewright_lifecycle::phase::{Phase, Selection};
-use kubewright_lifecycle::plan::Observed;
-use kubewright_lifecycle::upgrade::{self, Options, Part};
+use kubewright_model::phase::{Phase, Selection};
+use kubewright_planner::upgrade::{self, Options, Part};
 
 use super::{Sources, with_invocation};
 use crate::cli::{Invocation, Workflow};
@@ -88,7 +90,10 @@ impl Apply {
             .set("patches", "apply.patches.directory", node.patches.as_ref())
             .read(&node.ignore_preflight_errors, invocation)?;
         let options = with_invocation(
-            Options { drop_hand_edits: node.drop_hand_edits, ..Options::of_apply(&config, selection, terminal)? },
+            Options {
+                drop_hand_edits: node.drop_hand_edits,
+                ..Options::of_apply(&config, selection, &|label| resolve_label(label, terminal))?
+            },
             &node.ignore_preflight_errors,
             invocation,
         );
@@ -98,9 +103,9 @@ impl Apply {
         // kubeadm asks in its preflight phase, so scripts that leave that out expect no question.
         let confirmed = self.yes || options.force || !options.parts.contains(&Part::Preflight);
         if !self.fleet.all_nodes {
-            return Ok(upgrade::run(&seen, &options, confirmed, terminal)?);
+            return Ok(run(&seen, &options, confirmed, terminal)?);
         }
-        let plan = upgrade::prepare(&seen, &options, terminal)?;
+        let plan = prepare(&seen, &options, terminal)?;
         self.fleet.roll_out(&seen, &plan, &seen.stored.documents(), &Task::upgrade(&options), confirmed, terminal)
     }
 }
@@ -116,15 +121,15 @@ impl Node {
         let options = Options { drop_hand_edits: self.drop_hand_edits, ..Options::of_node(&config, selection)? };
         let options = with_invocation(options, &self.ignore_preflight_errors, invocation);
         let (_lock, seen) = begin(&options, invocation)?;
-        Ok(upgrade::run(&seen, &options, true, invocation.terminal)?)
+        Ok(run(&seen, &options, true, invocation.terminal)?)
     }
 }
 
 /// Locks the node and looks at it. A dry run only looks.
-fn begin(options: &Options, invocation: &Invocation<'_>) -> Result<(Option<Lock>, Observed)> {
+fn begin(options: &Options, invocation: &Invocation<'_>) -> Result<(Option<Lock>, Connected)> {
     Preflight::new(&options.ignored, invocation.terminal).root().finish()?;
     if options.dry_run {
-        return Ok((None, Observed::read()?));
+        return Ok((None, Connected::observe()?));
     }
     invocation.terminal.catch_interrupts()?;
     let (lock, seen) = apply::begin_and_observe(invocation.terminal)?;

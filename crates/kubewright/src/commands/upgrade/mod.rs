@@ -7,11 +7,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use kubewright_agent::access::use_kubeconfig;
+use kubewright_agent::input::{Input, resolve_label};
+use kubewright_agent::probes::Connected;
+use kubewright_agent::upgrade::{diff, read_config};
 use kubewright_config::{Doc, Kind, UpgradeConfiguration};
-use kubewright_lifecycle::input::Input;
-use kubewright_lifecycle::plan::Observed;
-use kubewright_lifecycle::upgrade::{self, Options};
-use kubewright_lifecycle::{Reporter, stored};
+use kubewright_model::Reporter;
+use kubewright_planner::upgrade::Options;
 use serde::Serialize;
 
 use crate::cli::{Invocation, Phases, Run};
@@ -60,7 +62,7 @@ struct Sources {
 
 impl Sources {
     fn load(&self) -> Result<Layers> {
-        self.kubeconfig.iter().for_each(|path| stored::use_kubeconfig(path));
+        self.kubeconfig.iter().for_each(|path| use_kubeconfig(path));
         Ok(Layers(Input::load(self.config.as_deref())?))
     }
 }
@@ -75,7 +77,7 @@ impl Layers {
     }
 
     fn read(&self, ignored: &[String], invocation: &Invocation<'_>) -> Result<Doc<UpgradeConfiguration>> {
-        Ok(upgrade::read_config(&self.0, ignored, invocation.as_kubeadm, invocation.terminal)?)
+        Ok(read_config(&self.0, ignored, invocation.as_kubeadm, invocation.terminal)?)
     }
 }
 
@@ -102,9 +104,11 @@ impl Diff {
         let config =
             self.sources.load()?.set("version", "diff.kubernetesVersion", self.target).read(&[], invocation)?;
         let configured = usize::try_from(config.diff.context_lines).ok().filter(|lines| *lines > 0);
-        let (options, context) =
-            (Options::of_diff(&config, invocation.terminal)?, self.context_lines.or(configured).unwrap_or(3));
-        invocation.terminal.output(&upgrade::diff(&Observed::read()?, &options, context, invocation.terminal)?);
+        let (options, context) = (
+            Options::of_diff(&config, &|label| resolve_label(label, invocation.terminal))?,
+            self.context_lines.or(configured).unwrap_or(3),
+        );
+        invocation.terminal.output(&diff(&*Connected::observe()?, &options, context, invocation.terminal)?);
         Ok(())
     }
 }

@@ -1,9 +1,12 @@
 //! `upgrade plan`.
 
 use anyhow::Result;
-use kubewright_lifecycle::Reporter;
-use kubewright_lifecycle::plan::Observed;
-use kubewright_lifecycle::upgrade::{self, ComponentPlan, Offer, Options};
+use kubewright_agent::input::resolve_label;
+use kubewright_agent::probes::Connected;
+use kubewright_agent::upgrade::{ComponentPlan, Offer, offers};
+use kubewright_model::Reporter;
+use kubewright_model::observed::Observed;
+use kubewright_planner::upgrade::Options;
 use serde_json::{Value, json};
 
 use super::{Sources, with_invocation};
@@ -46,14 +49,17 @@ impl Plan {
             .set("etcd-upgrade", "plan.etcdUpgrade", self.etcd_upgrade)
             .set("print-config", "plan.printConfig", self.print_config)
             .read(&self.ignore_preflight_errors, invocation)?;
-        let mut options =
-            with_invocation(Options::of_plan(&config, terminal)?, &self.ignore_preflight_errors, invocation);
+        let mut options = with_invocation(
+            Options::of_plan(&config, &|label| resolve_label(label, terminal))?,
+            &self.ignore_preflight_errors,
+            invocation,
+        );
         if options.print_config && !self.format.is_text() {
             terminal.warn("the config is not printed: --print-config works only with `--output text`");
             options.print_config = false;
         }
-        let seen = Observed::read()?;
-        let offers = upgrade::offers(&seen, &options, terminal)?;
+        let seen = Connected::observe()?;
+        let offers = offers(&seen, &options, terminal)?;
         let plan = json!({"kind": "UpgradePlan", "apiVersion": OUTPUT_API, "availableUpgrades": offers, "configVersions": config_versions(&seen)});
         let text = || match offers.as_slice() {
             [] => format!(

@@ -1,0 +1,190 @@
+//! The real node, as the journal's executor acts on it.
+
+use std::cell::{OnceCell, RefCell};
+use std::time::Duration;
+
+use kubewright_catalog::Component;
+use kubewright_config::Documents;
+use kubewright_executor::{Event, Machine};
+use kubewright_host::cri::Runtime;
+use kubewright_host::kube::Api;
+use kubewright_host::{disk, poll, systemd};
+use kubewright_model::files::{Content, Files};
+use kubewright_model::journal::{KeyChange, ObjectChange, Outcome, PodChange};
+use kubewright_model::stored::Stored;
+use kubewright_model::{Error, Reporter, Result, encryption};
+use kubewright_render::paths;
+
+use super::clients::Served;
+use super::{objects, pods, read_back};
+use crate::access::reachable_api;
+use crate::disk::ThisDisk;
+use crate::etcd::{self, EtcdData};
+use crate::local;
+use crate::node::kubelet;
+use crate::node::static_pod::running_container;
+use crate::node::watch::{Probe, Watch};
+
+const API_PATIENCE: Duration = Duration::from_secs(30);
+const KUBELET_LIMIT: Duration = Duration::from_secs(120);
+/// The kubelet calls itself healthy before it has started the parts that can still make it exit.
+const KUBELET_SETTLES: Duration = Duration::from_secs(4);
+
+pub(super) struct ThisNode<'a> {
+    documents: &'a Documents,
+    pub reporter: &'a dyn Reporter,
+    /// Found on first use, since steps that only write files must work whatever state the node is in.
+    identity: OnceCell<(String, Runtime)>,
+    api: RefCell<Option<Api>>,
+    served: OnceCell<Served>,
+    /// Its steps are no news, since they only record the node as it is.
+    pub only_records: bool,
+}
+
+impl<'a> ThisNode<'a> {
+    pub fn new(documents: &'a Documents, reporter: &'a dyn Reporter) -> Self {
+        Self {
+            documents,
+            reporter,
+            identity: OnceCell::new(),
+            api: RefCell::default(),
+            served: OnceCell::new(),
+            only_records: false,
+        }
+    }
+
+    /// The node's name and its container runtime.
+    pub fn identity(&self) -> Result<(&str, &Runtime)> {
+        let (name, runtime) = match self.identity.get() {
+            Some(known) => known,
+            None => {
+                let (runtime, name) = (local::runtime()?, local::name()?);
+                self.identity.get_or_init(|| (name, runtime))
+            }
+        };
+        Ok((name, runtime))
+    }
+
+    /// Notices from now on if the kubelet or one of `pods` fails.
+    pub fn watch(&self, pods: Vec<Component>) -> Result<Watch<'_>> {
+        let (name, runtime) = self.identity()?;
+        Ok(Watch::new(runtime, name, self.documents, self.reporter).only(pods))
+    }
+
+    /// What was served when this was first asked, which must be before the first step.
+    pub fn served_before(&self) -> &Served {
+        self.served.get_or_init(|| Served::now(self))
+    }
+
+    /// Whether the kubelet calls itself healthy now.
+    pub fn kubelet_is_healthy(&self) -> bool {
+        local::read_yaml(paths::KUBELET_CONFIG)
+            .and_then(|config| Probe::of_kubelet(&config))
+            .is_ok_and(|probe| probe.is_none_or(|it| it.ask().is_ok()))
+    }
+
+    fn api(&self) -> Result<Api> {
+        let known = self.api.borrow().clone();
+        let api = known.map_or_else(|| reachable_api(API_PATIENCE), Ok)?.with_patience(API_PATIENCE);
+        Ok(self.api.borrow_mut().insert(api).clone())
+    }
+}
+
+impl Machine for ThisNode<'_> {
+    type Error = Error;
+
+    fn read(&self, path: &str) -> Result<Option<Content>> {
+        ThisDisk.content(path)
+    }
+
+    fn write(&self, path: &str, content: Option<&Content>, mode: u32) -> Result<()> {
+        Ok(content.map_or_else(|| disk::remove(path).map(drop), |content| disk::write(path, &content.0, mode))?)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        Ok(disk::rename(from, to)?)
+    }
+
+    fn back_up_etcd(&self, path: &str) -> Result<()> {
+        let api = self.api()?;
+        let client = etcd::Cluster::find(&api, &Stored::read(&api)?.cluster)?.client()?;
+        disk::create_folder(paths::parent(path), 0o700)?;
+        Ok(disk::write_with(path, 0o600, |file| client.snapshot(file)).map(drop)?)
+    }
+
+    fn restart_kubelet(&self) -> Result<()> {
+        let mut watch = self.watch(Vec::new())?;
+        kubelet::start(self.reporter)?;
+        if !kubelet::is_managed() {
+            return Ok(());
+        }
+        let probe = Probe::of_kubelet(&local::read_repairable(paths::KUBELET_CONFIG)?)?;
+        let mut healthy_since = None;
+        watch.until("the kubelet", KUBELET_LIMIT, || {
+            let before = healthy_since.take();
+            probe.as_ref().map_or(Ok(()), Probe::ask)?;
+            let pid = systemd::unit(kubelet::UNIT).ok().and_then(|unit| unit.pid).ok_or("it is not running")?;
+            let (_, settled) = *healthy_since
+                .insert(before.filter(|(old, _)| *old == pid).unwrap_or((pid, poll::Deadline::after(KUBELET_SETTLES))));
+            if settled.has_passed() { Ok(()) } else { Err("to see that it stays up".to_owned()) }
+        })
+    }
+
+    fn replace_pods(&self, changes: &[PodChange]) -> Result<()> {
+        self.api.take();
+        pods::replace(self, changes)
+    }
+
+    fn runs(&self, pod: &PodChange) -> bool {
+        pods::comes_to_run(self, pod)
+    }
+
+    fn is_current(&self, pod: &PodChange) -> bool {
+        pods::is_current(self, pod)
+    }
+
+    fn api_server_answers(&self) -> bool {
+        self.api().is_ok()
+    }
+
+    fn put_object(&self, object: &ObjectChange) -> Result<()> {
+        objects::put(&self.api()?, object, self.reporter)
+    }
+
+    fn read_back(&self, outcome: &Outcome) -> Result<()> {
+        read_back::confirm(self, outcome)
+    }
+
+    fn needs_new_keys(&self, KeyChange { before, after }: &KeyChange) -> bool {
+        if after.lacking_in(before).is_empty() {
+            return false;
+        }
+        let (component, manifest) = (Component::ApiServer, paths::manifest(Component::ApiServer.name()));
+        let pod = pods::manifest_or_staged(&manifest);
+        // One that answers but is not ready may be writing all the same.
+        let is_up = || {
+            self.identity().is_ok_and(|(name, runtime)| running_container(runtime, name, component).is_some())
+                && pods::listens(&pod)
+        };
+        if !after.unreadable_by(before).is_empty() && is_up() && !read_back::has_refused_its_keys(&pod) {
+            return true;
+        }
+        encryption::keys_in_use(&pod, &EtcdData).map_or(true, |in_use| !before.reads_all(after, &in_use))
+    }
+
+    fn undoing<T>(&self, work: impl FnOnce() -> T) -> T {
+        poll::uninterrupted(work)
+    }
+
+    fn tell(&self, event: Event<'_>) {
+        match event {
+            Event::Step { step, .. } if self.only_records => self.reporter.detail(&step.to_string()),
+            Event::Step { number, of, step } => self.reporter.step(&format!("{number}/{of}"), &step.to_string()),
+            Event::Failed(cause) => self.reporter.warn(&format!("undoing the change, because: {cause}")),
+            Event::Undoing(step) => self.reporter.step("undo", &step.to_string()),
+            Event::SetAside { path, to } => {
+                self.reporter.warn(&format!("{path} has its earlier content again; yours is in {to}"))
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Carries plans out and takes them back, under the node's lock and through the journal.
+
+mod boot;
+mod clients;
+mod leader;
+mod machine;
+mod mirrors;
+mod objects;
+mod pods;
+mod preview;
+mod proof;
+mod read_back;
+mod rebase;
+mod rollback;
+mod staleness;
+
+use std::time::Duration;
+
+use kubewright_config::Documents;
+use kubewright_executor::{Executor, Failed, Recovered, Undone};
+use kubewright_host::disk::Lock;
+use kubewright_host::{poll, system};
+use kubewright_model::journal::{Change, Outcome, Step};
+use kubewright_model::places::PENDING;
+use kubewright_model::{Context, Error, Reporter, Result};
+use kubewright_planner::plan::Plan;
+
+pub use boot::COMMAND as BOOT_COMMAND;
+pub use boot::disarm;
+pub use mirrors::await_mirrors;
+pub use read_back::kubelet_has;
+pub use rollback::{Options as RollbackOptions, rollback};
+
+use self::machine::ThisNode;
+use self::rebase::Rebased;
+use crate::access::reachable_api;
+use crate::lease::require_no_rollout;
+use crate::probes::Connected;
+
+const LOCK: &str = "/run/kubewright.lock";
+
+/// Keeps every other kubewright from changing this node until it is dropped.
+pub fn lock() -> Result<Lock> {
+    if system::uid() != 0 {
+        return Err(Error::with_help("only root can change a node", "run it again with sudo"));
+    }
+    Lock::try_take(LOCK)?.ok_or_else(|| {
+        Error::with_help("another kubewright is changing this node, so nothing was done", "wait until it has ended")
+    })
+}
+
+/// Takes the lock, and finishes or undoes what an earlier command left unfinished. Observe the node only afterwards.
+pub fn begin(reporter: &dyn Reporter) -> Result<Lock> {
+    let lock = lock()?;
+    recover(reporter)?;
+    Ok(lock)
+}
+
+/// All that precedes a plan that is to be carried out: [`begin`], a look at the node, and no rollout in the way.
+pub fn begin_and_observe(reporter: &dyn Reporter) -> Result<(Lock, Connected)> {
+    let (lock, seen) = (begin(reporter)?, Connected::observe()?);
+    require_no_rollout(&seen.api, &seen.node.name)?;
+    Ok((lock, seen))
+}
+
+/// Runs a change, and returns the node to its last good state if a step fails. The caller holds the lock from
+/// [`begin`]. A component's error is traced to its line in `documents`.
+pub fn execute(change: Change, documents: &Documents, reporter: &dyn Reporter) -> Result<()> {
+    let mut node = ThisNode::new(documents, reporter);
+    node.only_records = change.only_records;
+    if let Some(stale) = staleness::since_planned(&change, &node)?.first() {
+        return Err(Error::with_help(
+            format!("{stale} has changed since the plan was made, so nothing was done"),
+            "run the command again",
+        ));
+    }
+    pods::prepare(&change, &node)?;
+    proof::before_restarts(&change, &node)?;
+    if change.steps.iter().any(|step| matches!(step, Step::ReadBack(Outcome::Kubelet(_) | Outcome::Served(_)))) {
+        node.served_before();
+    }
+    let guard = boot::Guard::new(!change.only_records && !change.steps.is_empty(), reporter)
+        .context("cannot prepare the node for a power cut, so nothing was done")?;
+    let outcome = Executor(&node).run(change);
+    drop(guard);
+    let Err(Failed { cause, undo }) = outcome else { return Ok(()) };
+    let doing = match undo.inspect(|undone| tell_remains(undone, reporter)) {
+        Ok(undone) if undone.kept.is_empty() => "the change failed and was undone, so the node is as it was",
+        Ok(_) => {
+            "the change failed and was undone, except for what data depends on; run it again once the cause is mended"
+        }
+        Err(error) => {
+            reporter.warn(&format!("undoing failed too: {}", error.full_message()));
+            "the change failed and is not yet undone; run `kubewright rollback` once the cause is mended"
+        }
+    };
+    Err(Error::Caused { doing: doing.to_owned(), source: Box::new(cause) })
+}
+
+/// Fails unless the Pods of `change` could start again, for a caller that restarts them by other means.
+pub fn prove_restarts(change: &Change, reporter: &dyn Reporter) -> Result<()> {
+    proof::before_restarts(change, &ThisNode::new(&Documents::default(), reporter))
+}
+
+/// Carries a plan out, and succeeds only if every static Pod then runs as its manifest says.
+pub fn carry_out(plan: &Plan, documents: &Documents, reporter: &dyn Reporter) -> Result<()> {
+    execute(plan.change.clone(), documents, reporter)?;
+    await_mirrors(&plan.change, reporter);
+    read_back::static_pods(&ThisNode::new(documents, reporter))
+}
+
+/// Takes the text of patches and secrets out of the records that format 1 published. Do it once the other nodes have
+/// had their turn, since each keeps its own text when it writes its record.
+pub fn scrub_records(seen: &Connected, reporter: &dyn Reporter) {
+    match crate::records::scrub(&seen.api, seen) {
+        Ok(nodes) if nodes.is_empty() => {}
+        Ok(nodes) => reporter.warn(&format!(
+            "the records of {} published the text of patches or secrets, and now hold digests; change any secret that was in them",
+            nodes.join(", ")
+        )),
+        Err(error) => reporter.warn(&error.full_message()),
+    }
+}
+
+/// Finishes or undoes the change that a power cut has ended.
+pub fn recover_at_boot(reporter: &dyn Reporter) -> Result<()> {
+    let _lock = lock()?;
+    recover(reporter).map(drop)
+}
+
+/// Whether there was anything to recover.
+fn recover(reporter: &dyn Reporter) -> Result<bool> {
+    let documents = Documents::default();
+    let node = ThisNode::new(&documents, reporter);
+    let Some((change, begun)) = Executor(&node).pending()? else { return Ok(false) };
+    reporter.step("recover", &format!("An earlier `{}` did not finish", change.title));
+    staleness::refuse_another_release(&Change {
+        steps: change.steps.iter().take(begun).cloned().collect(),
+        ..change.clone()
+    })
+    .map_err(still_pending)?;
+    let rebased =
+        Rebased::new(change, begun, &node, reachable_api(Duration::ZERO).ok().as_ref()).map_err(still_pending)?;
+    rebased.notes.iter().for_each(|note| reporter.warn(note));
+    rebased.set_aside().and_then(|()| Executor(&node).amend(rebased.change)).map_err(still_pending)?;
+    // The unit stays until this has succeeded, so that systemd tries again.
+    let guard = std::mem::ManuallyDrop::new(boot::Guard::for_undo(reporter));
+    match poll::uninterrupted(|| Executor(&node).recover()).map_err(still_pending)? {
+        Some(Recovered::Undone(Undone { awaits_api_server: true, .. })) => {
+            return Err(Error::with_help(
+                "this node's files are as they were, but no API server answers, so the stored config is not yet",
+                "run this again once one does",
+            ));
+        }
+        Some(Recovered::Undone(undone)) => {
+            tell_remains(&undone, reporter);
+            reporter.step("recover", "It is undone");
+        }
+        _ => reporter.step("recover", "Data already depended on it, so it is now finished"),
+    }
+    drop(std::mem::ManuallyDrop::into_inner(guard));
+    Ok(true)
+}
+
+fn still_pending(cause: Error) -> Error {
+    let doing = format!(
+        "the undo did not finish; run `kubewright rollback` again once the cause is mended, or remove {PENDING} to keep the node as it is"
+    );
+    Error::Caused { doing, source: Box::new(cause) }
+}
+
+fn tell_remains(undone: &Undone, reporter: &dyn Reporter) {
+    undone.kept.iter().for_each(|kept| reporter.warn(kept));
+    if undone.awaits_api_server {
+        reporter.warn(
+            "no API server answers, so the stored config is not yet restored; the next apply or rollback does that",
+        );
+    }
+}

@@ -1,0 +1,18 @@
+//! The real node: observing it, and carrying plans out on it.
+//!
+//! Nothing here prints. A command tells a `Reporter` what it does, and ends in an `Error` that says why it stopped.
+
+pub mod access;
+pub mod addons;
+pub mod apply;
+pub mod disk;
+pub mod etcd;
+pub mod input;
+pub mod lease;
+pub mod local;
+pub mod node;
+pub mod probes;
+pub mod records;
+pub mod renewal;
+pub mod upgrade;
+pub mod upload;

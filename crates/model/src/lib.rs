@@ -1,0 +1,34 @@
+//! What is observed, what is stored, and changes as data.
+//!
+//! Nothing here touches a disk, a socket or the clock. What has to be looked at is asked of [`probes::Probes`], which
+//! the agent gives for a real node and tests give in memory.
+
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
+
+pub mod component;
+pub mod encryption;
+mod error;
+pub mod etcd;
+pub mod files;
+pub mod format;
+pub mod journal;
+pub mod json;
+pub mod kubelet;
+pub mod node;
+pub mod objects;
+pub mod observed;
+pub mod parallel;
+pub mod phase;
+pub mod places;
+pub mod probes;
+pub mod reload;
+mod reporter;
+pub mod run;
+#[cfg(test)]
+mod samples;
+pub mod settings;
+pub mod state;
+pub mod stored;
+
+pub use error::{Context, Error, Result};
+pub use reporter::{Reporter, Silent};

@@ -1,0 +1,73 @@
+//! A node, as a member of its cluster.
+
+pub mod object;
+
+use kubewright_catalog::Component;
+use kubewright_config::net::split_host_port;
+use kubewright_config::{ApiEndpoint, DEFAULT_API_PORT, NodeRegistration, Taint};
+use kubewright_render::NodeSettings;
+use serde_json::Value;
+
+use crate::settings::pod_flag;
+
+const ENDPOINT_ANNOTATION: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
+
+/// The node that this program runs on, as a member of its cluster.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LocalNode {
+    pub name: String,
+    pub cri_socket: String,
+    /// Where its API server listens. `None` on a worker.
+    pub endpoint: Option<ApiEndpoint>,
+    /// Its Node, or null if the cluster has none.
+    pub object: Value,
+}
+
+impl LocalNode {
+    /// Whether it has an API server of its own.
+    pub fn is_control_plane(&self) -> bool {
+        self.endpoint.is_some()
+    }
+
+    /// The node as the renderer takes it. kubeadm does not store `kubeletExtraArgs`, so there are none.
+    pub fn settings(&self) -> NodeSettings {
+        let taints = serde_json::from_value::<Vec<Taint>>(self.object["spec"]["taints"].clone()).unwrap_or_default();
+        let (name, cri_socket) = (self.name.clone(), self.cri_socket.clone());
+        NodeSettings {
+            registration: NodeRegistration { name, cri_socket, taints: Some(taints), ..NodeRegistration::default() },
+            is_control_plane: self.is_control_plane(),
+            endpoint: self.endpoint.clone().unwrap_or_default(),
+            ..NodeSettings::of_init(&Default::default())
+        }
+    }
+}
+
+/// The name that the kubelet gives a static Pod and its mirror.
+pub fn static_pod_name(component: Component, node: &str) -> String {
+    format!("{component}-{node}")
+}
+
+/// Where the API server of a manifest or a mirror Pod is advertised.
+pub fn endpoint_of(pod: &Value) -> Option<ApiEndpoint> {
+    let (address, port) = match pod["metadata"]["annotations"][ENDPOINT_ANNOTATION].as_str().and_then(split_host_port) {
+        Some((address, port)) => (address, Some(port)),
+        None => (pod_flag(pod, "advertise-address")?, pod_flag(pod, "secure-port")),
+    };
+    let bind_port = port.map_or(Ok(DEFAULT_API_PORT.into()), str::parse).ok()?;
+    Some(ApiEndpoint { advertise_address: address.to_owned(), bind_port })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_endpoint_comes_from_the_annotation_or_else_the_flags() {
+        let mut pod = json!({"spec": {"containers": [{"command": ["x", "--advertise-address=192.0.2.1"]}]}});
+        assert_eq!(endpoint_of(&pod), Some(ApiEndpoint { advertise_address: "192.0.2.1".into(), bind_port: 6443 }));
+        pod["metadata"] = json!({"annotations": {ENDPOINT_ANNOTATION: "[2001:db8::1]:443"}});
+        assert_eq!(endpoint_of(&pod), Some(ApiEndpoint { advertise_address: "2001:db8::1".into(), bind_port: 443 }));
+    }
+}

@@ -1,0 +1,16 @@
+//! From what is observed and what is asked for, to the steps between them.
+//!
+//! Planning changes nothing, and sees the node only through its `Observed`, so it is tested in memory.
+
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
+
+pub mod addons;
+pub mod checklist;
+pub mod drift;
+pub mod edits;
+pub mod plan;
+pub mod renewal;
+pub mod rules;
+pub mod storage;
+pub mod transfer;
+pub mod upgrade;

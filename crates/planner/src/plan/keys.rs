@@ -1,0 +1,97 @@
+//! No change may leave data, or another API server's writes, with a key that cannot be read.
+
+use kubewright_catalog::Component;
+use kubewright_model::Result;
+use kubewright_model::encryption::{self, Config, Keys, KeysInUse, describe};
+use kubewright_model::files::Content;
+use kubewright_model::journal::KeyChange;
+use kubewright_model::settings::pod_flag;
+use kubewright_model::state::inputs::{self, ENCRYPTION_FLAG};
+use serde_json::Value;
+
+use super::Planner;
+
+impl Planner<'_> {
+    /// It is decided from the data, since what the running server decrypts with may no longer be on the disk.
+    pub(super) fn keys(&mut self, restarts: bool) -> Result<()> {
+        let (seen, node, component) = (self.seen, &self.target.installed, Component::ApiServer);
+        if !node.node.is_control_plane || !self.changes(component) {
+            return Ok(());
+        }
+        let (disk, data) = (seen.disk(), seen.probes.etcd_data());
+        let wanted = inputs::of_pod(disk, node, component, self.content(component));
+        let new = config(inputs::encryption_config(&wanted).and_then(|input| input.content.clone()));
+        let after = new.keys.clone();
+        // A config that cannot be read stops the API server, which says why better than a guess here would.
+        if after.is_empty() && inputs::encryption_config(&wanted).is_some() {
+            return Ok(());
+        }
+        let live = seen.manifests.get(&component).filter(|pod| !pod.is_null());
+        let live = live.or_else(|| seen.mirrors.get(&seen.node.name)?.get(&component)).unwrap_or(&Value::Null);
+        let live_inputs = inputs::of_pod(disk, node, component, live);
+        let old = match inputs::encryption_config(&live_inputs) {
+            None => Some(Config::default()),
+            Some(input) if seen.has_changed(input) || !disk.exists(&input.path) => {
+                inputs::last_good(disk, &input.path).map(|it| config(Some(it)))
+            }
+            // With no record, a file that the server reloads is only as good as the data says.
+            Some(input) if inputs::last_good(disk, &input.path).is_none() && seen.is_unread(component, &input.path) => {
+                None
+            }
+            Some(input) => Some(config(input.content.clone())),
+        };
+        let before = old.as_ref().map(|old| old.keys.clone());
+        let is_same = before.as_ref() == Some(&after);
+        // A record may be of a file that was never proven, so a restart trusts only what the server started with.
+        let is_unread = |input: &inputs::Input| seen.is_unread(component, &input.path);
+        if is_same && !(restarts && inputs::encryption_config(&live_inputs).is_some_and(is_unread)) {
+            return Ok(());
+        }
+        let unreadable = encryption::unreadable(live, data, &new, old.as_ref().filter(|_| !is_same))?;
+        let is_unreadable = !unreadable.is_empty();
+        self.plan.refusals.extend(unreadable);
+        let replaced = inputs::encryption_config(&live_inputs).filter(|input| seen.has_changed(input) && old.is_some());
+        if let Some((input, last)) = replaced.zip(self.plan.refusals.last_mut()).filter(|_| is_unreadable) {
+            *last += &format!(". The file as it last worked is in {}", inputs::copy_path(&input.path));
+        }
+        if is_same {
+            return Ok(());
+        }
+        let in_use = if seen.mirrors.len() > 1 { encryption::keys_in_use(live, data)? } else { KeysInUse::new() };
+        self.compare_with_peers(before.as_ref(), &after, &in_use);
+        let Some(before) = before else { return Ok(()) };
+        if !after.unreadable_by(&before).is_empty() {
+            self.plan
+                .irreversible
+                .push("once the API server writes with its new encryption key, it keeps its new settings".to_owned());
+        }
+        self.plan.change.keys = Some(KeyChange { before, after });
+        Ok(())
+    }
+
+    fn compare_with_peers(&mut self, before: Option<&Keys>, after: &Keys, in_use: &KeysInUse) {
+        let seen = self.seen;
+        for (name, pods) in seen.mirrors.iter().filter(|(name, _)| **name != seen.node.name) {
+            let encrypts = pods.get(&Component::ApiServer).is_none_or(|pod| pod_flag(pod, ENCRYPTION_FLAG).is_some());
+            let recorded = seen.state.records.get(name).map(|record| &record.keys).filter(|keys| !keys.is_empty());
+            // A node with no record is taken to have what this one had. Failing that, it reads what is in use.
+            let theirs = if encrypts { recorded.or(before).cloned() } else { Some(Keys::default()) };
+            let mut unreadable =
+                after.unreadable_by(theirs.as_ref().unwrap_or(&Keys::default())).into_iter().collect::<Vec<_>>();
+            unreadable.retain(|key| theirs.is_some() || !in_use.values().any(|used| used.contains(*key)));
+            self.plan.refusals.extend(unreadable.into_iter().map(|key| {
+                format!("the API server of {name} cannot read {} yet; first apply it to every control plane after the current key, then move it first", describe(key))
+            }));
+            self.plan.refusals.extend(theirs.iter().flat_map(|theirs| theirs.unreadable_by(after)).map(|key| {
+                format!(
+                    "the API server of {name} still writes with {}; keep it here until no control plane does",
+                    describe(key)
+                )
+            }));
+        }
+    }
+}
+
+fn config(content: Option<Content>) -> Config {
+    content.map(|text| Config::parse(&text.0)).unwrap_or_default()
+}

@@ -1,0 +1,155 @@
+//! Which static Pods restart: those whose manifest changes, or a file that they read only at start.
+
+use kubewright_catalog::Component;
+use kubewright_model::Result;
+use kubewright_model::journal::{FileChange, Outcome, PodChange, Step};
+use kubewright_model::observed::minor_step;
+use kubewright_model::places::BACKUPS;
+use kubewright_model::settings::{differences, manifest_settings};
+use kubewright_model::state::inputs::{self, ENCRYPTION_FLAG};
+use kubewright_render::paths;
+use serde_json::Value;
+
+use super::{FileEffect, Planner};
+use crate::edits::rewrite;
+
+/// The Pods that restart, in two groups that each restart together.
+#[derive(Default)]
+pub(super) struct Restarts {
+    /// etcd and the API server.
+    pub storage: Vec<PodChange>,
+    pub others: Vec<PodChange>,
+}
+
+impl Planner<'_> {
+    /// Adds the steps for the files that Pods read. `new_certificate` says that the API server's is replaced.
+    pub(super) fn pods(&mut self, new_certificate: bool) -> Result<Restarts> {
+        let (node, mut restarts) = (&self.target.installed, Restarts::default());
+        if let Some(patch) = self.target.etcd_patch.as_ref().filter(|_| self.changes(Component::Etcd)) {
+            let change = FileChange::replacing(self.seen.disk(), &patch.path, patch.mode, patch.text.clone())?;
+            self.plan.change.steps.extend((change.before != change.after).then_some(Step::File(change)));
+        }
+        for component in node.pod_components().into_iter().filter(|_| node.node.is_control_plane) {
+            // While an API server listens without its etcd, the kubelet hangs on mirror Pods and starts nothing.
+            let must_restart = component == Component::ApiServer && (new_certificate || !restarts.storage.is_empty());
+            if !self.changes(component) && !must_restart {
+                continue;
+            }
+            let (live, wanted) = (self.seen.file(component), self.content(component).clone());
+            let manifest = self.manifest(component, live, &wanted)?;
+            let (reads_anew, reloads) = self.changed_inputs(component, &wanted)?;
+            if manifest.before == manifest.after && !reads_anew && !must_restart {
+                self.plan.change.steps.extend(reloads.into_iter().map(Step::ReadBack));
+                continue;
+            }
+            self.refuse_second_manifest(component)?;
+            let one_way = component == Component::Etcd && minor_step(live, &wanted) > 0;
+            if component == Component::Etcd {
+                self.prepare_etcd(one_way);
+            }
+            let group = if matches!(component, Component::Etcd | Component::ApiServer) {
+                &mut restarts.storage
+            } else {
+                &mut restarts.others
+            };
+            let limit = self.request.upgrade.as_ref().and_then(|upgrade| upgrade.waits.pod).map(|limit| limit.to_std());
+            group.push(PodChange { name: component.name().to_owned(), manifest, one_way, limit });
+        }
+        Ok(restarts)
+    }
+
+    /// A manifest that says the same in other words stays as it is.
+    fn manifest(&mut self, component: Component, live: &Value, wanted: &Value) -> Result<FileChange> {
+        let file = self.target.installed.manifest(component)?;
+        let mut change = FileChange::replacing(self.seen.disk(), &file.path, file.mode, file.text)?;
+        change.after = Some(rewrite(change.before.as_ref(), wanted)?);
+        let changes = differences(&manifest_settings(live), &manifest_settings(wanted));
+        if changes.is_empty() {
+            change.after.clone_from(&change.before);
+        } else if live.is_null() {
+            self.plan.files.push(FileEffect::new(&file.path, "is missing or damaged, and is written anew", &[]));
+        } else {
+            self.refuse_unsafe_pod(component, live, wanted);
+            self.rewrites(component, &changes);
+        }
+        Ok(change)
+    }
+
+    /// Whether the component must restart to read a file, and which it must be seen to reload. The steps that this adds
+    /// change nothing going forwards, since the user has written the file already, but undoing them brings the last
+    /// good content back.
+    fn changed_inputs(&mut self, component: Component, wanted: &Value) -> Result<(bool, Vec<Outcome>)> {
+        let (node, mut restarts, mut reloads) = (&self.target.installed, false, Vec::new());
+        let (live, run) = (
+            inputs::of_pod(self.seen.disk(), node, component, self.seen.file(component)),
+            self.seen.probes.run(component),
+        );
+        let recorded = self.seen.published_record(&self.seen.node.name).files;
+        for input in inputs::of_pod(self.seen.disk(), node, component, wanted) {
+            let is_in_use = live.iter().any(|old| old.path == input.path);
+            if !is_in_use || input.content.is_none() {
+                continue;
+            }
+            let has_changed = self.seen.has_changed(&input);
+            let is_unproven = !recorded.contains_key(&input.path)
+                && run.as_ref().is_some_and(|run| run.predates(self.seen.disk(), &input.path));
+            if input.reloaded && (has_changed || is_unproven) {
+                reloads.push(Outcome::Reloaded { flag: input.flag.clone(), path: input.path.clone() });
+            }
+            // Somebody has restarted it since. A folder's time shows a file that was moved into it.
+            let written = [input.path.clone(), paths::parent(&input.path)]
+                .iter()
+                .filter_map(|path| self.seen.disk().change_time(path))
+                .max();
+            let is_read = run.as_ref().is_some_and(|it| it.started > written) && input.flag != ENCRYPTION_FLAG;
+            if !has_changed || is_read {
+                continue;
+            }
+            restarts |= !input.reloaded;
+            if self.plan.files.iter().any(|file| file.path == input.path) {
+                continue;
+            }
+            let how = if input.reloaded { "reloads by itself" } else { "reads only at start" };
+            self.plan.files.push(FileEffect::new(
+                &input.path,
+                &format!("has new content, which {component} {how}"),
+                &[],
+            ));
+            match inputs::last_good(self.seen.disk(), &input.path) {
+                Some(before) => self.plan.change.steps.push(Step::File(FileChange {
+                    users: true,
+                    holds_keys: input.flag == ENCRYPTION_FLAG,
+                    ..FileChange::new(
+                        &input.path,
+                        self.seen.disk().mode(&input.path)?.unwrap_or(0o600),
+                        Some(before),
+                        input.content,
+                    )
+                })),
+                None => self.plan.irreversible.push(format!(
+                    "kubewright has no copy of what {} held before, so {component} is tried on the new content first",
+                    input.path
+                )),
+            }
+        }
+        Ok((restarts, reloads))
+    }
+
+    fn prepare_etcd(&mut self, one_way: bool) {
+        let seen = self.seen;
+        // A member that is down already costs the quorum nothing.
+        if seen.mirrors.len() > 1 && seen.probes.run(Component::Etcd).is_some() {
+            let survey = seen.probes.etcd_survey(&seen.stored.cluster);
+            self.plan.refusals.extend(
+                survey.and_then(|survey| survey.require_spare(&seen.node.name)).err().map(|error| error.full_message()),
+            );
+        }
+        if one_way {
+            self.plan.irreversible.push("once etcd has run at its new minor release, it stays there".to_owned());
+            if self.request.upgrade.is_none() {
+                let name = seen.probes.now().strftime("etcd-%Y%m%dT%H%M%SZ.db").to_string();
+                self.plan.change.steps.insert(0, Step::BackUpEtcd(paths::join(BACKUPS, &name)));
+            }
+        }
+    }
+}

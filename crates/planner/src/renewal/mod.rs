@@ -1,0 +1,122 @@
+//! Renews certificates and kubeconfigs. The new files are data, which an upgrade's plan or `certs renew` writes.
+
+mod managed;
+
+use kubewright_config::net::parse_ip;
+use kubewright_config::{ClusterConfiguration, Doc};
+use kubewright_model::files::Files;
+use kubewright_model::journal::FileChange;
+use kubewright_model::parallel::at_once;
+use kubewright_model::{Context, Result};
+use kubewright_pki::{Algorithm, Authority, CertSpec, Certificate, Credentials, Kubeconfig, Material, PrivateKey};
+use kubewright_render::Ca;
+
+pub use managed::{KUBELET, MANAGED, Managed, is_external, read_authority, read_kubeconfig};
+
+use self::managed::{Place, pki_path};
+
+/// What renewing one certificate comes to.
+#[derive(Debug)]
+pub enum Outcome {
+    /// The node does not have it, as a joined one has no `super-admin.conf`.
+    Missing,
+    /// The node does not have its authority's key.
+    External,
+    Renewed {
+        /// A new key and its certificate, or the kubeconfig that holds both.
+        files: Vec<FileChange>,
+        /// The config's names and addresses that the old certificate lacked.
+        added_names: Vec<String>,
+    },
+}
+
+impl Outcome {
+    /// The files to write.
+    pub fn files(&self) -> &[FileChange] {
+        if let Self::Renewed { files, .. } = self { files } else { &[] }
+    }
+}
+
+/// Renews every certificate of the node, on a thread each, since making keys takes most of the time.
+pub fn renew_all(disk: &dyn Files, cluster: &Doc<ClusterConfiguration>) -> Result<Vec<(&'static Managed, Outcome)>> {
+    let all: Vec<_> = Managed::of(cluster).collect();
+    at_once(&all, |managed| Ok((*managed, renew(disk, cluster, managed)?))).into_iter().collect()
+}
+
+/// Renews one certificate for a new key. It keeps its subject and names, and gains the config's names that it lacks.
+pub fn renew(disk: &dyn Files, cluster: &Doc<ClusterConfiguration>, managed: &Managed) -> Result<Outcome> {
+    let Some(old) = managed.read(disk, cluster)? else { return Ok(Outcome::Missing) };
+    if is_external(disk, cluster, managed.signer) {
+        return Ok(Outcome::External);
+    }
+    let doing = format!("cannot renew {}", managed.name);
+    let mut spec = old.to_spec(cluster.certificate_validity_period.to_std());
+    for name in managed.configured_names(cluster).into_iter().filter(|name| !old.covers(name)) {
+        match parse_ip(name) {
+            Some(address) => spec.ips.push(address),
+            None => spec.dns_names.push(name.to_owned()),
+        }
+    }
+    let (new, key) = issue_again(disk, cluster, managed, &spec)?;
+    let files = match managed.place {
+        Place::Pair(stem) => {
+            let path = pki_path(cluster, stem, "crt");
+            vec![
+                FileChange::replacing(disk, &pki_path(cluster, stem, "key"), 0o600, key.to_pem())?,
+                FileChange::replacing(disk, &path, 0o644, with_old_chain(&new, &disk.bytes(&path)?))?,
+            ]
+        }
+        Place::Kubeconfig(path) => {
+            let bundle = disk.bytes(&pki_path(cluster, managed.signer.stem(), "crt"))?;
+            let text = with_credentials(&disk.bytes(path)?, &new, &key, bundle).context(&doing)?;
+            vec![FileChange::replacing(disk, path, 0o600, text)?]
+        }
+    };
+    Ok(Outcome::Renewed { files, added_names: old.missing_names(&spec) })
+}
+
+/// A new key, and its certificate.
+pub fn issue_again(
+    disk: &dyn Files,
+    cluster: &Doc<ClusterConfiguration>,
+    managed: &Managed,
+    spec: &CertSpec,
+) -> Result<(Certificate, PrivateKey)> {
+    let (authority, doing) = (load_authority(disk, cluster, managed.signer)?, format!("cannot renew {}", managed.name));
+    let key = PrivateKey::generate(algorithm(cluster, &authority)).context(&doing)?;
+    Ok((authority.issue(spec, &key).context(&doing)?, key))
+}
+
+/// An authority of `certificatesDir`, with its key.
+pub fn load_authority(disk: &dyn Files, cluster: &ClusterConfiguration, ca: Ca) -> Result<Authority> {
+    let [certificate, key] = ["crt", "key"].map(|extension| pki_path(cluster, ca.stem(), extension));
+    Authority::from_pem(disk.bytes(&certificate)?, disk.bytes(&key)?).context(format!("cannot sign with {certificate}"))
+}
+
+/// With an expired certificate the cluster's config is out of reach. The CA's key then shows what was chosen.
+fn algorithm(cluster: &Doc<ClusterConfiguration>, authority: &Authority) -> Algorithm {
+    let written = cluster.encryption_algorithm.parse().ok().filter(|_| cluster.is_written("encryptionAlgorithm"));
+    written.or(authority.key().algorithm()).unwrap_or(Algorithm::Rsa2048)
+}
+
+/// Clients may need the intermediate CAs that followed the old certificate in its file.
+fn with_old_chain(new: &Certificate, old_file: &[u8]) -> String {
+    let old = Certificate::bundle_from_pem(old_file).unwrap_or_default();
+    std::iter::once(new).chain(old.iter().skip(1)).map(Certificate::to_pem).collect()
+}
+
+fn with_credentials(
+    old: &[u8],
+    certificate: &Certificate,
+    key: &PrivateKey,
+    authorities: Vec<u8>,
+) -> Result<String, kubewright_pki::Error> {
+    let mut kubeconfig = Kubeconfig::parse(old)?;
+    kubeconfig.set_credentials(Credentials::embedded(certificate, key));
+    // After a change of CA the embedded one is out of date. One that is named by path is the user's to keep.
+    let is_trusted = |trusted: Vec<Certificate>| trusted.iter().any(|ca| certificate.is_signed_by(ca));
+    if kubeconfig.authority_certificates().is_ok_and(|trusted| !is_trusted(trusted)) {
+        kubeconfig.set_authority(Material::Embedded(authorities));
+    }
+    kubeconfig.to_yaml()
+}
