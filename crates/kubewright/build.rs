@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// These crates are no part of the program.
-const OTHERS: [&str; 4] = ["acceptance", "gce-standin", "lab", "pv-labeler"];
+/// This crate is no part of the program.
+const OTHER: &str = "pv-labeler";
 
 fn main() -> io::Result<()> {
     let mut inputs = vec![PathBuf::from("../../Cargo.lock")];
-    for member in sorted(Path::new(".."))?.iter().filter(|member| !OTHERS.iter().any(|other| member.ends_with(other))) {
+    for member in sorted(Path::new(".."))?.iter().filter(|member| !member.ends_with(OTHER)) {
         inputs.extend(["src", "data"].map(|folder| member.join(folder)).into_iter().filter(|folder| folder.is_dir()));
     }
     // FNV-1a: it tells builds apart, is the same on every toolchain, and guards against nobody.

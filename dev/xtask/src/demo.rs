@@ -23,7 +23,7 @@ pub fn run(args: &Args) -> Result<()> {
     let cluster = boot(&lab.with_kubewright(args.binary.debug()?), 1, Release::NEWEST)?;
     let node = cluster.node(1);
     node.put(workspace::root()?.join(EXAMPLE), &format!("/{EXAMPLE}"))?;
-    node.write("/etc/kubernetes/audit-policy.yaml", include_str!("../../examples/audit-policy.yaml"))?;
+    node.write("/etc/kubernetes/audit-policy.yaml", include_str!("../../../examples/audit-policy.yaml"))?;
     let show = |line: &str| {
         step(&format!("node1: {line}"));
         workspace::run(node.command("sh")?.args(["-c", line]))

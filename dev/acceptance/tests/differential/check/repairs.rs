@@ -16,7 +16,7 @@ struct Example {
 
 fn examples() -> Result<Vec<Example>> {
     let mut examples = Vec::new();
-    for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("../check/fixtures").read_dir()? {
+    for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("../../crates/check/fixtures").read_dir()? {
         let path = entry?.path();
         for example in format!("\n{}", std::fs::read_to_string(&path)?).split("\n=== ").skip(1) {
             let mut parts = example.split("\n+++ ").map(|part| part.split_once('\n').unwrap_or((part, "")));

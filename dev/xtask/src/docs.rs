@@ -50,5 +50,5 @@ fn row(Rule { name, summary, on_node, .. }: &Rule) -> String {
 
 #[test]
 fn the_rule_reference_is_current() {
-    assert!(include_str!("../../docs/rules.md") == reference(), "run `cargo xtask docs`");
+    assert!(include_str!("../../../docs/rules.md") == reference(), "run `cargo xtask docs`");
 }

@@ -7,14 +7,15 @@ use kubewright_lab::{Lab, Release, require_program};
 
 use crate::workspace::{self, cargo, step};
 
-const SHELL_SCRIPTS: [&str; 8] = [
+const SHELL_SCRIPTS: [&str; 9] = [
     ".ci/run",
-    "crates/acceptance/tests/differential/fill-mirror.sh",
-    "crates/acceptance/tests/scenarios/neighbours/crictl.sh",
+    "crates/agent/src/apply/trial.sh",
+    "dev/acceptance/tests/differential/fill-mirror.sh",
+    "dev/acceptance/tests/scenarios/neighbours/crictl.sh",
     "crates/kubewright/tests/kubelet-1.30.sh",
-    "crates/lab/scripts/emulator.sh",
-    "crates/lab/scripts/machines.sh",
-    "crates/lab/scripts/rootfs.sh",
+    "dev/lab/scripts/emulator.sh",
+    "dev/lab/scripts/machines.sh",
+    "dev/lab/scripts/rootfs.sh",
     "fuzz/run",
 ];
 

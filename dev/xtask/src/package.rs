@@ -94,7 +94,7 @@ fn build_deb(prefix: &Path, scratch: &Path, out: &Path) -> Result<PathBuf> {
     fs::write(scratch.join("debian/control"), "")?;
     let program = root.join("usr/bin/kubewright");
     let libraries = stdout(Command::new("dpkg-shlibdeps").current_dir(scratch).arg("-O").arg(program))?;
-    let control = include_str!("../../packaging/control")
+    let control = include_str!("../../../packaging/control")
         .replace("@VERSION@", VERSION)
         .replace("@ARCHITECTURE@", &architecture)
         .replace("@SIZE@", size.split('\t').next().unwrap_or_default())
