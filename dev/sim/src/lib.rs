@@ -1,0 +1,16 @@
+//! A cluster in memory, behind the traits through which the planner sees a node and the executor changes one.
+//!
+//! Its processes do nothing but remember what they started from. So it shows what kubewright decides, and in which
+//! order; what a real component makes of that is for the tests on real nodes.
+
+mod cluster;
+mod commands;
+mod disk;
+mod machine;
+mod probes;
+mod stock;
+
+pub use cluster::{Cluster, Node, Process};
+pub use commands::Flags;
+pub use disk::MemoryDisk;
+pub use stock::Stock;

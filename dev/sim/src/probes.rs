@@ -1,0 +1,144 @@
+//! The cluster at one moment, as one of its nodes sees it.
+
+use jiff::Timestamp;
+use kubewright_catalog::{Component, Version};
+use kubewright_config::{ApiEndpoint, ClusterConfiguration};
+use kubewright_model::encryption::{Data, Visitor};
+use kubewright_model::etcd::{Member, MemberHealth, Shortfall, Survey};
+use kubewright_model::files::Files;
+use kubewright_model::json::{items, text};
+use kubewright_model::kubelet::RunningKubelet;
+use kubewright_model::objects::{Kind, Objects, Unanswered};
+use kubewright_model::observed::{Observed, image_version};
+use kubewright_model::probes::Probes;
+use kubewright_model::reload::Reload;
+use kubewright_model::run::Run;
+use kubewright_model::settings::{Settings, settings};
+use kubewright_model::{Context, Result};
+use kubewright_planner::edits::recognise_patches;
+use serde_json::Value;
+
+use crate::{Cluster, Node};
+
+struct View {
+    cluster: Cluster,
+    node: Node,
+}
+
+impl Cluster {
+    /// What a command on this node starts from.
+    pub fn observe(&self, name: &str) -> Result<Observed> {
+        let node = self.nodes.get(name).context(format!("there is no node {name}"))?.clone();
+        let mut local = node.local.clone();
+        local.object = self.get(Kind::NODE, "", name).context("cannot read the Node")?.unwrap_or_default();
+        let mut seen = Observed::read(Box::new(View { cluster: self.clone(), node }), local)?;
+        recognise_patches(&mut seen, None)?;
+        Ok(seen)
+    }
+}
+
+impl Objects for Cluster {
+    fn get(&self, kind: Kind<'_>, namespace: &str, name: &str) -> Result<Option<Value>, Unanswered> {
+        Ok(self.list(kind, namespace, "", &format!("metadata.name={name}"))?.pop())
+    }
+
+    fn list(&self, kind: Kind<'_>, namespace: &str, labels: &str, fields: &str) -> Result<Vec<Value>, Unanswered> {
+        if !self.api_server_answers() {
+            return Err(Unanswered { reason: "no API server answers".to_owned(), is_forbidden: false });
+        }
+        let is_selected = |object: &&Value| {
+            let label = |key: &str| object["metadata"]["labels"][key].as_str().unwrap_or_default();
+            let field = |path: &str| text(object, &format!("/{}", path.replace('.', "/")));
+            object["kind"] == kind.name
+                && ["", field("metadata.namespace")].contains(&namespace)
+                && matches(labels, label)
+                && matches(fields, field)
+        };
+        Ok(self.objects.iter().filter(is_selected).cloned().collect())
+    }
+}
+
+/// Whether each term of a selector such as `a=1,b!=2` holds.
+fn matches<'a>(selector: &str, value_of: impl Fn(&str) -> &'a str) -> bool {
+    selector.split(',').filter_map(|term| term.split_once('=')).all(|(key, wanted)| match key.strip_suffix('!') {
+        Some(key) => value_of(key) != wanted,
+        None => value_of(key) == wanted,
+    })
+}
+
+impl Data for Cluster {
+    fn scan(&self, _: &Value, visit: &mut Visitor<'_>) -> Result<()> {
+        self.data.iter().for_each(|(name, value)| visit(name, format!("/registry/{name}").as_bytes(), value));
+        Ok(())
+    }
+}
+
+impl Probes for View {
+    fn disk(&self) -> &dyn Files {
+        &self.node.disk
+    }
+
+    fn objects(&self) -> &dyn Objects {
+        &self.cluster
+    }
+
+    fn etcd_data(&self) -> &dyn Data {
+        &self.cluster
+    }
+
+    fn now(&self) -> Timestamp {
+        self.cluster.now().try_into().unwrap_or_default()
+    }
+
+    fn hostname(&self) -> String {
+        self.node.local.name.clone()
+    }
+
+    fn run(&self, component: Component) -> Option<Run> {
+        Some(Run { started: Some(self.node.running.get(&component)?.started), pod_uid: None })
+    }
+
+    fn command_line(&self, component: Component) -> Option<Vec<String>> {
+        let words = items(&self.node.running.get(&component)?.file, "/spec/containers/0/command");
+        words.iter().map(|word| word.as_str().map(str::to_owned)).collect()
+    }
+
+    fn has_exited(&self, component: Component) -> bool {
+        !self.node.running.contains_key(&component)
+    }
+
+    fn running_kubelet(&self) -> Option<RunningKubelet> {
+        let process = self.node.running.get(&Component::Kubelet)?;
+        Some(RunningKubelet { flags: process.kubelet_flags.clone(), started: process.started })
+    }
+
+    fn kubelet_settings(&self) -> Option<Settings> {
+        Some(settings(&self.node.running.get(&Component::Kubelet)?.file))
+    }
+
+    fn reload(&self, _: &str, _: &str) -> Option<Reload> {
+        None
+    }
+
+    fn server_version(&self, endpoint: &ApiEndpoint) -> Option<Version> {
+        let node = self.cluster.control_planes().find(|node| node.local.endpoint.as_ref() == Some(endpoint))?;
+        image_version(&node.running.get(&Component::ApiServer)?.file)
+    }
+
+    fn etcd_survey(&self, _: &ClusterConfiguration) -> Result<Survey> {
+        let health = |(id, node): (u64, &Node)| MemberHealth {
+            member: Member { id, name: node.local.name.clone(), ..Member::default() },
+            fault: (!node.running.contains_key(&Component::Etcd)).then(|| "no answer".to_owned()),
+        };
+        Ok(Survey((1..).zip(self.cluster.control_planes()).map(health).collect()))
+    }
+
+    fn etcd_shortfall(&self, _: &ClusterConfiguration, wanted: &Version) -> Result<Option<Shortfall>> {
+        let member = |node: &Node| {
+            let Version { major, minor, patch, .. } = image_version(&node.running.get(&Component::Etcd)?.file)?;
+            Some((node.local.name.clone(), Version::new(major, minor, patch)))
+        };
+        let members = self.cluster.control_planes().map(member).collect::<Option<_>>();
+        Ok(Shortfall::of(wanted, members.context("an etcd member does not say which release it runs")?))
+    }
+}

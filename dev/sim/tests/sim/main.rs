@@ -1,0 +1,12 @@
+//! The planner and the executor together, on clusters in memory.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "these are tests")]
+
+mod encryption;
+mod faults;
+mod fixtures;
+mod hand_edits;
+mod ordering;
+mod refusals;
+mod reports;
+mod tokens;
