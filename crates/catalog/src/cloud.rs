@@ -134,11 +134,12 @@ mod tests {
 
     #[test]
     fn redirection_follows_the_gates_of_the_real_binaries() {
-        for release in Catalog::embedded().releases().filter(Release::is_measured) {
-            for plugin in VolumePlugin::all() {
-                let Some(gate) = plugin.gate.and_then(|gate| release.gate(Component::ControllerManager, gate)) else {
-                    continue;
-                };
+        for (plugin, name) in VolumePlugin::all().filter_map(|plugin| Some((plugin, plugin.gate?))) {
+            let with_gate = |release: Release| Some((release, release.gate(Component::ControllerManager, name)?));
+            let measured: Vec<_> =
+                Catalog::embedded().releases().filter(Release::is_measured).filter_map(with_gate).collect();
+            assert!(!measured.is_empty(), "no measured release has {name}");
+            for (release, gate) in measured {
                 let is_redirected = |choice| matches!(plugin.standing(release, |_| choice), Standing::Redirected(_));
                 assert_eq!(is_redirected(None), gate.default, "{} at {release:?}", plugin.name);
                 assert_eq!(is_redirected(Some(!gate.default)) == gate.default, gate.locked);

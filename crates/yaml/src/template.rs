@@ -136,7 +136,7 @@ fn restore_output(text: &mut String, key: &Span, block: &Span, continued: &[(Ran
             None => above.push(tag.text()),
         }
     }
-    *text = [above, lines].concat().join("\n") + "\n";
+    *text = format!("{}\n", [above, lines].concat().join("\n").trim_end());
 }
 
 #[derive(Default)]

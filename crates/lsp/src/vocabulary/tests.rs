@@ -44,7 +44,7 @@ fn check_knows_every_field_of_cluster_api_that_is_offered() {
 #[test]
 fn every_description_is_of_something_that_a_release_has() {
     let mut used = BTreeSet::new();
-    for release in [20, 31, 37].map(|minor| Catalog::embedded().release(Minor(minor))) {
+    for release in [20, 31, 34, 37].map(|minor| Catalog::embedded().release(Minor(minor))) {
         for header in Header::all() {
             let described = fields(&header.top(release).unwrap()).into_iter().map(|field| field.description().text());
             used.extend(described.chain([Term::kind(header).description.leak() as &str]));
