@@ -11,8 +11,6 @@ mod layer;
 mod limits;
 #[path = "../../crates/images/src/tree.rs"]
 mod tree;
-#[path = "../../crates/images/src/zstd.rs"]
-mod zstd;
 
 use error::Error;
 use tar::{Builder, EntryType, Header};

@@ -40,7 +40,7 @@ pub fn reachable_api(patience: Duration) -> Result<Api> {
     let shared = node_api()?;
     let own = endpoint_of(&read_repairable(&paths::manifest(Component::ApiServer.name()))?);
     let own = own.and_then(|own| api_at(&shared, &own));
-    let ask = |api: &Api| api.hasty(Duration::from_secs(5)).version().map(|_| api.clone());
+    let ask = |api: &Api| api.without_retries(Duration::from_secs(5)).version().map(|_| api.clone());
     let either = || ask(&shared).or_else(|error| own.as_ref().and_then(|own| ask(own).ok()).ok_or(error));
     poll::retry(patience, |error| error.is_transient(), either).map_err(|error| {
         let help = if error.is_transient() {

@@ -110,7 +110,7 @@ pub fn require_no_rollout(api: &Api, node: &str) -> Result<()> {
 /// [`require_no_rollout`], for a command that repairs: it goes on if no API server says that there is one.
 pub fn respect_rollout() -> Result<()> {
     let api = reachable_api(Duration::ZERO).ok();
-    let lease = api.and_then(|api| api.hasty(RENEW_EVERY).get(Kind::LEASE, NAMESPACE, NAME).ok()?);
+    let lease = api.and_then(|api| api.without_retries(RENEW_EVERY).get(Kind::LEASE, NAMESPACE, NAME).ok()?);
     refuse_if_held(lease, &local::name().unwrap_or_default())
 }
 

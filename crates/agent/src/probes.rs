@@ -130,7 +130,7 @@ impl Probes for Live {
     }
 
     fn server_version(&self, endpoint: &ApiEndpoint) -> Option<Version> {
-        api_at(&self.api, endpoint)?.hasty(PATIENCE).version().ok()?.parse().ok()
+        api_at(&self.api, endpoint)?.without_retries(PATIENCE).version().ok()?.parse().ok()
     }
 
     fn etcd_survey(&self, cluster: &ClusterConfiguration) -> Result<Survey> {
@@ -152,7 +152,7 @@ pub fn running_kubelet() -> Option<RunningKubelet> {
 
 /// The settings of a node's kubelet, as its `/configz` gives them. Only an administrator may ask.
 pub fn settings_in_effect(api: &Api, node: &str) -> kube::Result<Settings> {
-    let text = api.hasty(PATIENCE).get_text(&format!("/api/v1/nodes/{node}/proxy/configz"))?;
+    let text = api.without_retries(PATIENCE).get_text(&format!("/api/v1/nodes/{node}/proxy/configz"))?;
     Ok(settings(&serde_json::from_str::<Value>(&text).unwrap_or_default()["kubeletconfig"]))
 }
 

@@ -93,6 +93,11 @@ impl Catalog {
         }
     }
 
+    /// The releases whose kubeadm may manage a cluster of `minor`: its own, and the next.
+    pub fn managers_of(&self, minor: Minor) -> [Release; 2] {
+        [minor, Minor(minor.0.saturating_add(1))].map(|minor| self.release(minor))
+    }
+
     /// The exact versions whose binaries gave the embedded facts, oldest first.
     pub fn measured_versions(&self) -> impl Iterator<Item = Version> + use<> {
         EMBEDDED[Topic::Names as usize].scope("measured").filter_map(|row| row.value.parse().ok())

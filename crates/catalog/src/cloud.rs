@@ -51,7 +51,7 @@ pub struct VolumePlugin {
 
 /// What serves a plugin's StorageClasses and volumes at one release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum ServedBy {
     /// Kubernetes' own code.
     BuiltIn,
     /// This CSI driver, which must be installed.
@@ -111,14 +111,14 @@ impl VolumePlugin {
     }
 
     /// What serves it at `release`. `setting` gives what the controller manager is told about a feature gate.
-    pub fn standing(&self, release: Release, setting: impl Fn(&str) -> Option<bool>) -> Standing {
+    pub fn served_by(&self, release: Release, setting: impl Fn(&str) -> Option<bool>) -> ServedBy {
         if let Some(since) = self.dead.filter(|&since| release.minor() >= since) {
-            return Standing::Dead(since);
+            return ServedBy::Dead(since);
         }
         let gate = self.gate.and_then(|gate| release.gate(Component::ControllerManager, gate));
         let chosen = gate.filter(|gate| !gate.locked).and_then(|gate| setting(gate.name));
         let is_redirected = chosen.unwrap_or(self.redirected.is_some_and(|since| release.minor() >= since));
-        self.driver.filter(|_| is_redirected).map_or(Standing::BuiltIn, Standing::Redirected)
+        self.driver.filter(|_| is_redirected).map_or(ServedBy::BuiltIn, ServedBy::Redirected)
     }
 
     /// What to use in its place, such as "the CSI driver rbd.csi.ceph.com".
@@ -140,7 +140,7 @@ mod tests {
                 Catalog::embedded().releases().filter(Release::is_measured).filter_map(with_gate).collect();
             assert!(!measured.is_empty(), "no measured release has {name}");
             for (release, gate) in measured {
-                let is_redirected = |choice| matches!(plugin.standing(release, |_| choice), Standing::Redirected(_));
+                let is_redirected = |choice| matches!(plugin.served_by(release, |_| choice), ServedBy::Redirected(_));
                 assert_eq!(is_redirected(None), gate.default, "{} at {release:?}", plugin.name);
                 assert_eq!(is_redirected(Some(!gate.default)) == gate.default, gate.locked);
             }

@@ -1,23 +1,24 @@
 //! Kubernetes version numbers.
 
-use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
+
+use semver::{BuildMetadata, Prerelease};
 
 /// A release line such as 1.34. Kubernetes has only ever had major version 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Minor(pub u16);
 
 /// A semantic version such as `v1.34.3` or `v1.31.2-rc.0+vendor.1`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version {
     pub major: u16,
     pub minor: u16,
     pub patch: u16,
     /// What follows `-`; empty for a final release.
-    pub pre: String,
+    pub pre: Prerelease,
     /// What follows `+`; it only breaks ties in the order.
-    pub build: String,
+    pub build: BuildMetadata,
 }
 
 /// Text that was given as a version and is not one.
@@ -31,7 +32,7 @@ pub struct VersionError {
 impl Version {
     /// A final release.
     pub const fn new(major: u16, minor: u16, patch: u16) -> Self {
-        Self { major, minor, patch, pre: String::new(), build: String::new() }
+        Self { major, minor, patch, pre: Prerelease::EMPTY, build: BuildMetadata::EMPTY }
     }
 
     /// The release line that this version belongs to.
@@ -41,28 +42,11 @@ impl Version {
 
     fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
-        let (text, build) = split_suffix(text.strip_prefix('v').unwrap_or(text), '+')?;
-        let (text, pre) = split_suffix(text, '-')?;
-        let mut numbers = text.split('.').map(number);
-        let (major, minor, patch) = (numbers.next()??, numbers.next()??, numbers.next()??);
-        numbers.next().is_none().then(|| Self { major, minor, patch, pre: pre.into(), build: build.into() })
+        let semver::Version { major, minor, patch, pre, build } =
+            text.strip_prefix('v').unwrap_or(text).parse().ok()?;
+        let [major, minor, patch] = [major, minor, patch].map(|number| u16::try_from(number).ok());
+        Some(Self { major: major?, minor: minor?, patch: patch?, pre, build })
     }
-
-    /// Semantic versioning's precedence: numeric identifiers sort by value and before words.
-    fn pre_identifiers(&self) -> impl Iterator<Item = Result<u64, &str>> {
-        self.pre.split('.').map(|part| part.parse().map_err(|_| part))
-    }
-}
-
-fn split_suffix(text: &str, mark: char) -> Option<(&str, &str)> {
-    let Some((head, suffix)) = text.split_once(mark) else { return Some((text, "")) };
-    let valid = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    suffix.split('.').all(valid).then_some((head, suffix))
-}
-
-fn number(text: &str) -> Option<u16> {
-    let plain = text.bytes().all(|byte| byte.is_ascii_digit()) && (text == "0" || !text.starts_with('0'));
-    plain.then(|| text.parse().ok())?
 }
 
 impl FromStr for Version {
@@ -78,32 +62,17 @@ impl FromStr for Minor {
     type Err = VersionError;
 
     fn from_str(text: &str) -> Result<Self, VersionError> {
-        let short = text.strip_prefix('v').unwrap_or(text).strip_prefix("1.").and_then(number);
-        let whole = || Version::parse(text).filter(|version| version.major == 1).map(|version| version.minor);
-        short.or_else(whole).map(Minor).ok_or_else(|| VersionError { text: text.into(), example: "1.34 or v1.34.3" })
-    }
-}
-
-impl Ord for Version {
-    fn cmp(&self, other: &Self) -> Ordering {
-        let numbers = |version: &Self| (version.major, version.minor, version.patch, version.pre.is_empty());
-        numbers(self)
-            .cmp(&numbers(other))
-            .then_with(|| self.pre_identifiers().cmp(other.pre_identifiers()))
-            .then_with(|| (&self.pre, &self.build).cmp(&(&other.pre, &other.build)))
-    }
-}
-
-impl PartialOrd for Version {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
+        let version =
+            Version::parse(text).or_else(|| Version::parse(&format!("{text}.0")).filter(|it| it.pre.is_empty()));
+        let minor = version.filter(|version| version.major == 1).map(|version| version.minor());
+        minor.ok_or_else(|| VersionError { text: text.into(), example: "1.34 or v1.34.3" })
     }
 }
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "v{}.{}.{}", self.major, self.minor, self.patch)?;
-        for (mark, suffix) in [('-', &self.pre), ('+', &self.build)] {
+        for (mark, suffix) in [('-', self.pre.as_str()), ('+', self.build.as_str())] {
             if !suffix.is_empty() {
                 write!(f, "{mark}{suffix}")?;
             }

@@ -28,7 +28,7 @@ impl Source {
 
     /// The text of a file, which may have a byte order mark or be UTF-16.
     pub fn decode(name: impl Into<String>, bytes: Vec<u8>) -> Arc<Self> {
-        let (text, encoding) = Encoding::decode(bytes);
+        let (text, encoding) = Encoding::decode(&bytes);
         Arc::new(Self { name: name.into(), text, encoding, line_starts: OnceLock::new() })
     }
 

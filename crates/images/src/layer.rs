@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 use flate2::bufread::MultiGzDecoder;
 use tar::{Entries, Entry};
 
-use crate::{Error, limits, zstd};
+use crate::{Error, limits};
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
 const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
@@ -24,7 +24,10 @@ pub(crate) fn decompress<'a>(mut stream: impl Read + 'a, what: &str) -> Result<(
     let whole = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(start).chain(stream));
     Ok(match (is_gzip, is_zstd) {
         (true, _) => (Box::new(MultiGzDecoder::new(whole)), true),
-        (_, true) => (Box::new(zstd::Decoder::new(whole)), true),
+        // Its window is limited to 128 MiB, as that of the `zstd` program is.
+        (_, true) => {
+            (Box::new(zstd::Decoder::with_buffer(whole).map_err(|error| Error::unreadable(what, &error))?), true)
+        }
         _ => (Box::new(whole), false),
     })
 }

@@ -13,7 +13,6 @@ mod platform;
 mod reference;
 mod registry;
 mod tree;
-mod zstd;
 
 pub use error::Error;
 pub use inspector::Inspector;

@@ -12,8 +12,6 @@ pub const DOCUMENT_BYTES: u64 = 4 << 20;
 pub const LAYER_BYTES: u64 = 4 << 30;
 /// A compressed archive, after decompression. A plain one is read by seeking, and may have any size.
 pub const COMPRESSED_ARCHIVE_BYTES: u64 = 32 << 30;
-/// What a zstd stream may make its reader remember. It is also where `zstd` itself stops by default.
-pub const ZSTD_WINDOW_BYTES: u64 = 128 << 20;
 /// The headers of one tar entry, which the tar reader holds in memory.
 pub const HEADER_BYTES: u64 = 1 << 20;
 /// The layers of an image. Runtimes stop at about 127.

@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use kubewright_catalog::ImageName;
+
 use crate::Error;
 
 pub(crate) const DOCKER_HUB: &str = "docker.io";
@@ -28,11 +30,8 @@ impl FromStr for Reference {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let (text, digest) = text.split_once('@').map_or((text, None), |(name, digest)| (name, Some(digest)));
-        let (name, tag) = match text.rsplit_once(':') {
-            Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
-            _ => (text, digest.is_none().then_some("latest")),
-        };
+        let ImageName { repository: name, tag, digest } = ImageName::split(text);
+        let tag = tag.or(digest.is_none().then_some("latest"));
         let (registry, path) = match name.split_once('/') {
             Some(("index.docker.io", path)) => (DOCKER_HUB, path),
             Some((host, path)) if host.contains(['.', ':']) || host == "localhost" => (host, path),

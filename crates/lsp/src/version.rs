@@ -1,5 +1,6 @@
 //! Which kind of document a part of a half-typed text is, and which release it is for.
 
+use kubewright_catalog::ImageName;
 use kubewright_catalog::{Catalog, Minor, Release};
 use kubewright_config::{ApiVersion, FLAG_FIELDS, Kind, WantedVersion};
 
@@ -61,10 +62,7 @@ pub(crate) fn likeliest_release(header: Option<Header>) -> Release {
 /// The version that an object, or one of kind's nodes, names itself.
 fn own_version(part: Part<'_>) -> Option<Minor> {
     let at = |paths: &[&str]| paths.iter().find_map(|path| minor(part.value(path)));
-    let of_image = |node: Part<'_>| {
-        let (repository, tag) = node.value("image").split('@').next()?.rsplit_once(':')?;
-        minor(tag).filter(|_| repository.ends_with("/node"))
-    };
+    let of_image = |node: Part<'_>| Some(ImageName::split(node.value("image")).kind_version()?.minor());
     match part.role() {
         Role::Item if !part.is_object() => of_image(part),
         _ if is_of_cluster_api(part) => at(&["spec.version", "spec.topology.version", "spec.template.spec.version"]),

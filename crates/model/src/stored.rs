@@ -1,6 +1,6 @@
 //! The configuration that a cluster stores, in the ConfigMaps where kubeadm keeps it.
 
-use kubewright_catalog::{Catalog, Minor, Release, Version};
+use kubewright_catalog::{Catalog, Release, Version};
 use kubewright_config::{ClusterConfiguration, Doc, Documents, Kind, rule};
 use kubewright_finding::{Source, Span};
 use kubewright_yaml::Node;
@@ -11,13 +11,13 @@ use crate::{Context, Error, Result};
 
 /// Where one document is stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct ConfigMapKey {
     pub kind: Kind,
     pub config_map: &'static str,
     pub key: &'static str,
 }
 
-impl Place {
+impl ConfigMapKey {
     pub const CLUSTER: Self = Self { kind: Kind::Cluster, config_map: "kubeadm-config", key: "ClusterConfiguration" };
     pub const KUBELET: Self = Self { kind: Kind::Kubelet, config_map: "kubelet-config", key: "kubelet" };
     pub const KUBE_PROXY: Self = Self { kind: Kind::KubeProxy, config_map: "kube-proxy", key: "config.conf" };
@@ -63,7 +63,7 @@ impl Stored {
     pub fn read(api: &dyn Objects) -> Result<Self> {
         Self::read_optional(api)?.ok_or_else(|| {
             Error::with_help(
-                format!("the cluster has no {}, so its configuration is unknown", Place::CLUSTER.name()),
+                format!("the cluster has no {}, so its configuration is unknown", ConfigMapKey::CLUSTER.name()),
                 "store it with `init phase upload-config all --config FILE` on a control plane",
             )
         })
@@ -71,23 +71,21 @@ impl Stored {
 
     /// [`Stored::read`], with `None` for a cluster that stores nothing.
     pub fn read_optional(api: &dyn Objects) -> Result<Option<Self>> {
-        let Some(cluster) = Place::CLUSTER.text(api)? else { return Ok(None) };
-        let (kubelet, kube_proxy) = (Place::KUBELET.text(api)?, Place::KUBE_PROXY.text(api)?);
+        let Some(cluster) = ConfigMapKey::CLUSTER.text(api)? else { return Ok(None) };
+        let (kubelet, kube_proxy) = (ConfigMapKey::KUBELET.text(api)?, ConfigMapKey::KUBE_PROXY.text(api)?);
         Self::parse(&cluster, kubelet.as_deref(), kube_proxy.as_deref()).map(Some)
     }
 
     /// Reads the documents from their texts. As with kubeadm, fields that are not known stop nothing.
     pub fn parse(cluster: &str, kubelet: Option<&str>, kube_proxy: Option<&str>) -> Result<Self> {
-        let place = Place::CLUSTER.name();
-        let written = Place::CLUSTER.parse(cluster)?;
+        let place = ConfigMapKey::CLUSTER.name();
+        let written = ConfigMapKey::CLUSTER.parse(cluster)?;
         let version = written["kubernetesVersion"].as_str().unwrap_or_default();
         let version = version.trim_start_matches("ci/").parse::<Version>();
         let version = version.context(format!("the kubernetesVersion in the {place} cannot be used"))?;
-        let release = Catalog::current().release(version.minor());
-
-        // The kubeadm of the next release may manage this one, and stores its own API version.
+        // Each stores its own API version.
+        let [release, next] = Catalog::current().managers_of(version.minor());
         let api_version = written["apiVersion"].as_str().unwrap_or_default();
-        let next = Catalog::current().release(Minor(version.minor.saturating_add(1)));
         let reader = if release.reads_kubeadm_api(api_version) { release } else { next };
         let mut reading = kubewright_config::read(&Source::new(&place, cluster), reader);
         reading.findings.retain(|finding| finding.is_error() && rule::FATAL.contains(&finding.rule));
@@ -95,22 +93,22 @@ impl Stored {
             let message = format!("the {place} holds no ClusterConfiguration that can be read");
             return Err(Error::Findings { message, findings: reading.findings });
         };
-        let kubelet = kubelet.map(|text| Place::KUBELET.parse(text)).transpose()?;
-        let kube_proxy = kube_proxy.map(|text| Place::KUBE_PROXY.parse(text)).transpose()?;
+        let kubelet = kubelet.map(|text| ConfigMapKey::KUBELET.parse(text)).transpose()?;
+        let kube_proxy = kube_proxy.map(|text| ConfigMapKey::KUBE_PROXY.parse(text)).transpose()?;
         Ok(Self { cluster, version, release, kubelet, kube_proxy })
     }
 
     /// The same, as the renderer and the checks take it.
     pub fn documents(&self) -> Documents {
-        let doc = |place: Place, value: &Option<Value>| {
+        let doc = |place: ConfigMapKey, value: &Option<Value>| {
             let value = value.clone()?;
             let written = Node::from_json(&value, &Span::unwritten(&place.name()));
             Some(Doc { written, ..Doc::unwritten(value, &place.name()) })
         };
         Documents {
             cluster: Some(self.cluster.clone()),
-            kubelet: doc(Place::KUBELET, &self.kubelet),
-            kube_proxy: doc(Place::KUBE_PROXY, &self.kube_proxy),
+            kubelet: doc(ConfigMapKey::KUBELET, &self.kubelet),
+            kube_proxy: doc(ConfigMapKey::KUBE_PROXY, &self.kube_proxy),
             ..Documents::default()
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use kubewright_catalog::{Release, Standing, VolumePlugin};
+use kubewright_catalog::{Release, ServedBy, VolumePlugin};
 use kubewright_config::Arg;
 use kubewright_model::objects::{Kind, Objects};
 use kubewright_model::stored::Stored;
@@ -69,14 +69,14 @@ fn judge(
         let name =
             |object: &Value| Some(format!("{}/{}", object["kind"].as_str()?, object["metadata"]["name"].as_str()?));
         let objects: Vec<_> = objects.iter().filter(|object| uses(object, &plugin)).filter_map(name).collect();
-        let fault_at = |release| match plugin.standing(release, |gate| kubewright_catalog::gate_setting(gates(), gate))
+        let fault_at = |release| match plugin.served_by(release, |gate| kubewright_catalog::gate_setting(gates(), gate))
         {
-            Standing::Dead(since) => Some((
+            ServedBy::Dead(since) => Some((
                 "storage-plugin-removed",
                 format!("is removed from {since} on"),
                 format!("move to {}", plugin.successor()),
             )),
-            Standing::Redirected(driver) if !drivers.contains(driver) => {
+            ServedBy::Redirected(driver) if !drivers.contains(driver) => {
                 let why = format!("is redirected to the CSI driver {driver}, which is not installed");
                 Some(("storage-plugin-redirected", why, format!("install {driver}")))
             }

@@ -2,7 +2,7 @@
 
 use kubewright_model::journal::{Change, ObjectChange, Step};
 use kubewright_model::observed::Observed;
-use kubewright_model::stored::Place;
+use kubewright_model::stored::ConfigMapKey;
 use kubewright_model::{Context, Error, Result};
 use serde_json::Value;
 
@@ -94,10 +94,12 @@ fn switch(seen: &Observed, addon: Addon, disabled: bool) -> Result<Option<Object
     if renderer.cluster_config() == seen.shared().cluster_config() {
         return Ok(None);
     }
-    let live =
-        Place::CLUSTER.get(seen.objects()).context("cannot read kubeadm-config")?.context("kubeadm-config has gone")?;
+    let live = ConfigMapKey::CLUSTER
+        .get(seen.objects())
+        .context("cannot read kubeadm-config")?
+        .context("kubeadm-config has gone")?;
     let mut after = without_server_fields(&live);
-    after["data"][Place::CLUSTER.key] =
+    after["data"][ConfigMapKey::CLUSTER.key] =
         kubewright_yaml::to_yaml(&renderer.cluster_config()).context("cannot write the config")?.into();
     Ok(Some(change(Some(&live), Some(after))))
 }

@@ -2,8 +2,7 @@
 
 use kubewright_pki::CertSpec;
 
-use crate::certificates::ADMINS_GROUP;
-use crate::{Quirk, Renderer, paths};
+use crate::{CREDENTIALS, Credential, Location, Quirk, Renderer, paths};
 
 /// A kubeconfig with a client certificate that [`crate::Ca::Kubernetes`] signs.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,24 +26,21 @@ impl Renderer<'_> {
 
     /// This node's kubeconfigs, in the order in which kubeadm makes them. Their cluster is `clusterName`.
     pub fn kubeconfigs(&self) -> Vec<KubeconfigSpec> {
-        let (shared, local) = (self.cluster_endpoint(), self.local_endpoint());
-        let for_kubelet = if self.has_local_kubelet() { &local } else { &shared };
-        let node = format!("system:node:{}", self.node.registration.name);
-        let validity = self.cluster.certificate_validity_period.to_std();
-        let row = |name, path, endpoint: &str, user: &str, groups: &[&str]| KubeconfigSpec {
-            name,
-            path,
-            server: format!("https://{endpoint}"),
-            client: CertSpec::client(user, groups, validity),
-            first_node_only: matches!(name, "super-admin" | "kubelet"),
+        let spec = |credential: &'static Credential| {
+            let Location::Kubeconfig(path) = credential.location else { return None };
+            let is_local = match path {
+                paths::ADMIN_KUBECONFIG | paths::SUPER_ADMIN_KUBECONFIG => false,
+                paths::KUBELET_KUBECONFIG => self.has_local_kubelet(),
+                _ => true,
+            };
+            Some(KubeconfigSpec {
+                name: credential.name.trim_end_matches(".conf"),
+                path,
+                server: format!("https://{}", if is_local { self.local_endpoint() } else { self.cluster_endpoint() }),
+                client: self.spec_of(credential),
+                first_node_only: matches!(path, paths::SUPER_ADMIN_KUBECONFIG | paths::KUBELET_KUBECONFIG),
+            })
         };
-        let manager = paths::CONTROLLER_MANAGER_KUBECONFIG;
-        vec![
-            row("admin", paths::ADMIN_KUBECONFIG, &shared, "kubernetes-admin", &[ADMINS_GROUP]),
-            row("super-admin", paths::SUPER_ADMIN_KUBECONFIG, &shared, "kubernetes-super-admin", &["system:masters"]),
-            row("kubelet", paths::KUBELET_KUBECONFIG, for_kubelet, &node, &["system:nodes"]),
-            row("controller-manager", manager, &local, "system:kube-controller-manager", &[]),
-            row("scheduler", paths::SCHEDULER_KUBECONFIG, &local, "system:kube-scheduler", &[]),
-        ]
+        CREDENTIALS.iter().filter_map(spec).collect()
     }
 }

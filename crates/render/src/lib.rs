@@ -5,6 +5,7 @@
 mod certificates;
 mod command_line;
 mod component_config;
+mod credentials;
 mod disk;
 mod images;
 mod kubeconfigs;
@@ -17,8 +18,9 @@ mod pods;
 mod quirk;
 mod renderer;
 
-pub use certificates::{Ca, Leaf};
+pub use certificates::Leaf;
 pub use command_line::flags_in;
+pub use credentials::{CREDENTIALS, Ca, Credential, KUBELET_CREDENTIAL, KeySet, Location};
 pub use disk::{Disk, Entry, UnknownDisk, resolve};
 pub use kubeconfigs::KubeconfigSpec;
 pub use kubelet::{kubelet_flags_file, parse_kubelet_flags_file};

@@ -69,5 +69,7 @@ impl Served {
 
 fn accepts(api: &Api, token: &str) -> bool {
     let review = json!({"apiVersion": TOKEN_REVIEW.api_version, "kind": TOKEN_REVIEW.name, "spec": {"token": token}});
-    api.hasty(Duration::from_secs(5)).create(&review).is_ok_and(|review| review["status"]["authenticated"] == true)
+    api.without_retries(Duration::from_secs(5))
+        .create(&review)
+        .is_ok_and(|review| review["status"]["authenticated"] == true)
 }

@@ -75,5 +75,5 @@ fn is_held_by(lease: &Value, hostname: &str) -> bool {
 }
 
 fn quick_api() -> Option<Api> {
-    Some(reachable_api(Duration::ZERO).ok()?.hasty(Duration::from_secs(5)))
+    Some(reachable_api(Duration::ZERO).ok()?.without_retries(Duration::from_secs(5)))
 }

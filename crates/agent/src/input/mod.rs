@@ -117,13 +117,13 @@ impl Input {
     /// The version for a command that has no cluster to ask: the wanted one, else the installed kubelet's, else the
     /// newest that kubewright has been run with.
     pub fn version(&self, reporter: &dyn Reporter) -> Result<Version> {
-        Ok(self.wanted_version(reporter)?.or_else(installed_kubelet).unwrap_or(version::NEWEST_RUN))
+        Ok(self.wanted_version(reporter)?.or_else(installed_kubelet).unwrap_or_else(version::newest_run))
     }
 
     /// The release by which to read the documents, for a command that needs no exact version. It never asks the network.
     pub fn release(&self) -> Release {
         let written = self.written_version().and_then(|wanted| wanted.minor());
-        let minor = written.unwrap_or_else(|| installed_kubelet().unwrap_or(version::NEWEST_RUN).minor());
+        let minor = written.unwrap_or_else(|| installed_kubelet().unwrap_or_else(version::newest_run).minor());
         Catalog::current().release(minor)
     }
 

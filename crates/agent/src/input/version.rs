@@ -9,8 +9,6 @@ use kubewright_host::http::{Client, Trust};
 use kubewright_host::system;
 use kubewright_model::{Context, Error, Reporter, Result};
 
-/// The newest version whose real programs kubewright has been run with.
-pub(super) const NEWEST_RUN: Version = Version::new(1, 34, 3);
 /// The oldest release that the node commands serve.
 const OLDEST: Minor = Minor(30);
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -18,6 +16,11 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const KUBELET_PATIENCE: Duration = Duration::from_secs(120);
 /// Where labels are published, and the variable that names a mirror.
 const RELEASE_URL: (&str, &str) = ("https://dl.k8s.io", "KUBEWRIGHT_RELEASE_URL");
+
+/// The newest version whose real programs kubewright has been run with.
+pub(super) fn newest_run() -> Version {
+    Catalog::embedded().measured_versions().max().unwrap_or_default()
+}
 
 /// The version of the kubelet on the `PATH`, or why it is not known. It is asked once, since so large a program is
 /// slow to start.
@@ -67,7 +70,7 @@ pub fn supported_release(version: &Version, reporter: &dyn Reporter) -> Result<R
             "use that release's own kubeadm, or for a newer one `kubewright catalog learn`",
         ));
     }
-    if minor > NEWEST_RUN.minor() {
+    if minor > newest_run().minor() {
         reporter.warn(&format!(
             "kubewright has never been run with Kubernetes {minor}; what it knows of it was read from upstream"
         ));

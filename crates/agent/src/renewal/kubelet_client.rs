@@ -5,13 +5,13 @@ use kubewright_config::{ClusterConfiguration, Doc};
 use kubewright_host::disk;
 use kubewright_model::Result;
 use kubewright_model::journal::FileChange;
-use kubewright_planner::renewal::{KUBELET, Outcome, is_external, issue_again, renew};
-use kubewright_render::{Ca, paths};
+use kubewright_planner::renewal::{Outcome, is_external, issue_again, read, renew};
+use kubewright_render::{Ca, KUBELET_CREDENTIAL, paths};
 
 use crate::disk::ThisDisk;
 
 pub(super) fn has_expired() -> bool {
-    let certificate = KUBELET.read(&ThisDisk, &ClusterConfiguration::default()).ok().flatten();
+    let certificate = read(&ThisDisk, &ClusterConfiguration::default(), &KUBELET_CREDENTIAL).ok().flatten();
     certificate.is_some_and(|certificate| certificate.not_after() < Timestamp::now())
 }
 
@@ -21,9 +21,13 @@ pub(super) fn renewed_if_expired(cluster: &Doc<ClusterConfiguration>) -> Result<
         return Ok(Vec::new());
     }
     let rotates = disk::read_text(paths::KUBELET_KUBECONFIG)?.contains(paths::KUBELET_CLIENT_CURRENT);
-    if let Some(old) = KUBELET.read(&ThisDisk, cluster)?.filter(|_| rotates) {
-        let (new, key) =
-            issue_again(&ThisDisk, cluster, &KUBELET, &old.to_spec(cluster.certificate_validity_period.to_std()))?;
+    if let Some(old) = read(&ThisDisk, cluster, &KUBELET_CREDENTIAL)?.filter(|_| rotates) {
+        let (new, key) = issue_again(
+            &ThisDisk,
+            cluster,
+            &KUBELET_CREDENTIAL,
+            &old.to_spec(cluster.certificate_validity_period.to_std()),
+        )?;
         return Ok(vec![FileChange::replacing(
             &ThisDisk,
             paths::KUBELET_CLIENT_CURRENT,
@@ -31,5 +35,9 @@ pub(super) fn renewed_if_expired(cluster: &Doc<ClusterConfiguration>) -> Result<
             new.to_pem() + &key.to_pem(),
         )?]);
     }
-    Ok(if let Outcome::Renewed { files, .. } = renew(&ThisDisk, cluster, &KUBELET)? { files } else { Vec::new() })
+    Ok(if let Outcome::Renewed { files, .. } = renew(&ThisDisk, cluster, &KUBELET_CREDENTIAL)? {
+        files
+    } else {
+        Vec::new()
+    })
 }

@@ -13,8 +13,8 @@ use kubewright_host::disk::{self, Lock};
 use kubewright_host::{poll, system};
 use kubewright_model::journal::{Change, FileChange, PodChange, Step};
 use kubewright_model::{Context, Error, Reporter, Result, Silent};
-use kubewright_planner::renewal::Managed;
-use kubewright_render::paths;
+use kubewright_planner::renewal;
+use kubewright_render::{Credential, paths};
 
 use super::kubelet_client;
 use super::readers::{Reader, Readers};
@@ -167,7 +167,8 @@ impl<'a> Session<'a> {
 }
 
 fn is_working(cluster: &ClusterConfiguration, readers: &Readers) -> bool {
-    let present = Managed::of(cluster).filter_map(|managed| managed.read(&ThisDisk, cluster).ok()?);
+    let present =
+        Credential::renewable(cluster).into_iter().filter_map(|it| renewal::read(&ThisDisk, cluster, it).ok()?);
     present.into_iter().all(|certificate| certificate.is_valid_at(Timestamp::now()))
         && readers.pods.iter().all(|reader| readers.container(reader).is_some() && reader.is_healthy())
         && reachable_api(Duration::ZERO).is_ok()

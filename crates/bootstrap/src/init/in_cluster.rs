@@ -36,7 +36,7 @@ impl Init<'_> {
 
     pub(super) fn await_api_server(&mut self, pending: &[Hook]) -> Result<()> {
         let kubeconfig = self.early_kubeconfig().unwrap_or_else(|| self.admin_path());
-        let api = self.connect(&kubeconfig)?.hasty(HEALTH_REPLY_LIMIT);
+        let api = self.connect(&kubeconfig)?.without_retries(HEALTH_REPLY_LIMIT);
         self.watch.api_server(&api, pending, self.config.timeouts.control_plane_component_health_check.to_std())
     }
 

@@ -19,7 +19,7 @@ pub(super) fn is_marked() -> bool {
 /// Then somebody finished the work by hand, and the cluster is in use.
 fn has_other_nodes() -> bool {
     let nodes = Api::from_file(paths::ADMIN_KUBECONFIG)
-        .and_then(|api| api.hasty(Duration::from_secs(3)).list(Kind::NODE, "", "", ""));
+        .and_then(|api| api.without_retries(Duration::from_secs(3)).list(Kind::NODE, "", "", ""));
     nodes.is_ok_and(|nodes| nodes.len() > 1)
 }
 

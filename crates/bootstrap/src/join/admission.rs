@@ -10,7 +10,7 @@ use kubewright_host::kube::Kind;
 use kubewright_model::node::object;
 use kubewright_model::{Context, Error, Result};
 use kubewright_pki::{Certificate, PrivateKey};
-use kubewright_render::{Ca, NodeSettings, paths};
+use kubewright_render::{Ca, KeySet, NodeSettings, paths};
 use serde_json::Value;
 
 use super::Join;
@@ -92,20 +92,20 @@ impl Join<'_> {
         let renderer = self.renderer;
         let is_there =
             |path: &String| self.files.exists(path) || self.shared_files.iter().any(|file| file.path == *path);
-        let file = |stem: &str, extension| renderer.pki_path(&format!("{stem}.{extension}"));
-        let mut needed = vec![file("sa", "key"), file("sa", "pub")];
+        let mut needed = Vec::from(KeySet::TOKENS.files());
         for ca in renderer.authorities() {
-            needed.push(file(ca.stem(), "crt"));
             // An external CA keeps its key, and has signed everything beforehand.
             let mut leaves = renderer.certificates().into_iter().filter(|leaf| leaf.signer == ca);
-            needed.extend(leaves.any(|leaf| !is_there(&file(leaf.stem, "crt"))).then(|| file(ca.stem(), "key")));
+            let must_sign = leaves.any(|leaf| !is_there(&renderer.pki_path(&format!("{}.crt", leaf.stem))));
+            needed.extend([ca.keys().accepted].into_iter().chain(must_sign.then_some(ca.keys().issuing)));
         }
+        let mut needed: Vec<_> = needed.into_iter().map(|name| renderer.pki_path(name)).collect();
         needed.retain(|path| !is_there(path));
         if !needed.is_empty() {
             let message = format!("a control plane needs files that this node lacks: {}", needed.join(", "));
             return Err(Error::with_help(message, COPY_KEYS));
         }
-        let authority = file(Ca::Kubernetes.stem(), "crt");
+        let authority = renderer.pki_path(Ca::Kubernetes.keys().accepted);
         if self.shared_files.is_empty() && self.is_foreign_ca(&authority)? {
             return Err(Error::with_help(format!("{authority} is not the CA of this cluster"), COPY_KEYS));
         }

@@ -118,7 +118,7 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
     let mut renderer = Renderer::new(&documents, node, &settled.version, host, &disk);
     if renderer.node.is_control_plane {
         renderer.tokens =
-            kubewright_model::state::History::read(&found.api, kubewright_model::stored::Place::CLUSTER)?.tokens;
+            kubewright_model::state::History::read(&found.api, kubewright_model::stored::ConfigMapKey::CLUSTER)?.tokens;
     }
     let shared_files = download(&config, &chosen, &found, &renderer)?;
     let policy = Policy { as_kubeadm: options.as_kubeadm, ignored: &options.ignored };
@@ -153,7 +153,7 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
 
 /// The kubeadm of the next release may join a cluster too, so a file that only it can read is accepted.
 fn read(input: &Input, minor: Minor) -> Result<Reading> {
-    let [own, next] = [minor, Minor(minor.0.saturating_add(1))].map(|minor| Catalog::current().release(minor));
+    let [own, next] = Catalog::current().managers_of(minor);
     input.read(own).or_else(|refusal| input.read(next).map_err(|_| refusal))
 }
 

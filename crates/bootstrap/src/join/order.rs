@@ -6,7 +6,7 @@ use super::Step;
 
 /// A phase, or a piece of work between two.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Turn {
+pub(super) enum Work {
     Phase(Step),
     /// Only a healthy kubelet is sure to notice a manifest at once.
     AwaitKubelet,
@@ -15,59 +15,59 @@ pub(super) enum Turn {
 }
 
 /// With `head_start`, the kubelet starts while keys are made.
-pub(super) fn of(chosen: &Chosen<Step>, head_start: bool) -> Vec<Turn> {
-    let mut turns: Vec<Turn> = chosen.iter().map(|(_, step)| Turn::Phase(step)).collect();
+pub(super) fn of(chosen: &Chosen<Step>, head_start: bool) -> Vec<Work> {
+    let mut works: Vec<Work> = chosen.iter().map(|(_, step)| Work::Phase(step)).collect();
     if head_start {
         // With the kubelet already running, etcd must be checked before a manifest is written.
-        turns.sort_by_key(|turn| match turn {
-            Turn::Phase(Step::DownloadCertificates | Step::StartKubelet) => 0,
-            Turn::Phase(Step::Certificates | Step::Kubeconfigs | Step::CheckEtcd) => 1,
+        works.sort_by_key(|work| match work {
+            Work::Phase(Step::DownloadCertificates | Step::StartKubelet) => 0,
+            Work::Phase(Step::Certificates | Step::Kubeconfigs | Step::CheckEtcd) => 1,
             _ => 2,
         });
     }
-    let place = |step| turns.iter().position(|turn| *turn == Turn::Phase(step));
-    let Some(api_server) = place(Step::StaticPods) else { return turns };
+    let place = |step| works.iter().position(|work| *work == Work::Phase(step));
+    let Some(api_server) = place(Step::StaticPods) else { return works };
     // All else waits for etcd and the API server, so they get the cores first.
     let etcd = place(Step::JoinEtcd { before_bootstrap: true }).filter(|_| head_start);
-    turns.insert(etcd.unwrap_or(api_server) + 1, Turn::WriteControllers);
+    works.insert(etcd.unwrap_or(api_server) + 1, Work::WriteControllers);
     if head_start {
-        turns.insert(api_server, Turn::AwaitKubelet);
+        works.insert(api_server, Work::AwaitKubelet);
     }
-    turns
+    works
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Turn::{AwaitKubelet, Phase, WriteControllers};
+    use super::Work::{AwaitKubelet, Phase, WriteControllers};
     use super::*;
     use crate::join::PHASES;
     use kubewright_model::phase::Selection;
 
-    fn turns(skipped: &[&str], head_start: bool) -> Vec<Turn> {
+    fn works(skipped: &[&str], head_start: bool) -> Vec<Work> {
         let skipped: Vec<String> = skipped.iter().map(ToString::to_string).collect();
         of(&Selection::default().of(PHASES, &skipped).unwrap(), head_start)
     }
 
-    fn has_run(turns: &[Turn], run: &[Turn]) -> bool {
-        turns.windows(run.len()).any(|window| window == run)
+    fn has_run(works: &[Work], run: &[Work]) -> bool {
+        works.windows(run.len()).any(|window| window == run)
     }
 
     #[test]
     fn with_a_head_start_etcd_is_checked_first_and_the_controllers_come_last() {
-        let turns = turns(&[], true);
-        assert_eq!(turns[..2], [Phase(Step::DownloadCertificates), Phase(Step::StartKubelet)]);
+        let works = works(&[], true);
+        assert_eq!(works[..2], [Phase(Step::DownloadCertificates), Phase(Step::StartKubelet)]);
         let etcd = Phase(Step::JoinEtcd { before_bootstrap: true });
-        assert!(has_run(&turns, &[AwaitKubelet, Phase(Step::StaticPods), etcd, WriteControllers]), "{turns:?}");
-        let at = |step| turns.iter().position(|turn| *turn == Phase(step)).unwrap();
+        assert!(has_run(&works, &[AwaitKubelet, Phase(Step::StaticPods), etcd, WriteControllers]), "{works:?}");
+        let at = |step| works.iter().position(|work| *work == Phase(step)).unwrap();
         assert!(at(Step::CheckEtcd) < at(Step::StaticPods));
     }
 
     #[test]
     fn otherwise_the_controllers_come_with_the_api_server_or_not_at_all() {
-        for turns in [turns(&[], false), turns(&["etcd-join"], true)] {
-            assert!(has_run(&turns, &[Phase(Step::StaticPods), WriteControllers]), "{turns:?}");
+        for works in [works(&[], false), works(&["etcd-join"], true)] {
+            assert!(has_run(&works, &[Phase(Step::StaticPods), WriteControllers]), "{works:?}");
         }
-        assert!(!turns(&[], false).contains(&AwaitKubelet));
-        assert!(!turns(&["control-plane-prepare/control-plane"], true).contains(&WriteControllers));
+        assert!(!works(&[], false).contains(&AwaitKubelet));
+        assert!(!works(&["control-plane-prepare/control-plane"], true).contains(&WriteControllers));
     }
 }

@@ -11,7 +11,7 @@ use kubewright_model::Result;
 use kubewright_render::paths;
 
 use super::attempt::{Attempt, NewNode};
-use super::order::{self, Turn};
+use super::order::{self, Work};
 use super::{Join, Step};
 
 /// Callers look for the first line of each.
@@ -96,13 +96,13 @@ impl Join<'_> {
 
     fn run_phases(&self, issuer: &Issuer<'_>, head_start: bool, attempt: &mut Attempt) -> Result<()> {
         let mut watch = Watch::new(self.runtime, self.name(), self.documents, self.reporter);
-        for turn in order::of(self.chosen, head_start) {
+        for work in order::of(self.chosen, head_start) {
             poll::stop_if_interrupted()?;
-            match turn {
-                Turn::Phase(step) if !self.renderer.node.is_control_plane && !step.is_for_workers() => {}
-                Turn::Phase(step) => self.run_step(step, issuer, attempt, &mut watch)?,
-                Turn::AwaitKubelet => self.await_kubelet(&mut watch)?,
-                Turn::WriteControllers => self.write_controllers()?,
+            match work {
+                Work::Phase(step) if !self.renderer.node.is_control_plane && !step.is_for_workers() => {}
+                Work::Phase(step) => self.run_step(step, issuer, attempt, &mut watch)?,
+                Work::AwaitKubelet => self.await_kubelet(&mut watch)?,
+                Work::WriteControllers => self.write_controllers()?,
             }
         }
         Ok(())

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use kubewright_host::disk;
 use kubewright_model::Result;
 use kubewright_pki::Certificate;
-use kubewright_planner::renewal::MANAGED;
+use kubewright_render::{CREDENTIALS, KUBELET_CREDENTIAL};
 use kubewright_render::{Ca, paths};
 
 /// kubeadm dates a certificate up to five minutes back, and writes it at once.
@@ -37,7 +37,10 @@ pub(super) fn supplied(folder: &str, stage: Stage) -> Result<Vec<String>> {
     let mut found = Vec::new();
     for ca in Ca::ALL {
         let [certificate, key] = ["crt", "key"].map(|ending| paths::join(folder, &format!("{}.{ending}", ca.stem())));
-        let signed = MANAGED.iter().filter(|managed| managed.signer == ca).flat_map(|managed| managed.files(folder));
+        let signed = CREDENTIALS
+            .iter()
+            .filter(|it| it.signer == ca && **it != KUBELET_CREDENTIAL)
+            .flat_map(|it| it.files(folder));
         let signed: Vec<_> = signed.collect();
         let is_foreign = !looks_made_here(&certificate, ca, stage)?;
         if disk::exists(&key) {

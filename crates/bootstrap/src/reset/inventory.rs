@@ -2,21 +2,9 @@
 
 use kubewright_host::disk;
 use kubewright_render::paths::{self, KUBELET_DIR, KUBERNETES_DIR, MANIFESTS_DIR};
-use kubewright_render::{Disk, ETCD_MOUNTS_PATCH, Entry, resolve};
+use kubewright_render::{CREDENTIALS, Ca, Disk, ETCD_MOUNTS_PATCH, Entry, KeySet, Location, resolve};
 
 const MANIFESTS: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
-const KUBECONFIGS: [&str; 6] =
-    ["admin", "super-admin", "kubelet", "bootstrap-kubelet", "controller-manager", "scheduler"];
-const PAIRS: [&str; 7] = [
-    "ca",
-    "sa",
-    "apiserver",
-    "apiserver-kubelet-client",
-    "apiserver-etcd-client",
-    "front-proxy-ca",
-    "front-proxy-client",
-];
-const ETCD_PAIRS: [&str; 4] = ["ca", "server", "peer", "healthcheck-client"];
 const KUBELET_STATE: [&str; 11] = [
     "config.yaml",
     "instance-config.yaml",
@@ -115,15 +103,27 @@ fn in_kubernetes(name: &str) -> Maker {
     match name {
         "manifests" | "pki" | "tmp" => Maker::Other,
         "patches" => Maker::Both(|name| ours_if(name == ETCD_MOUNTS_PATCH)),
-        _ => ours_if(is_one_of(name, &KUBECONFIGS, &[".conf", ".conf.csr"])),
+        _ => {
+            let path = paths::join(KUBERNETES_DIR, name.strip_suffix(".csr").unwrap_or(name));
+            let is_there = |location| matches!(location, Location::Kubeconfig(own) if own == path);
+            ours_if(path == paths::BOOTSTRAP_KUBELET_KUBECONFIG || CREDENTIALS.iter().any(|it| is_there(it.location)))
+        }
     }
 }
 
 fn in_pki(name: &str) -> Maker {
     match name {
-        "etcd" => Maker::Both(|name| ours_if(is_one_of(name, &ETCD_PAIRS, &[".crt", ".key", ".csr"]))),
-        _ => ours_if(is_one_of(name, &PAIRS, &[".crt", ".key", ".csr"]) || is_one_of(name, &["sa"], &[".pub"])),
+        "etcd" => Maker::Both(|name| ours_if(is_key_file(&format!("etcd/{name}")))),
+        _ => ours_if(is_key_file(name)),
     }
+}
+
+/// Whether kubeadm makes this file in `certificatesDir`.
+fn is_key_file(name: &str) -> bool {
+    let pairs =
+        CREDENTIALS.iter().filter_map(|it| if let Location::Pair(stem) = it.location { Some(stem) } else { None });
+    let stems: Vec<_> = pairs.chain(Ca::ALL.map(Ca::stem)).collect();
+    is_one_of(name, &stems, &[".crt", ".key", ".csr"]) || KeySet::TOKENS.files().contains(&name)
 }
 
 fn in_kubelet(name: &str) -> Maker {

@@ -105,8 +105,8 @@ fn read_config(input: &Input, reporter: &dyn Reporter) -> Result<Doc<ResetConfig
 fn find_cluster(kubeconfig: &str, reporter: &dyn Reporter) -> Option<(Api, ClusterConfiguration)> {
     let read = || {
         let api = Api::from_file(kubeconfig).context(format!("cannot use {kubeconfig}"))?;
-        let hasty = api.hasty(Duration::from_secs(5));
-        Ok((api, Stored::read(&hasty)?.cluster.value))
+        let without_retries = api.without_retries(Duration::from_secs(5));
+        Ok((api, Stored::read(&without_retries)?.cluster.value))
     };
     let warn =
         |error: &Error| reporter.warn(&format!("going on without the cluster's config: {}", error.full_message()));

@@ -9,6 +9,7 @@ use kubewright_host::disk;
 use kubewright_host::kube::{Api, Kind};
 use kubewright_model::{Context, Error, Result};
 use kubewright_pki::{BootstrapToken, CertificateKey, TokenSpec};
+use kubewright_render::KeySet;
 use kubewright_render::objects::{KUBEADM_CERTS, rbac};
 use kubewright_render::paths;
 use serde_json::{Map, Value, json};
@@ -29,15 +30,13 @@ pub struct SharedFile {
 /// Each key of the Secret, with the path of its file. An external etcd's path is empty if it is not configured.
 fn entries(cluster: &ClusterConfiguration) -> Vec<(String, String)> {
     let own = |name: &str| (name.replace('/', "-"), paths::join(&cluster.certificates_dir, name));
-    let mut entries =
-        Vec::from(["ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "sa.pub", "sa.key"].map(own));
-    match &cluster.etcd.external {
-        None => entries.extend(["etcd/ca.crt", "etcd/ca.key"].map(own)),
-        Some(etcd) => entries.extend([
+    let mut entries: Vec<_> = KeySet::of(cluster).flat_map(KeySet::files).map(own).collect();
+    if let Some(etcd) = &cluster.etcd.external {
+        entries.extend([
             ("external-etcd-ca.crt".to_owned(), etcd.ca_file.clone()),
             ("external-etcd.crt".to_owned(), etcd.cert_file.clone()),
             ("external-etcd.key".to_owned(), etcd.key_file.clone()),
-        ]),
+        ]);
     }
     entries
 }

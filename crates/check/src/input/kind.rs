@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use kubewright_catalog::ImageName;
 use kubewright_catalog::{Minor, Version};
 use kubewright_config::{ApiVersion, Kind, duplicate_keys};
 use kubewright_finding::Finding;
@@ -66,8 +67,7 @@ fn patches(holder: &Node, findings: &mut Vec<Finding>) -> Vec<Node> {
 
 /// The tag of an image such as `kindest/node:v1.33.4@sha256:...`.
 fn image_version(node: &Node) -> Option<Version> {
-    let (repository, tag) = text(node, "image").split('@').next()?.rsplit_once(':')?;
-    tag.parse().ok().filter(|_| repository.ends_with("/node"))
+    ImageName::split(text(node, "image")).kind_version()
 }
 
 fn named_api(patch: &Node) -> Option<ApiVersion> {

@@ -1,6 +1,6 @@
 //! A document's `apiVersion` and `kind`.
 
-use kubewright_catalog::{Catalog, Minor, Release, Schema};
+use kubewright_catalog::{Catalog, Release, Schema};
 use kubewright_finding::{Finding, nearest};
 use kubewright_yaml::Node;
 
@@ -70,9 +70,11 @@ pub(super) fn read(root: &Node, release: Release, findings: &mut Vec<Finding>) -
         findings.push(error("apiVersion", message).help(format!("write `apiVersion: {right}`")));
         return None;
     };
-    // A kubeadm also deploys the release before its own.
-    let next = Catalog::current().release(Minor(release.minor().0.saturating_add(1)));
-    if [release, next].iter().all(|reader| reader.schema(api_version, kind_name).is_none()) {
+    if Catalog::current()
+        .managers_of(release.minor())
+        .iter()
+        .all(|reader| reader.schema(api_version, kind_name).is_none())
+    {
         let help = match release.api_versions_of(kind_name).pop() {
             Some(right) => format!("it reads {right}; `config migrate` converts older documents"),
             None => format!("that release has no {kind}; use flags instead"),

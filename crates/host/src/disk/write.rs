@@ -1,12 +1,14 @@
 //! Changes to the disk. Each is synced, with its folder, before it returns.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Result, failed, unless_missing};
+
+/// The kubelet starts whatever it finds among the manifests, unless the name starts with a dot.
+const HIDDEN: &str = ".kubewright-";
 
 /// Replaces a file in one step, and makes the folders above it with mode 0755.
 ///
@@ -21,25 +23,25 @@ pub fn write_with<T>(path: impl AsRef<Path>, mode: u32, fill: impl FnOnce(&mut F
     let path = path.as_ref();
     let target = behind_links(path).map_err(failed("write", path))?;
     create_folder(parent(&target), 0o755)?;
-    let temporary = temporary_beside(&target);
     let attempt = || {
         let old = fs::metadata(&target).ok();
         if old.as_ref().is_some_and(|old| !old.is_file()) {
             return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
         }
-        let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&temporary)?;
+        let mut temporary = tempfile::Builder::new().prefix(HIDDEN).suffix(".tmp").tempfile_in(parent(&target))?;
+        let file = temporary.as_file_mut();
         if let Some(old) = old {
             // Only root may give a file away. Anybody else comes to own it, as with an editor.
-            let _ = fchown(&file, Some(old.uid()), Some(old.gid()));
+            let _ = fchown(&*file, Some(old.uid()), Some(old.gid()));
         }
         file.set_permissions(Permissions::from_mode(mode))?;
-        let value = fill(&mut file)?;
+        let value = fill(file)?;
         file.sync_all()?;
-        fs::rename(&temporary, &target)?;
+        temporary.persist(&target)?;
         sync_parent(&target)?;
         Ok(value)
     };
-    attempt().inspect_err(|_| drop(fs::remove_file(&temporary))).map_err(failed("write", path))
+    attempt().map_err(failed("write", path))
 }
 
 /// Where a chain of links ends. A folder that it names is never made: that may be a disk which is not mounted.
@@ -59,18 +61,9 @@ fn behind_links(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::new(ErrorKind::InvalidInput, "it is a link that leads in a circle"))
 }
 
-/// The kubelet starts whatever it finds among the manifests, unless the name starts with a dot.
-fn temporary_beside(path: &Path) -> PathBuf {
-    static COUNT: AtomicU64 = AtomicU64::new(0);
-    // Process ids repeat after a power cut, which may have left such a file behind.
-    let moment = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-    let count = COUNT.fetch_add(1, Ordering::Relaxed);
-    parent(path).join(format!(".kubewright-{}-{moment:x}-{count}.tmp", std::process::id()))
-}
-
 /// Whether a file's name is that of a write which was killed before it ended.
 pub fn is_temporary(name: &str) -> bool {
-    name.starts_with(".kubewright-") && name.ends_with(".tmp")
+    name.starts_with(HIDDEN) && name.ends_with(".tmp")
 }
 
 /// Makes a folder with `mode`, and those above it with 0755. One that exists is left as it is.

@@ -11,16 +11,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
+use kube::core::Request;
+use kube::core::params::ListParams;
 use serde_json::{Value, json};
 
 pub use error::{Error, Result};
 pub use kubewright_model::objects::Kind;
 
 use crate::poll;
-use resource::escape;
 use transport::{JSON, Pause};
 
-const PAGE_SIZE: usize = 500;
+const PAGE_SIZE: u32 = 500;
 /// How long a read-then-write is repeated while others change the same object.
 const CONFLICT_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -57,7 +58,7 @@ impl Api {
 
     /// A client that tries once, for at most `timeout` and not the usual 30 s. It is for a server that may well be down.
     #[must_use]
-    pub fn hasty(&self, timeout: Duration) -> Self {
+    pub fn without_retries(&self, timeout: Duration) -> Self {
         Self { patience: Duration::ZERO, timeout, ..self.clone() }
     }
 
@@ -82,15 +83,15 @@ impl Api {
     /// The objects that match a label selector and a field selector. Either may be empty.
     /// Unlike the server's, each has its `apiVersion` and `kind`.
     pub fn list(&self, kind: Kind, namespace: &str, labels: &str, fields: &str) -> Result<Vec<Value>> {
-        let selectors = format!("labelSelector={}&fieldSelector={}", escape(labels), escape(fields));
-        let (mut objects, mut next, mut limit) = (Vec::new(), String::new(), PAGE_SIZE);
+        let request = Request::new(resource::collection_url(kind, namespace));
+        let (mut objects, mut query) =
+            (Vec::new(), ListParams::default().labels(labels).fields(fields).limit(PAGE_SIZE));
         loop {
-            let path =
-                format!("{}?limit={limit}&{selectors}&continue={next}", resource::collection_url(kind, namespace));
-            let mut page = match self.json(Method::GET, &path, None) {
+            let request = request.list(&query).map_err(|error| Error::Malformed(error.to_string()))?;
+            let mut page = match self.json(Method::GET, &request.uri().to_string(), None) {
                 // etcd has dropped the revision of the first page. A list in one piece cannot meet that again.
-                Err(error) if error.code() == Some(410) && !next.is_empty() && limit > 0 => {
-                    (objects, next, limit) = (Vec::new(), String::new(), 0);
+                Err(error) if error.code() == Some(410) && query.continue_token.is_some() && query.limit.is_some() => {
+                    (objects, query.continue_token, query.limit) = (Vec::new(), None, None);
                     continue;
                 }
                 other => other?,
@@ -101,9 +102,9 @@ impl Api {
                 item["kind"] = kind.name.into();
                 objects.push(item);
             }
-            next = escape(page.pointer("/metadata/continue").and_then(Value::as_str).unwrap_or_default());
-            if next.is_empty() {
-                return Ok(objects);
+            match page["metadata"]["continue"].as_str() {
+                None | Some("") => return Ok(objects),
+                Some(next) => query = query.continue_token(next),
             }
         }
     }

@@ -1,15 +1,17 @@
 //! The URL of an object, or of all of a kind.
 
-use std::fmt::Write;
-
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Resource};
 use kubewright_model::objects::Kind;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Error, Result};
 
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
+
 pub(super) fn collection_url(kind: Kind<'_>, namespace: &str) -> String {
-    let root = if kind.api_version.contains('/') { "apis" } else { "api" };
-    let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escape(namespace)) };
-    format!("/{root}/{}{scope}/{}", kind.api_version, plural(kind))
+    let (group, version) = kind.api_version.split_once('/').unwrap_or(("", kind.api_version));
+    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind.name));
+    DynamicObject::url_path(&resource, (!namespace.is_empty()).then(|| escape(namespace)).as_deref())
 }
 
 pub(super) fn object_url(kind: Kind<'_>, namespace: &str, name: &str) -> Result<String> {
@@ -20,26 +22,8 @@ pub(super) fn object_url(kind: Kind<'_>, namespace: &str, name: &str) -> Result<
     Ok(format!("{}/{}", collection_url(kind, namespace), escape(name)))
 }
 
-/// This rule holds for every kind that is built into Kubernetes.
-fn plural(kind: Kind<'_>) -> String {
-    let name = kind.name.to_lowercase();
-    match name.strip_suffix('y') {
-        Some(stem) => format!("{stem}ies"),
-        None if name == "endpoints" => name,
-        None if name.ends_with('s') => name + "es",
-        None => name + "s",
-    }
-}
-
-pub(super) fn escape(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut escaped, byte| {
-        if byte.is_ascii_alphanumeric() || b"-._:".contains(&byte) {
-            escaped.push(byte.into());
-        } else {
-            let _ = write!(escaped, "%{byte:02X}");
-        }
-        escaped
-    })
+fn escape(text: &str) -> String {
+    utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 #[cfg(test)]

@@ -100,12 +100,7 @@ impl Api {
 impl Error {
     fn lost(server: &str, cause: &(dyn std::error::Error + 'static)) -> Self {
         let (server, reason) = (server.to_owned(), root_cause(cause));
-        // rustls's error is wrapped in ways that hide its type.
-        if reason.contains("invalid peer certificate") {
-            Self::Untrusted { server, reason }
-        } else {
-            Self::Unreachable { server, reason }
-        }
+        if is_untrusted(cause) { Self::Untrusted { server, reason } } else { Self::Unreachable { server, reason } }
     }
 
     pub(super) fn cut(server: &str, cut: Cut) -> Self {
@@ -114,4 +109,12 @@ impl Error {
             Cut::Failed(reason) => Self::Unreachable { server: server.to_owned(), reason },
         }
     }
+}
+
+/// Whether TLS refused the server's certificate.
+fn is_untrusted(error: &(dyn std::error::Error + 'static)) -> bool {
+    // An `io::Error` leaves the error that it wraps out of the chain of sources.
+    let wrapped = error.downcast_ref::<std::io::Error>().and_then(|error| Some(error.get_ref()? as _));
+    matches!(error.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
+        || wrapped.or(error.source()).is_some_and(is_untrusted)
 }

@@ -1,22 +1,8 @@
 //! The machine's addresses, and the one that Kubernetes takes as its own.
 
-use std::io;
 use std::net::IpAddr;
 
-use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netdevice};
-
 use super::{Result, failed, read_proc};
-
-// From linux/netlink.h and linux/if_addr.h.
-const HEADER_SIZE: usize = 16;
-const ADDRESS_HEADER_SIZE: usize = 8;
-const MESSAGE_ERROR: u16 = 2;
-const MESSAGE_DONE: u16 = 3;
-const NEW_ADDRESS: u16 = 20;
-const GET_ADDRESS: u16 = 22;
-const REQUEST_DUMP: u16 = 0x301;
-const ATTRIBUTE_ADDRESS: u16 = 1;
-const ATTRIBUTE_LOCAL: u16 = 2;
 
 /// An address of a network interface.
 #[derive(Debug, PartialEq, Eq)]
@@ -66,58 +52,10 @@ fn is_global(address: IpAddr) -> bool {
 
 /// Every address of every interface, in the kernel's order.
 fn interface_addresses() -> Result<Vec<InterfaceAddress>> {
-    ask_kernel().map_err(failed("list the network interfaces"))
-}
-
-fn ask_kernel() -> io::Result<Vec<InterfaceAddress>> {
-    let socket = rustix::net::socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, None)?;
-    let mut request = [0; HEADER_SIZE + ADDRESS_HEADER_SIZE];
-    let size = request.len() as u32;
-    request[..4].copy_from_slice(&size.to_ne_bytes());
-    request[4..6].copy_from_slice(&GET_ADDRESS.to_ne_bytes());
-    request[6..8].copy_from_slice(&REQUEST_DUMP.to_ne_bytes());
-    rustix::net::send(&socket, &request, SendFlags::empty())?;
-
-    let mut found = Vec::new();
-    let mut buffer = vec![0; 1 << 16];
-    loop {
-        let (size, _) = rustix::net::recv(&socket, &mut buffer[..], RecvFlags::empty())?;
-        let mut rest = buffer.get(..size).unwrap_or_default();
-        while let Some(&[a, b, c, d, low, high]) = rest.first_chunk() {
-            let length = u32::from_ne_bytes([a, b, c, d]) as usize;
-            let body = rest.get(HEADER_SIZE..length).ok_or(io::ErrorKind::InvalidData)?;
-            match u16::from_ne_bytes([low, high]) {
-                MESSAGE_DONE => return Ok(found),
-                MESSAGE_ERROR => return Err(io::Error::other("the kernel refused the request")),
-                NEW_ADDRESS => found.extend(read_address(body).and_then(|(index, address)| {
-                    let interface = netdevice::index_to_name(&socket, index).ok()?;
-                    Some(InterfaceAddress { interface, address })
-                })),
-                _ => {}
-            }
-            rest = rest.get(length.next_multiple_of(4)..).unwrap_or_default();
-        }
-    }
-}
-
-/// The interface index and the address in one message.
-fn read_address(body: &[u8]) -> Option<(u32, IpAddr)> {
-    let (&[_, _, _, _, a, b, c, d], mut attributes) = body.split_first_chunk::<ADDRESS_HEADER_SIZE>()?;
-    let mut bytes = None;
-    while let Some(&[a, b, low, high]) = attributes.first_chunk() {
-        let length = usize::from(u16::from_ne_bytes([a, b]));
-        let value = attributes.get(4..length)?;
-        match u16::from_ne_bytes([low, high]) {
-            // On a point-to-point link the plain address is the peer's.
-            ATTRIBUTE_LOCAL => bytes = Some(value),
-            ATTRIBUTE_ADDRESS => bytes = bytes.or(Some(value)),
-            _ => {}
-        }
-        attributes = attributes.get(length.next_multiple_of(4)..).unwrap_or_default();
-    }
-    let bytes = bytes?;
-    let address = <[u8; 4]>::try_from(bytes).map(IpAddr::from).or(<[u8; 16]>::try_from(bytes).map(IpAddr::from));
-    Some((u32::from_ne_bytes([a, b, c, d]), address.ok()?))
+    let all = if_addrs::get_if_addrs().map_err(failed("list the network interfaces"))?;
+    // An address with a label is listed under `eth0:label`.
+    let interface = |name: &str| name.split(':').next().unwrap_or(name).to_owned();
+    Ok(all.iter().map(|one| InterfaceAddress { interface: interface(&one.name), address: one.ip() }).collect())
 }
 
 #[cfg(test)]

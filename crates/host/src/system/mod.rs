@@ -68,19 +68,7 @@ pub fn uid() -> u32 {
 
 /// How many CPUs this process may run on. As in Go, a cgroup's quota does not count.
 pub fn cpus() -> usize {
-    let allowed = || count_cpus(field(&read_proc("/proc/self/status").ok()?, "Cpus_allowed_list:")?);
-    let online = || count_cpus(&read_proc("/sys/devices/system/cpu/online").ok()?);
-    let counted = allowed().into_iter().chain(online()).min();
-    counted.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
-}
-
-/// Counts a list such as `0-3,8`.
-fn count_cpus(list: &str) -> Option<usize> {
-    let size = |range: &str| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        Some(last.parse::<usize>().ok()?.checked_sub(first.parse().ok()?)? + 1)
-    };
-    list.trim().split(',').map(size).sum()
+    rustix::thread::sched_getaffinity(None).map_or(1, |allowed| allowed.count() as usize)
 }
 
 /// The machine's memory, in bytes.
@@ -128,11 +116,6 @@ pub fn port_in_use_at(address: IpAddr, port: u16) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn cpu_lists_are_counted() {
-        assert_eq!(["0\n", "0-3,8", "3-1", ""].map(count_cpus), [Some(1), Some(5), None, None]);
-    }
 
     #[test]
     fn a_port_on_loopback_is_in_use() {

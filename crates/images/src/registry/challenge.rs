@@ -13,23 +13,16 @@ pub(super) enum Challenge {
 
 impl Challenge {
     pub(super) fn parse(header: &str) -> Option<Self> {
-        let (scheme, parameters) = header.split_once(' ').unwrap_or((header, ""));
-        if scheme.eq_ignore_ascii_case("basic") {
-            return Some(Self::Basic);
-        }
-        let mut is_quoted = false;
-        let pairs = parameters.split(|next| {
-            is_quoted ^= next == '"';
-            next == ',' && !is_quoted
-        });
-        let pairs: Vec<_> = pairs.filter_map(|pair| pair.split_once('=')).collect();
-        let value = |wanted: &str| {
-            let (_, value) = pairs.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(wanted))?;
-            Some(value.trim().trim_matches('"').to_owned())
-        };
-        scheme
-            .eq_ignore_ascii_case("bearer")
-            .then_some(Self::Bearer { realm: value("realm")?, service: value("service") })
+        http_auth::ChallengeParser::new(header).map_while(Result::ok).find_map(|offer| {
+            let value = |wanted: &str| {
+                Some(offer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(wanted))?.1.to_unescaped())
+            };
+            match offer.scheme.to_ascii_lowercase().as_str() {
+                "basic" => Some(Self::Basic),
+                "bearer" => Some(Self::Bearer { realm: value("realm")?, service: value("service") }),
+                _ => None,
+            }
+        })
     }
 }
 

@@ -208,10 +208,18 @@ fn send(request: RequestBuilder, server: &str) -> Result<Response, Error> {
 }
 
 fn send_once(request: RequestBuilder, server: &str) -> Result<Response, Error> {
-    request.send().map_err(|error| match root_cause(&error.without_url()) {
-        cause if cause.contains("certificate") => Error::Untrusted(format!("{server} is not trusted: {cause}")),
+    request.send().map_err(reqwest::Error::without_url).map_err(|error| match root_cause(&error) {
+        cause if is_untrusted(&error) => Error::Untrusted(format!("{server} is not trusted: {cause}")),
         cause => Error::Unreadable(format!("cannot reach {server}: {cause}")),
     })
+}
+
+/// Whether TLS refused the server's certificate.
+fn is_untrusted(error: &(dyn std::error::Error + 'static)) -> bool {
+    // An `io::Error` leaves the error that it wraps out of the chain of sources.
+    let wrapped = error.downcast_ref::<std::io::Error>().and_then(|error| Some(error.get_ref()? as _));
+    matches!(error.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
+        || wrapped.or(error.source()).is_some_and(is_untrusted)
 }
 
 fn is_loopback(url: &str) -> bool {

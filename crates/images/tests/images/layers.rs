@@ -87,7 +87,7 @@ fn a_layer_that_cannot_be_read_is_an_error_and_not_an_empty_layer() {
 }
 
 fn zstd(bytes: &[u8]) -> Vec<u8> {
-    ruzstd::encoding::compress_to_vec(bytes, ruzstd::encoding::CompressionLevel::Fastest)
+    ::zstd::encode_all(bytes, 1).unwrap()
 }
 
 #[test]

@@ -11,7 +11,7 @@ use kubewright_config::Documents;
 use kubewright_finding::Source;
 use kubewright_host::kube::Api;
 use kubewright_model::Reporter;
-use kubewright_model::stored::Place;
+use kubewright_model::stored::ConfigMapKey;
 use kubewright_render::{HostFacts, NodeSettings, Renderer, UnknownDisk};
 
 /// Certificates are often renewed because the cluster is down, so it gets one short try.
@@ -19,10 +19,10 @@ const ONE_TRY: Duration = Duration::from_secs(5);
 
 /// The ClusterConfiguration that the cluster of `kubeconfig` stores, if it is usable.
 pub fn from_cluster(kubeconfig: &Path) -> Result<Input> {
-    let api = Api::from_file(kubeconfig)?.hasty(ONE_TRY);
-    let map = Place::CLUSTER.get(&api)?.unwrap_or_default();
-    let text = map["data"][Place::CLUSTER.key].as_str().context("the cluster stores no ClusterConfiguration")?;
-    let input = Input::parse(&Source::new(Place::CLUSTER.config_map, text));
+    let api = Api::from_file(kubeconfig)?.without_retries(ONE_TRY);
+    let map = ConfigMapKey::CLUSTER.get(&api)?.unwrap_or_default();
+    let text = map["data"][ConfigMapKey::CLUSTER.key].as_str().context("the cluster stores no ClusterConfiguration")?;
+    let input = Input::parse(&Source::new(ConfigMapKey::CLUSTER.config_map, text));
     input.read(input.release())?;
     Ok(input)
 }

@@ -93,7 +93,7 @@ fn a_patch_that_cannot_be_read_is_never_passed_over() {
 
 #[test]
 fn a_repair_keeps_encoding_line_ends_comments_mode_and_links() {
-    let wide = |big_endian| Encoding::Utf16 { big_endian, bom: true };
+    let wide = |big_endian| Encoding::Utf16 { big_endian };
     for encoding in [Encoding::Utf8, Encoding::Utf8WithBom, wide(true), wide(false)] {
         for line_end in ["\n", "\r\n"] {
             let folder = folder_of(&[]);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kubewright_catalog::{Catalog, Component, Minor, Version};
+use kubewright_catalog::{Catalog, Component, Version};
 use kubewright_config::Duration;
 use kubewright_render::{EtcdMember, HostFacts, Renderer};
 use serde_json::Value;
@@ -32,8 +32,7 @@ pub fn as_installed<'a>(node: &Renderer<'a>, origin: &Renderer<'_>, pods: &Pods,
     {
         local.image_tag = pod_image(etcd).1.to_owned();
     }
-    // The kubeadm of the next release may manage this one.
-    let next = Catalog::current().release(Minor(origin.version.minor.saturating_add(1)));
+    let [_, next] = Catalog::current().managers_of(origin.version.minor());
     if distance(&Renderer { release: next, ..origin.clone() }, pods) < distance(origin, pods) {
         node.release = next;
     }
@@ -105,6 +104,7 @@ fn joined_members(etcd: &Value) -> Vec<EtcdMember> {
 
 #[cfg(test)]
 mod tests {
+    use kubewright_catalog::Minor;
     use kubewright_config::Documents;
     use kubewright_render::{NodeSettings, UnknownDisk};
 

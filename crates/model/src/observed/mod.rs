@@ -22,7 +22,7 @@ use crate::probes::Probes;
 use crate::settings::manifest_settings;
 use crate::state::inputs::Input;
 use crate::state::{History, NodeRecord, Rendered, State};
-use crate::stored::{Place, Stored};
+use crate::stored::{ConfigMapKey, Stored};
 use crate::{Context, Result};
 
 const RESOLVED_CONF: &str = "/run/systemd/resolve/resolv.conf";
@@ -68,8 +68,8 @@ impl Observed {
             kubelet: probes.running_kubelet(),
             rendered: Rendered::read(disk, registered(&node))?,
             recognised_patches: None,
-            cluster_history: History::read(api, Place::CLUSTER)?,
-            kubelet_history: History::read(api, Place::KUBELET)?,
+            cluster_history: History::read(api, ConfigMapKey::CLUSTER)?,
+            kubelet_history: History::read(api, ConfigMapKey::KUBELET)?,
             state: State::read(api, &node.name, node.is_control_plane(), &nodes)?,
             mirrors: mirrors(&nodes, &pods),
             manifests: present

@@ -5,7 +5,7 @@
 
 mod compare;
 mod pod;
-mod reach;
+mod scope;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 
 pub use compare::{flag_settings, kubelet_settings, manifest_settings, mirror_departures, mirror_differences};
 pub use pod::{pod_flag, pod_flags, pod_image, pod_images, pod_settings, split_image};
-pub use reach::Reach;
+pub use scope::SettingScope;
 
 /// What output shows for a setting with no value.
 pub const UNSET: &str = "(not set)";

@@ -1,5 +1,6 @@
 //! A Pod as settings, under the names that a person would use: `--audit-log-path`, `image`, `volumes.logs`.
 
+use kubewright_catalog::ImageName;
 use kubewright_render::flags_in;
 use serde_json::Value;
 
@@ -86,8 +87,8 @@ pub fn pod_images(pod: &Value) -> impl Iterator<Item = &str> {
 
 /// An image's name and its tag, which may be empty. A digest is dropped.
 pub fn split_image(image: &str) -> (&str, &str) {
-    let image = image.split_once('@').map_or(image, |(tagged, _)| tagged);
-    image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, ""))
+    let name = ImageName::split(image);
+    (name.repository, name.tag.unwrap_or_default())
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use crate::format::{from_versioned, versioned};
 use crate::json::{items, text};
 use crate::objects::Objects;
 use crate::settings::{OwnSettings, compare};
-use crate::stored::Place;
+use crate::stored::ConfigMapKey;
 use crate::{Context, Result};
 
 /// The annotation that holds it.
@@ -26,7 +26,7 @@ const MOST_BYTES: usize = 64 << 10;
 /// The past of one stored document.
 #[derive(Debug, Clone)]
 pub struct History {
-    pub place: Place,
+    pub place: ConfigMapKey,
     /// The ConfigMap, or null if there is none.
     pub config_map: Value,
     /// Who changed the document last, and when, if that left no entry here.
@@ -55,12 +55,12 @@ struct Former {
 
 impl History {
     /// Reads it. A bootstrap token's or a node's rights are enough.
-    pub fn read(api: &dyn Objects, place: Place) -> Result<Self> {
+    pub fn read(api: &dyn Objects, place: ConfigMapKey) -> Result<Self> {
         let config_map = place.get(api).context(format!("cannot read the ConfigMap {}", place.config_map))?;
         Self::of(place, config_map.unwrap_or_default())
     }
 
-    fn of(place: Place, config_map: Value) -> Result<Self> {
+    fn of(place: ConfigMapKey, config_map: Value) -> Result<Self> {
         let written = config_map["metadata"]["annotations"][ANNOTATION].as_str();
         let name = format!("the annotation {ANNOTATION} of the ConfigMap {}", place.config_map);
         let written = written.map(|text| from_versioned::<Annotation>(&name, text.as_bytes(), FORMAT)).transpose()?;
@@ -93,7 +93,7 @@ impl History {
             self.changes.iter().rev().take_while(|change| change.until.is_none_or(|until| Some(until) >= time));
         let earlier = recent.scan(current.clone(), |config, change| {
             let (own, none) = (&change.settings, &OwnSettings::new());
-            let (cluster, kubelet) = if self.place == Place::CLUSTER { (own, none) } else { (none, own) };
+            let (cluster, kubelet) = if self.place == ConfigMapKey::CLUSTER { (own, none) } else { (none, own) };
             *config = with_settings(config, cluster, kubelet).ok()?;
             Some(config.clone())
         });
@@ -138,11 +138,11 @@ mod tests {
         let header = json!({"Authorization": ["hunter2"]});
         let documents =
             [json!({"maxPods": 1, "staticPodURLHeader": header}), json!({"maxPods": 2}), json!({"maxPods": 3})];
-        let mut history = History::of(Place::KUBELET, Value::Null).unwrap();
+        let mut history = History::of(ConfigMapKey::KUBELET, Value::Null).unwrap();
         for pair in documents.windows(2) {
             let annotation = history.after(&pair[0], &pair[1], "text", &Tokens::default(), Timestamp::UNIX_EPOCH);
             assert!(!annotation.contains("hunter2"), "{annotation}");
-            history = History::of(Place::KUBELET, config_map("text", Some(&annotation))).unwrap();
+            history = History::of(ConfigMapKey::KUBELET, config_map("text", Some(&annotation))).unwrap();
         }
         let mut on_node = Texts::default();
         on_node.add("hunter2");
@@ -159,14 +159,14 @@ mod tests {
 
     #[test]
     fn an_edit_by_another_tool_is_noticed() {
-        let ours = History::of(Place::KUBELET, Value::Null).unwrap().after(
+        let ours = History::of(ConfigMapKey::KUBELET, Value::Null).unwrap().after(
             &json!({}),
             &json!({}),
             "a",
             &Tokens::default(),
             Timestamp::UNIX_EPOCH,
         );
-        let editor = |text| History::of(Place::KUBELET, config_map(text, Some(&ours))).unwrap().unrecorded_edit;
+        let editor = |text| History::of(ConfigMapKey::KUBELET, config_map(text, Some(&ours))).unwrap().unrecorded_edit;
         assert_eq!(editor("a"), None);
         assert_eq!(editor("b").unwrap().0, "kubectl-edit");
     }

@@ -9,7 +9,7 @@ use kubewright_model::component::{path_of, render, settings_of};
 use kubewright_model::observed::{Observed, as_installed, minor_step, running_version};
 use kubewright_model::settings::differences;
 use kubewright_model::state::NodeRecord;
-use kubewright_model::stored::Place;
+use kubewright_model::stored::ConfigMapKey;
 use kubewright_render::Renderer;
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ use serde_json::Value;
 pub struct Origins<'a> {
     pub stored: Renderer<'a>,
     /// With the stored document that each differs in, oldest first.
-    pub former: Vec<(Place, Renderer<'a>)>,
+    pub former: Vec<(ConfigMapKey, Renderer<'a>)>,
 }
 
 impl<'a> Origins<'a> {

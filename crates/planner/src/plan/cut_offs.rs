@@ -68,13 +68,13 @@ impl Planner<'_> {
             |path: &str| Certificate::bundle_from_pem(disk.bytes(path).unwrap_or_default()).unwrap_or_default();
         let named =
             |view: &PodView, flag| view.flag(flag).and_then(|path| view.look(node.disk, path).host_path().map(bundle));
-        let authority = |ca: Ca| bundle(&node.pki_path(&format!("{}.crt", ca.stem())));
+        let authority = |ca: Ca| bundle(&node.pki_path(ca.keys().accepted));
         for (_, flag, ca) in CA_FLAGS.iter().filter(|(owner, ..)| *owner == component) {
             let holds = |view| {
                 named(view, flag).into_iter().flatten().any(|it| authority(*ca).iter().any(|ca| ca.pin() == it.pin()))
             };
             if holds(old) && !holds(new) {
-                let ca = node.pki_path(&format!("{}.crt", ca.stem()));
+                let ca = node.pki_path(ca.keys().accepted);
                 self.plan.refusals.push(format!(
                     "{component}'s --{flag} must go on holding the cluster's CA of {ca}, which every node relies on"
                 ));

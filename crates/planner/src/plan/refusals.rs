@@ -4,7 +4,7 @@ use kubewright_catalog::Component;
 use kubewright_config::Kind;
 use kubewright_config::net::{parse_cidr, parse_cidrs};
 use kubewright_model::observed::{image_version, minor_step};
-use kubewright_model::settings::{self, Difference, Reach, UNSET, pod_image};
+use kubewright_model::settings::{self, Difference, SettingScope, UNSET, pod_image};
 use kubewright_render::{PodView, Renderer};
 use serde_json::{Value, json};
 
@@ -140,14 +140,14 @@ fn newly_unshared(shared: &Renderer<'_>, before: &Renderer<'_>, node: &Renderer<
     };
     let own =
         of_kind(Kind::Cluster, |it| json!(it.cluster.value)).chain(of_kind(Kind::Kubelet, |it| it.kubelet_config()));
-    let refusal = |(kind, own): (Kind, Difference)| match Reach::of(
+    let refusal = |(kind, own): (Kind, Difference)| match SettingScope::of(
         kind,
         &own.setting,
         &shared.cluster,
         node.node.is_control_plane,
     ) {
-        Reach::Shared(reason) => Some(format!("no node can have its own {}: {reason}", own.setting)),
-        Reach::Own | Reach::Elsewhere => None,
+        SettingScope::Shared(reason) => Some(format!("no node can have its own {}: {reason}", own.setting)),
+        SettingScope::Own | SettingScope::Elsewhere => None,
     };
     own.filter_map(refusal).collect()
 }

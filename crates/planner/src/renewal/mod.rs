@@ -1,6 +1,6 @@
 //! Renews certificates and kubeconfigs. The new files are data, which an upgrade's plan or `certs renew` writes.
 
-mod managed;
+mod read;
 
 use kubewright_config::net::parse_ip;
 use kubewright_config::{ClusterConfiguration, Doc};
@@ -9,11 +9,11 @@ use kubewright_model::journal::FileChange;
 use kubewright_model::parallel::at_once;
 use kubewright_model::{Context, Result};
 use kubewright_pki::{Algorithm, Authority, CertSpec, Certificate, Credentials, Kubeconfig, Material, PrivateKey};
-use kubewright_render::Ca;
+use kubewright_render::{Ca, Credential, Location};
 
-pub use managed::{KUBELET, MANAGED, Managed, is_external, read_authority, read_kubeconfig};
+pub use read::{is_external, read, read_authority, read_kubeconfig};
 
-use self::managed::{Place, pki_path};
+use self::read::pki_path;
 
 /// What renewing one certificate comes to.
 #[derive(Debug)]
@@ -38,36 +38,37 @@ impl Outcome {
 }
 
 /// Renews every certificate of the node, on a thread each, since making keys takes most of the time.
-pub fn renew_all(disk: &dyn Files, cluster: &Doc<ClusterConfiguration>) -> Result<Vec<(&'static Managed, Outcome)>> {
-    let all: Vec<_> = Managed::of(cluster).collect();
-    at_once(&all, |managed| Ok((*managed, renew(disk, cluster, managed)?))).into_iter().collect()
+pub fn renew_all(disk: &dyn Files, cluster: &Doc<ClusterConfiguration>) -> Result<Vec<(&'static Credential, Outcome)>> {
+    at_once(&Credential::renewable(cluster), |credential| Ok((*credential, renew(disk, cluster, credential)?)))
+        .into_iter()
+        .collect()
 }
 
 /// Renews one certificate for a new key. It keeps its subject and names, and gains the config's names that it lacks.
-pub fn renew(disk: &dyn Files, cluster: &Doc<ClusterConfiguration>, managed: &Managed) -> Result<Outcome> {
-    let Some(old) = managed.read(disk, cluster)? else { return Ok(Outcome::Missing) };
-    if is_external(disk, cluster, managed.signer) {
+pub fn renew(disk: &dyn Files, cluster: &Doc<ClusterConfiguration>, credential: &Credential) -> Result<Outcome> {
+    let Some(old) = read(disk, cluster, credential)? else { return Ok(Outcome::Missing) };
+    if is_external(disk, cluster, credential.signer) {
         return Ok(Outcome::External);
     }
-    let doing = format!("cannot renew {}", managed.name);
+    let doing = format!("cannot renew {}", credential.name);
     let mut spec = old.to_spec(cluster.certificate_validity_period.to_std());
-    for name in managed.configured_names(cluster).into_iter().filter(|name| !old.covers(name)) {
+    for name in credential.configured_names(cluster).into_iter().filter(|name| !old.covers(name)) {
         match parse_ip(name) {
             Some(address) => spec.ips.push(address),
             None => spec.dns_names.push(name.to_owned()),
         }
     }
-    let (new, key) = issue_again(disk, cluster, managed, &spec)?;
-    let files = match managed.place {
-        Place::Pair(stem) => {
-            let path = pki_path(cluster, stem, "crt");
+    let (new, key) = issue_again(disk, cluster, credential, &spec)?;
+    let files = match credential.location {
+        Location::Pair(stem) => {
+            let [path, key_path] = ["crt", "key"].map(|ending| pki_path(cluster, &format!("{stem}.{ending}")));
             vec![
-                FileChange::replacing(disk, &pki_path(cluster, stem, "key"), 0o600, key.to_pem())?,
+                FileChange::replacing(disk, &key_path, 0o600, key.to_pem())?,
                 FileChange::replacing(disk, &path, 0o644, with_old_chain(&new, &disk.bytes(&path)?))?,
             ]
         }
-        Place::Kubeconfig(path) => {
-            let bundle = disk.bytes(&pki_path(cluster, managed.signer.stem(), "crt"))?;
+        Location::Kubeconfig(path) => {
+            let bundle = disk.bytes(&pki_path(cluster, credential.signer.keys().accepted))?;
             let text = with_credentials(&disk.bytes(path)?, &new, &key, bundle).context(&doing)?;
             vec![FileChange::replacing(disk, path, 0o600, text)?]
         }
@@ -79,17 +80,18 @@ pub fn renew(disk: &dyn Files, cluster: &Doc<ClusterConfiguration>, managed: &Ma
 pub fn issue_again(
     disk: &dyn Files,
     cluster: &Doc<ClusterConfiguration>,
-    managed: &Managed,
+    credential: &Credential,
     spec: &CertSpec,
 ) -> Result<(Certificate, PrivateKey)> {
-    let (authority, doing) = (load_authority(disk, cluster, managed.signer)?, format!("cannot renew {}", managed.name));
+    let (authority, doing) =
+        (load_authority(disk, cluster, credential.signer)?, format!("cannot renew {}", credential.name));
     let key = PrivateKey::generate(algorithm(cluster, &authority)).context(&doing)?;
     Ok((authority.issue(spec, &key).context(&doing)?, key))
 }
 
 /// An authority of `certificatesDir`, with its key.
 pub fn load_authority(disk: &dyn Files, cluster: &ClusterConfiguration, ca: Ca) -> Result<Authority> {
-    let [certificate, key] = ["crt", "key"].map(|extension| pki_path(cluster, ca.stem(), extension));
+    let [certificate, key] = ca.keys().files().map(|name| pki_path(cluster, name));
     Authority::from_pem(disk.bytes(&certificate)?, disk.bytes(&key)?).context(format!("cannot sign with {certificate}"))
 }
 

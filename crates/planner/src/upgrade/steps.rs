@@ -4,7 +4,7 @@ use kubewright_catalog::Version;
 use kubewright_model::journal::{ObjectChange, Step};
 use kubewright_model::observed::Observed;
 use kubewright_model::places::BACKUPS;
-use kubewright_model::stored::Place;
+use kubewright_model::stored::ConfigMapKey;
 use kubewright_model::{Context, Result};
 use kubewright_render::Ca;
 use kubewright_render::objects::rbac;
@@ -27,7 +27,7 @@ pub fn complete(seen: &Observed, target: &Version, options: &Options, plan: &mut
     plan.change.steps.splice(..0, first);
     plan.change.steps.extend(addons);
     plan.change.only_records &= plan.change.steps.len() == planned;
-    for (part, place) in [(Part::UploadCluster, Place::CLUSTER), (Part::UploadKubelet, Place::KUBELET)] {
+    for (part, place) in [(Part::UploadCluster, ConfigMapKey::CLUSTER), (Part::UploadKubelet, ConfigMapKey::KUBELET)] {
         let stores = |step: &Step| matches!(step, Step::Object(change) if change.object()["metadata"]["name"] == place.config_map);
         plan.change.steps.retain(|step| options.has(part) || !stores(step));
     }
@@ -50,14 +50,14 @@ fn renewals(seen: &Observed, options: &Options, plan: &mut Plan) -> Result<Vec<S
     let is_planned =
         |path: &str| plan.change.steps.iter().any(|step| matches!(step, Step::File(file) if file.path == path));
     let (mut steps, mut external) = (Vec::new(), Vec::new());
-    for (managed, outcome) in renewal::renew_all(seen.disk(), &seen.expected()?.cluster)? {
-        let is_etcds = managed.signer == Ca::Etcd && managed.name.starts_with("etcd");
+    for (credential, outcome) in renewal::renew_all(seen.disk(), &seen.expected()?.cluster)? {
+        let is_etcds = credential.signer == Ca::Etcd && credential.name.starts_with("etcd");
         match outcome {
             _ if is_etcds && !options.upgrades_etcd => {}
             Outcome::Renewed { files, .. } if !files.iter().any(|file| is_planned(&file.path)) => {
                 steps.extend(files.into_iter().map(Step::File))
             }
-            Outcome::External => external.push(managed.name),
+            Outcome::External => external.push(credential.name),
             Outcome::Renewed { .. } | Outcome::Missing => {}
         }
     }

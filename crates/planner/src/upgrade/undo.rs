@@ -6,7 +6,7 @@ use kubewright_model::journal::{Change, Step};
 use kubewright_model::json::text;
 use kubewright_model::objects::{Kind, NAMESPACE};
 use kubewright_model::observed::{Observed, image_version};
-use kubewright_model::stored::Place;
+use kubewright_model::stored::ConfigMapKey;
 use serde_json::Value;
 
 use super::{Unstable, skew, versions};
@@ -49,7 +49,7 @@ pub fn objections_to_undoing(
             "kube-proxy is at {proxy}, and may not be newer than an API server at {target}; roll back the control plane that was upgraded last first"
         ));
     }
-    let stored = undoes(Kind::CONFIG_MAP, Place::CLUSTER.config_map).and_then(stored_version);
+    let stored = undoes(Kind::CONFIG_MAP, ConfigMapKey::CLUSTER.config_map).and_then(stored_version);
     let ahead: Vec<_> = others
         .iter()
         .filter(|(_, it)| stored.as_ref().is_some_and(|stored| it.minor > stored.minor))
@@ -65,6 +65,6 @@ pub fn objections_to_undoing(
 }
 
 fn stored_version(config_map: &Value) -> Option<Version> {
-    let config = Content::from(config_map["data"][Place::CLUSTER.key].as_str()?.to_owned()).yaml();
+    let config = Content::from(config_map["data"][ConfigMapKey::CLUSTER.key].as_str()?.to_owned()).yaml();
     text(&config, "/kubernetesVersion").parse().ok()
 }

@@ -9,7 +9,7 @@ use kubewright_yaml::Node;
 
 use super::references::{ETCD_CONFIG, can_refer, references};
 use super::view::{PodView, Sight};
-use crate::{Entry, Renderer, args_field, paths, resolve};
+use crate::{Credential, Entry, KeySet, Renderer, args_field, paths, resolve};
 
 /// A path that a component will open.
 #[derive(Debug, Clone)]
@@ -72,12 +72,8 @@ impl Renderer<'_> {
 
     /// Whether `init`, `join` or the kubelet will make this path of the node before the control plane needs it.
     pub fn will_be_made(&self, path: &str) -> bool {
-        let stems = self.authorities().into_iter().map(|ca| ca.stem());
-        let stems = stems.chain(self.certificates().into_iter().map(|leaf| leaf.stem));
-        let keys = stems.flat_map(|stem| [format!("{stem}.crt"), format!("{stem}.key")]);
-        let mut made: Vec<_> =
-            keys.chain(["sa.key".into(), "sa.pub".into()]).map(|name| self.pki_path(&name)).collect();
-        made.extend(self.kubeconfigs().iter().map(|kubeconfig| kubeconfig.path.to_owned()));
+        let mut made: Vec<_> = KeySet::of(&self.cluster).flat_map(KeySet::files).map(|it| self.pki_path(it)).collect();
+        made.extend(Credential::of(&self.cluster).flat_map(|credential| credential.files(&self.pki_path(""))));
         made.extend(["kubelet.crt", "kubelet.key"].map(|name| format!("{}/pki/{name}", paths::KUBELET_DIR)));
         made.extend([paths::KUBELET_CLIENT_CURRENT, paths::KUBELET_CONFIG, paths::MANIFESTS_DIR].map(String::from));
         made.extend([paths::BOOTSTRAP_KUBELET_KUBECONFIG, self.etcd_data_dir()].map(paths::clean));

@@ -4,7 +4,7 @@ use kubewright_config::DEFAULT_TOKEN_GROUP as TOKEN_GROUP;
 use serde_json::{Value, json};
 
 use super::{CLUSTER_INFO, KUBEADM_CERTS, KUBEADM_CONFIG, KUBELET_CONFIG, PUBLIC_NAMESPACE, SYSTEM_NAMESPACE};
-use crate::certificates::{ADMINS_GROUP, KUBELET_CLIENT_USER};
+use crate::credentials::{ADMINS_GROUP, KUBELET_CLIENT_USER};
 
 const NODES_GROUP: &str = "system:nodes";
 const API_GROUP: &str = "rbac.authorization.k8s.io";

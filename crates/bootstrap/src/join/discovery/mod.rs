@@ -9,7 +9,7 @@ use kubewright_config::{Doc, JoinConfiguration};
 use kubewright_host::kube::{self, Api, Kind};
 use kubewright_host::poll::{self, Deadline};
 use kubewright_model::objects::NAMESPACE;
-use kubewright_model::stored::Place;
+use kubewright_model::stored::ConfigMapKey;
 use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_pki::{Credentials, Kubeconfig, Material};
 use serde_json::Value;
@@ -60,7 +60,7 @@ pub(super) fn discover(config: &Doc<JoinConfiguration>, as_kubeadm: bool, report
 fn require_accepted(api: &Api) -> Result<()> {
     let is_refused = |error: &kube::Error| error.is_unauthorized() || error.is_forbidden();
     match poll::retry(NEW_TOKEN_WAIT, is_refused, || {
-        api.get(kube::Kind::CONFIG_MAP, NAMESPACE, Place::CLUSTER.config_map)
+        api.get(kube::Kind::CONFIG_MAP, NAMESPACE, ConfigMapKey::CLUSTER.config_map)
     }) {
         Err(error) if error.is_unauthorized() => Err(Error::with_help(
             "the cluster does not accept the bootstrap credentials: the token has expired, was deleted or is mistyped",
@@ -92,7 +92,7 @@ struct Search<'a> {
 impl Search<'_> {
     /// The data of `cluster-info`, or the refusal that no waiting is going to change.
     fn cluster_info(&self, api: &Api, passing: impl Fn(&kube::Error) -> bool) -> kube::Result<Value> {
-        let api = api.hasty(REPLY_LIMIT.min(self.limit.max(QUIET_WAIT)));
+        let api = api.without_retries(REPLY_LIMIT.min(self.limit.max(QUIET_WAIT)));
         let (deadline, mut warned) = (Deadline::after(self.limit), false);
         loop {
             let error = match api.get(Kind::CONFIG_MAP, "kube-public", "cluster-info") {

@@ -6,7 +6,7 @@ use kubewright_catalog::Version;
 use kubewright_config::net::parse_endpoint;
 use kubewright_config::{ClusterConfiguration, Doc, Documents, Kind};
 use kubewright_finding::Span;
-use kubewright_model::settings::{self, Reach, Setting, Settings};
+use kubewright_model::settings::{self, Setting, SettingScope, Settings};
 use kubewright_render::{POD_COMPONENTS, Renderer, args_field};
 use kubewright_yaml::{Node, Path};
 use serde_json::{Value, json};
@@ -21,7 +21,7 @@ pub struct Written {
     /// What the cluster has, if it has anything.
     pub in_cluster: Option<Value>,
     pub agrees: bool,
-    pub reach: Reach,
+    pub reach: SettingScope,
 }
 
 /// Every setting that `file` writes. `shared` renders this node from the cluster's config, and `version` is what the
@@ -53,7 +53,7 @@ fn cluster_settings(doc: &Doc<ClusterConfiguration>, version: &Version, shared: 
             (ours, theirs) => ours == theirs.as_ref(),
         };
         let value = ours.get(&setting).cloned().unwrap_or(text);
-        let reach = Reach::of(Kind::Cluster, &setting, &shared.cluster, shared.node.is_control_plane);
+        let reach = SettingScope::of(Kind::Cluster, &setting, &shared.cluster, shared.node.is_control_plane);
         Written { kind: Kind::Cluster, span: span_of(doc, &setting), setting, value, in_cluster, agrees, reach }
     };
     written.into_iter().map(judge).collect()
@@ -103,7 +103,7 @@ fn component_settings(
         span: span_of(doc, &setting),
         in_cluster: theirs.get(&setting).cloned(),
         agrees: ours.get(&setting) == theirs.get(&setting),
-        reach: Reach::of(kind, &setting, &shared.cluster, shared.node.is_control_plane),
+        reach: SettingScope::of(kind, &setting, &shared.cluster, shared.node.is_control_plane),
         setting,
     };
     written.into_iter().map(judge).collect()

@@ -8,7 +8,7 @@ mod tests;
 use kubewright_catalog::Version;
 use kubewright_config::{Doc, Documents, Kind};
 use kubewright_finding::{Finding, Severity, Span};
-use kubewright_model::settings::{self, Reach, UNSET};
+use kubewright_model::settings::{self, SettingScope, UNSET};
 use kubewright_model::{Context, Error, Result};
 use kubewright_render::Renderer;
 use kubewright_yaml::Node;
@@ -51,8 +51,10 @@ pub(super) fn settle(
     let mut written = compare(file, file_version, shared);
     if !is_within_skew(file_version, &shared.version) {
         let versions =
-            written.iter_mut().filter(|it| it.setting.is_under("kubernetesVersion") && it.reach == Reach::Own);
-        versions.for_each(|it| it.reach = Reach::Shared("a new control plane may only be at its release or the next"));
+            written.iter_mut().filter(|it| it.setting.is_under("kubernetesVersion") && it.reach == SettingScope::Own);
+        versions.for_each(|it| {
+            it.reach = SettingScope::Shared("a new control plane may only be at its release or the next")
+        });
     }
     let findings: Vec<Finding> = written.iter().filter(|it| !it.agrees).map(|it| finding(it, winner)).collect();
     if findings.iter().any(Finding::is_error) {
@@ -60,9 +62,9 @@ pub(super) fn settle(
         return Err(Error::Findings { message, findings });
     }
 
-    let wins = |it: &Written| !it.agrees && it.reach == Reach::Own && winner == Some(Winner::File);
+    let wins = |it: &Written| !it.agrees && it.reach == SettingScope::Own && winner == Some(Winner::File);
     let has_own_version = written.iter().any(|it| wins(it) && it.setting.is_under("kubernetesVersion"));
-    written.retain(|it| wins(it) || (it.agrees && it.reach != Reach::Elsewhere));
+    written.retain(|it| wins(it) || (it.agrees && it.reach != SettingScope::Elsewhere));
     let of_kind = |kind| written.iter().filter(|it| it.kind == kind).collect::<Vec<_>>();
     if let (Some(ours), Some(theirs)) = (&file.cluster, &mut stored.cluster) {
         lay_over(theirs, &ours.written, &of_kind(Kind::Cluster))?;
@@ -83,29 +85,31 @@ fn finding(written: &Written, winner: Option<Winner>) -> Finding {
     let Written { kind, setting, value, span, in_cluster, reach, .. } = written;
     let (ours, theirs) = (setting.show(value), in_cluster.as_ref().map_or(UNSET.to_owned(), |it| setting.show(it)));
     let (severity, effect, help) = match (*reach, winner) {
-        (Reach::Elsewhere, _) => (Severity::Warning, "joining this node does not use it".to_owned(), APPLY.to_owned()),
+        (SettingScope::Elsewhere, _) => {
+            (Severity::Warning, "joining this node does not use it".to_owned(), APPLY.to_owned())
+        }
         (_, Some(Winner::Cluster)) => {
             (Severity::Warning, "ignored: this node gets the cluster's value".to_owned(), APPLY.to_owned())
         }
-        (Reach::Shared(reason), _) => (
+        (SettingScope::Shared(reason), _) => (
             Severity::Error,
             format!("no node can have its own: {reason}"),
             "write the cluster's value, or pass `--cluster-config cluster` to ignore this one".to_owned(),
         ),
-        (Reach::Own, None) => (
+        (SettingScope::Own, None) => (
             Severity::Error,
             "kubeadm would ignore this and use the cluster's value".to_owned(),
             format!(
                 "pass `--cluster-config file` to use it on this node, or `--cluster-config cluster` to ignore it; {APPLY}"
             ),
         ),
-        (Reach::Own, Some(Winner::File)) if setting.is_under("kubernetesVersion") => (
+        (SettingScope::Own, Some(Winner::File)) if setting.is_under("kubernetesVersion") => (
             Severity::Warning,
             "this node will run another version than the rest".to_owned(),
             "replace or upgrade the other control planes next; `upgrade apply VERSION` stores the new version"
                 .to_owned(),
         ),
-        (Reach::Own, Some(Winner::File)) => {
+        (SettingScope::Own, Some(Winner::File)) => {
             (Severity::Note, "this node's own setting, until the cluster agrees".to_owned(), APPLY.to_owned())
         }
     };

@@ -1,4 +1,4 @@
-use kubewright_catalog::{Component, Minor, Standing};
+use kubewright_catalog::{Component, Minor, ServedBy};
 use kubewright_finding::{Finding, Severity, Span};
 use kubewright_render::{Entry, exec_command, paths, resolve};
 
@@ -41,7 +41,7 @@ fn finding(lack: Lack, span: Span, who: &str, program: &str) -> Finding {
 }
 
 fn provisioners(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
-    for used in plugin_uses(subject).into_iter().filter(|used| used.is_class && used.standing == Standing::BuiltIn) {
+    for used in plugin_uses(subject).into_iter().filter(|used| used.is_class && used.standing == ServedBy::BuiltIn) {
         let Some(program) = used.plugin.program else { continue };
         let Some(lack) = lack(subject, MANAGER, program) else { continue };
         findings.push(

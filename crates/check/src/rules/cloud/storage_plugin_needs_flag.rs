@@ -1,4 +1,4 @@
-use kubewright_catalog::{Component, Standing};
+use kubewright_catalog::{Component, ServedBy};
 use kubewright_finding::{Finding, Span};
 
 use super::providers::{PROVIDER, flags_of};
@@ -27,7 +27,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         let help = format!("add it to {}, or use a CSI driver", manager.field);
         findings.push(Finding::error(RULE.name, span, message).label("no volume is made or attached").help(help));
     };
-    for used in plugin_uses(subject).into_iter().filter(|used| used.standing == Standing::BuiltIn) {
+    for used in plugin_uses(subject).into_iter().filter(|used| used.standing == ServedBy::BuiltIn) {
         // The kubelet mounts an existing Azure share by itself.
         let Some(provider) = used.plugin.provider.filter(|_| used.is_class || used.plugin.field != "azureFile") else {
             continue;

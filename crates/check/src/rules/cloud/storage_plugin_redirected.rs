@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use kubewright_catalog::Standing;
+use kubewright_catalog::ServedBy;
 use kubewright_finding::{Finding, Severity};
 
 use super::volumes::plugin_uses;
@@ -30,7 +30,7 @@ fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         Severity::Note
     };
     for used in plugin_uses(subject) {
-        if let Standing::Redirected(driver) = used.standing
+        if let ServedBy::Redirected(driver) = used.standing
             && !installed.contains(driver)
         {
             let (object, plugin, minor) = (used.object, used.plugin.name, subject.release.minor());

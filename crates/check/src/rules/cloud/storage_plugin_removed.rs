@@ -1,4 +1,4 @@
-use kubewright_catalog::{Standing, VolumePlugin};
+use kubewright_catalog::{ServedBy, VolumePlugin};
 use kubewright_finding::{Finding, nearest};
 
 use super::volumes::{classes, describe, plugin_uses};
@@ -27,7 +27,7 @@ const CANNOT_PROVISION: [&str; 1] = ["kubernetes.io/cephfs"];
 fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     for used in plugin_uses(subject) {
         let why = match used.standing {
-            Standing::Dead(since) => format!("was removed in {since}"),
+            ServedBy::Dead(since) => format!("was removed in {since}"),
             _ if used.is_class && CANNOT_PROVISION.contains(&used.plugin.name) => "cannot provision volumes".to_owned(),
             _ => continue,
         };

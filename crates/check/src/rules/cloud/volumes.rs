@@ -1,6 +1,6 @@
 //! The StorageClasses and PersistentVolumes of the input, by the plugin that each needs.
 
-use kubewright_catalog::{Component, Standing, VolumePlugin};
+use kubewright_catalog::{Component, ServedBy, VolumePlugin};
 use kubewright_finding::Span;
 use kubewright_yaml::Node;
 
@@ -15,7 +15,7 @@ pub(super) struct PluginUse {
     pub is_class: bool,
     pub span: Span,
     pub plugin: VolumePlugin,
-    pub standing: Standing,
+    pub standing: ServedBy,
 }
 
 /// Each StorageClass with its `provisioner`.
@@ -34,7 +34,7 @@ pub(super) fn plugin_uses(subject: &Subject<'_>) -> Vec<PluginUse> {
     });
     let manager = flags_of(subject, Component::ControllerManager);
     let uses = of_classes.chain(of_volumes).map(|(object, plugin, span)| {
-        let standing = plugin.standing(subject.release, |gate| gate_setting(subject, manager?, gate));
+        let standing = plugin.served_by(subject.release, |gate| gate_setting(subject, manager?, gate));
         PluginUse { object: describe(object), is_class: text(object, "kind") == "StorageClass", span, plugin, standing }
     });
     uses.collect()

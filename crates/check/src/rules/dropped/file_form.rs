@@ -75,7 +75,7 @@ fn encoding(source: &Arc<Source>) -> Option<Finding> {
     let text = source.text();
     let (at, message) = match source.encoding() {
         // Only in this form does cutting at line ends leave the text whole.
-        Encoding::Utf16 { big_endian: true, bom: true } if !text.contains("\n---") && !text.contains('\r') => {
+        Encoding::Utf16 { big_endian: true } if !text.contains("\n---") && !text.contains('\r') => {
             return None;
         }
         Encoding::Utf16 { .. } => (0, "the file is saved as UTF-16"),

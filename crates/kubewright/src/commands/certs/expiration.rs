@@ -6,8 +6,8 @@ use kubewright_agent::disk::ThisDisk;
 use kubewright_config::ClusterConfiguration;
 use kubewright_model::Reporter;
 use kubewright_pki::Certificate;
-use kubewright_planner::renewal::{self, Managed};
-use kubewright_render::Ca;
+use kubewright_planner::renewal;
+use kubewright_render::{Ca, Credential};
 use serde::Serialize;
 
 use super::Settings;
@@ -65,16 +65,18 @@ impl Report {
                 missing: false,
             },
         };
-        let leaf =
-            |one: &Managed| Ok(entry(one.name, one.signer, Some(one.signer.name()), one.read(&ThisDisk, cluster)?));
+        let leaf = |one: &Credential| {
+            Ok(entry(one.name, one.signer, Some(one.signer.name()), renewal::read(&ThisDisk, cluster, one)?))
+        };
         let authority = |ca: Ca| Ok(entry(ca.name(), ca, None, renewal::read_authority(&ThisDisk, cluster, ca)?));
-        let mut signers: Vec<Ca> = Managed::of(cluster).map(|managed| managed.signer).collect();
+        let mut signers: Vec<Ca> =
+            Credential::renewable(cluster).into_iter().map(|credential| credential.signer).collect();
         signers.sort_by_key(|ca| ca.name());
         signers.dedup();
         Ok(Self {
             kind: "CertificateExpirationInfo",
             api_version: OUTPUT_API,
-            certificates: Managed::of(cluster).map(leaf).collect::<Result<_>>()?,
+            certificates: Credential::renewable(cluster).into_iter().map(leaf).collect::<Result<_>>()?,
             certificate_authorities: signers.into_iter().map(authority).collect::<Result<_>>()?,
         })
     }

@@ -7,8 +7,9 @@ use kubewright_agent::disk::ThisDisk;
 use kubewright_agent::renewal::{Effect, Session};
 use kubewright_config::ClusterConfiguration;
 use kubewright_model::Reporter;
-use kubewright_planner::renewal::{self, MANAGED, Managed, Outcome};
+use kubewright_planner::renewal::{self, Outcome};
 use kubewright_render::Ca;
+use kubewright_render::Credential;
 
 use super::Settings;
 use crate::cli::Invocation;
@@ -29,9 +30,13 @@ pub struct Renew {
 }
 
 fn names() -> PossibleValuesParser {
-    let one = |managed: &Managed| PossibleValue::new(managed.name).help(format!("The certificate {}", managed.purpose));
+    let one = |credential: &Credential| {
+        PossibleValue::new(credential.name).help(format!("The certificate {}", credential.purpose))
+    };
     PossibleValuesParser::new(
-        [PossibleValue::new("all").help("Each of these")].into_iter().chain(MANAGED.iter().map(one)),
+        [PossibleValue::new("all").help("Each of these")]
+            .into_iter()
+            .chain(Credential::renewable(&Default::default()).into_iter().map(one)),
     )
 }
 
@@ -39,9 +44,11 @@ impl Renew {
     pub fn run(self, invocation: &Invocation<'_>) -> Result<()> {
         let (cluster, terminal) = (self.settings.cluster(invocation)?, invocation.terminal);
         let session = Session::begin(terminal)?;
-        let chosen = MANAGED.iter().find(|managed| managed.name == self.certificate);
+        let chosen = Credential::renewable(&Default::default())
+            .into_iter()
+            .find(|credential| credential.name == self.certificate);
         let outcomes = match chosen {
-            Some(managed) => vec![(managed, renewal::renew(&ThisDisk, &cluster, managed)?)],
+            Some(credential) => vec![(credential, renewal::renew(&ThisDisk, &cluster, credential)?)],
             None => renewal::renew_all(&ThisDisk, &cluster)?,
         };
         // A key must not be left without its certificate.
@@ -52,11 +59,11 @@ impl Renew {
         } else {
             session.put_in_use(&cluster, files)?
         };
-        outcomes.iter().for_each(|(managed, outcome)| terminal.output(&describe(managed, outcome)));
+        outcomes.iter().for_each(|(credential, outcome)| terminal.output(&describe(credential, outcome)));
         if effect == Effect::AwaitsRestart && (chosen.is_none() || !invocation.as_kubeadm) {
             terminal.output(RESTART);
         }
-        for ca in Ca::ALL.into_iter().filter(|ca| outcomes.iter().any(|(managed, _)| managed.signer == *ca)) {
+        for ca in Ca::ALL.into_iter().filter(|ca| outcomes.iter().any(|(credential, _)| credential.signer == *ca)) {
             warn_if_ending(&cluster, ca, terminal)?;
         }
         Ok(())
@@ -64,11 +71,13 @@ impl Renew {
 }
 
 /// What became of a certificate, in kubeadm's words.
-fn describe(managed: &Managed, outcome: &Outcome) -> String {
-    let certificate = format!("certificate {}", managed.purpose);
+fn describe(credential: &Credential, outcome: &Outcome) -> String {
+    let certificate = format!("certificate {}", credential.purpose);
     match outcome {
         Outcome::Missing => format!("MISSING! {certificate}\n"),
-        Outcome::External => format!("Detected external {}, {certificate} can't be renewed\n", managed.signer.name()),
+        Outcome::External => {
+            format!("Detected external {}, {certificate} can't be renewed\n", credential.signer.name())
+        }
         Outcome::Renewed { added_names, .. } => {
             let added =
                 format!("  the config's names that were missing from it are added: {}\n", added_names.join(", "));

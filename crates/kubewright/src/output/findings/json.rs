@@ -31,13 +31,13 @@ struct Item<'a> {
     rule: &'a str,
     severity: &'a str,
     #[serde(flatten)]
-    place: Place<'a>,
+    place: ConfigMapKey<'a>,
     help: Option<String>,
-    related: Vec<Place<'a>>,
+    related: Vec<ConfigMapKey<'a>>,
 }
 
 #[derive(Serialize)]
-struct Place<'a> {
+struct ConfigMapKey<'a> {
     #[serde(flatten)]
     position: Position<'a>,
     message: String,
@@ -77,8 +77,8 @@ fn item(finding: &Finding) -> Item<'_> {
     }
 }
 
-fn place<'a>(span: &'a Span, message: &str) -> Place<'a> {
-    Place { position: position(span), message: redact::message(message) }
+fn place<'a>(span: &'a Span, message: &str) -> ConfigMapKey<'a> {
+    ConfigMapKey { position: position(span), message: redact::message(message) }
 }
 
 fn position(span: &Span) -> Position<'_> {

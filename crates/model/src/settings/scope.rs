@@ -6,7 +6,7 @@ use super::Setting;
 
 /// What it would mean for one node to have its own value of a setting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
+pub enum SettingScope {
     /// Nothing: the setting is not this node's.
     Elsewhere,
     /// The node would run differently from the others, and the cluster would still work.
@@ -15,25 +15,29 @@ pub enum Reach {
     Shared(&'static str),
 }
 
-const NETWORK: Reach = Reach::Shared("addresses and names that one node hands out must be valid on all the others");
-const ENDPOINT: Reach = Reach::Shared("every kubeconfig and API server certificate names the one endpoint");
-const ENCRYPTION: Reach = Reach::Shared("each API server must be able to read what any other has encrypted");
-const TOKENS: Reach = Reach::Shared("each API server must accept the service account tokens that any other has issued");
-const STORAGE: Reach = Reach::Shared("all API servers must keep their data in the same place");
+const NETWORK: SettingScope =
+    SettingScope::Shared("addresses and names that one node hands out must be valid on all the others");
+const ENDPOINT: SettingScope =
+    SettingScope::Shared("every kubeconfig and API server certificate names the one endpoint");
+const ENCRYPTION: SettingScope =
+    SettingScope::Shared("each API server must be able to read what any other has encrypted");
+const TOKENS: SettingScope =
+    SettingScope::Shared("each API server must accept the service account tokens that any other has issued");
+const STORAGE: SettingScope = SettingScope::Shared("all API servers must keep their data in the same place");
 
 /// The ClusterConfiguration as a worker sees it. The first row that a setting is under counts.
-const ON_ANY_NODE: &[(&str, Reach)] = &[
+const ON_ANY_NODE: &[(&str, SettingScope)] = &[
     ("networking", NETWORK),
     ("controlPlaneEndpoint", ENDPOINT),
-    ("imageRepository", Reach::Own),
-    ("featureGates", Reach::Own),
+    ("imageRepository", SettingScope::Own),
+    ("featureGates", SettingScope::Own),
 ];
 
 /// The rest, on a control plane. What is not here is the node's own.
-const ON_A_CONTROL_PLANE: &[(&str, Reach)] = &[
-    ("dns", Reach::Elsewhere),
-    ("proxy", Reach::Elsewhere),
-    ("caCertificateValidityPeriod", Reach::Elsewhere),
+const ON_A_CONTROL_PLANE: &[(&str, SettingScope)] = &[
+    ("dns", SettingScope::Elsewhere),
+    ("proxy", SettingScope::Elsewhere),
+    ("caCertificateValidityPeriod", SettingScope::Elsewhere),
     ("etcd.external.endpoints", STORAGE),
     ("apiServer.extraArgs.etcd-prefix", STORAGE),
     ("apiServer.extraArgs.etcd-servers-overrides", STORAGE),
@@ -53,7 +57,7 @@ const ON_A_CONTROL_PLANE: &[(&str, Reach)] = &[
     ("controllerManager.extraArgs.node-cidr-mask-size-ipv6", NETWORK),
 ];
 
-impl Reach {
+impl SettingScope {
     /// The reach of a setting of the document of `kind`, for a node of `cluster`.
     pub fn of(kind: Kind, setting: &Setting, cluster: &ClusterConfiguration, is_control_plane: bool) -> Self {
         let row = |rows: &[(&str, Self)]| rows.iter().find(|(name, _)| setting.is_under(name)).map(|(_, reach)| *reach);
