@@ -14,5 +14,6 @@ pub mod node;
 pub mod probes;
 pub mod records;
 pub mod renewal;
+pub mod rollout;
 pub mod upgrade;
 pub mod upload;

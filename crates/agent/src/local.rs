@@ -4,7 +4,7 @@ use std::path::Path;
 
 use kubewright_catalog::Component;
 use kubewright_config::{ApiEndpoint, Arg, normalize_socket};
-use kubewright_host::cri::Runtime;
+use kubewright_host::cri::{self, Runtime};
 use kubewright_host::disk;
 use kubewright_host::kube::{Api, Kind};
 use kubewright_model::files::Files;
@@ -18,7 +18,6 @@ use kubewright_render::paths;
 use serde_json::Value;
 
 use crate::disk::ThisDisk;
-use crate::node::identity::detect_socket;
 
 /// Finds this node, from the node's files first and from the cluster for what they lack.
 pub fn find(api: &Api) -> Result<LocalNode> {
@@ -46,15 +45,26 @@ pub fn cri_socket() -> Result<String> {
     configured_socket()?.map_or_else(detect_socket, Ok)
 }
 
+/// The socket of the one runtime that is running, or containerd's if none is.
+pub fn detect_socket() -> Result<String> {
+    match cri::live_sockets().as_slice() {
+        [] => Ok(cri::KNOWN_SOCKETS[0].to_owned()),
+        [only] => Ok((*only).to_owned()),
+        several => Err(Error::with_help(
+            format!("found multiple CRI endpoints on the host: {}", several.join(", ")),
+            "choose one with criSocket in the config, or with --cri-socket",
+        )),
+    }
+}
+
 /// The runtime at [`cri_socket`].
 pub fn runtime() -> Result<Runtime> {
     Runtime::new(&cri_socket()?).context("cannot use the container runtime")
 }
 
-/// Whether this node has a control plane's manifests. One that is lost does not make it a worker.
+/// Whether this node has a control plane's manifests.
 pub fn is_control_plane() -> bool {
-    let components = [Component::ApiServer, Component::ControllerManager, Component::Scheduler];
-    components.iter().any(|component| disk::exists(paths::manifest(component.name())))
+    kubewright_model::node::is_control_plane(&ThisDisk)
 }
 
 /// A YAML file as JSON, or null if it is missing.

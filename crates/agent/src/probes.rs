@@ -1,12 +1,13 @@
 //! Observes the real node and its cluster.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kubewright_catalog::{Component, Version};
+use kubewright_catalog::Version;
 use kubewright_config::{ApiEndpoint, Arg, ClusterConfiguration};
-use kubewright_host::cri::{Container, Runtime};
+use kubewright_host::cri::Runtime;
 use kubewright_host::kube::{self, Api};
 use kubewright_host::process::Process;
 use kubewright_host::{disk, system, systemd};
@@ -15,15 +16,17 @@ use kubewright_model::etcd::{Shortfall, Survey};
 use kubewright_model::files::Files;
 use kubewright_model::kubelet::RunningKubelet;
 use kubewright_model::objects::Objects;
-use kubewright_model::observed::Observed;
+use kubewright_model::observed::{NodeFacts, Observed, Processes};
 use kubewright_model::probes::Probes;
 use kubewright_model::reload::Reload;
 use kubewright_model::run::Run;
 use kubewright_model::settings::{Settings, settings};
 use kubewright_model::{Context, Result};
 use kubewright_pki::digest;
+use kubewright_planner::desired::Desired;
 use kubewright_planner::edits::recognise_patches;
-use kubewright_render::flags_in;
+use kubewright_planner::plan::{Plan, plan};
+use kubewright_render::{POD_COMPONENTS, flags_in};
 use serde_json::Value;
 
 use crate::access::{api_at, own_api, reachable_api};
@@ -39,6 +42,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// What was observed of this node, with a client that can change its cluster.
 pub struct Connected {
     pub api: Api,
+    pub probes: Live,
     seen: Observed,
 }
 
@@ -47,11 +51,31 @@ impl Connected {
     pub fn observe() -> Result<Self> {
         let api = reachable_api(2 * PATIENCE)?;
         let node = local::find(&api)?;
-        let probes = Live { api: api.clone(), name: node.name.clone(), cri_socket: node.cri_socket.clone() };
-        let mut seen = Observed::read(Box::new(probes), node)?;
+        let probes = Live { api: api.clone(), name: node.name.clone() };
+        let mut seen = Observed::read(observe_node(&node.name, &node.cri_socket)?, node, &api)?;
         recognise_patches(&mut seen, None)?;
-        Ok(Self { api, seen })
+        Ok(Self { api, probes, seen })
     }
+
+    pub fn plan(&self, desired: &Desired) -> Result<Plan> {
+        plan(desired, &self.seen, &self.probes)
+    }
+}
+
+/// Looks at this machine alone, whatever state its cluster is in.
+pub fn observe_node(name: &str, cri_socket: &str) -> Result<NodeFacts> {
+    let mut processes = Processes { kubelet: running_kubelet(), ..Processes::default() };
+    if let Ok(runtime) = Runtime::new(cri_socket) {
+        for component in POD_COMPONENTS.into_iter().filter(|_| local::is_control_plane()) {
+            if let Some(container) = running_container(&runtime, name, component) {
+                let words = Process::of_container(&container.id).map(|process| process.words).unwrap_or_default();
+                processes.pods.insert(component, Run { words, ..run_of(&container) });
+            } else if fatal_exit(&runtime, name, component).is_some() {
+                processes.exited.insert(component);
+            }
+        }
+    }
+    NodeFacts::read(Arc::new(ThisDisk), system::hostname(), Timestamp::now(), processes)
 }
 
 impl Deref for Connected {
@@ -68,57 +92,25 @@ impl DerefMut for Connected {
     }
 }
 
-struct Live {
+/// The running cluster, as this node may ask it.
+pub struct Live {
     api: Api,
     name: String,
-    cri_socket: String,
 }
 
 impl Live {
-    fn container(&self, component: Component) -> Option<Container> {
-        running_container(&Runtime::new(&self.cri_socket).ok()?, &self.name, component)
-    }
-
     fn etcd(&self, cluster: &ClusterConfiguration) -> Result<Cluster> {
         Ok(Cluster::find(&self.api, cluster)?.with_patience(PATIENCE))
     }
 }
 
 impl Probes for Live {
-    fn disk(&self) -> &dyn Files {
-        &ThisDisk
-    }
-
     fn objects(&self) -> &dyn Objects {
         &self.api
     }
 
     fn etcd_data(&self) -> &dyn Data {
         &EtcdData
-    }
-
-    fn now(&self) -> Timestamp {
-        Timestamp::now()
-    }
-
-    fn hostname(&self) -> String {
-        system::hostname()
-    }
-
-    fn run(&self, component: Component) -> Option<Run> {
-        self.container(component).as_ref().map(run_of)
-    }
-
-    fn command_line(&self, component: Component) -> Option<Vec<String>> {
-        Some(Process::of_container(&self.container(component)?.id)?.words)
-    }
-
-    fn has_exited(&self, component: Component) -> bool {
-        Runtime::new(&self.cri_socket).is_ok_and(|runtime| fatal_exit(&runtime, &self.name, component).is_some())
-    }
-
-    fn running_kubelet(&self) -> Option<RunningKubelet> {
-        running_kubelet()
     }
 
     fn kubelet_settings(&self) -> Option<Settings> {

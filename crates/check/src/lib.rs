@@ -7,6 +7,8 @@
 //! A new rule is one file under `src/rules`, its entry in that folder's `RULES`, and `fixtures/NAME.txt`, whose
 //! format `tests/check/fixtures.rs` describes.
 
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
+
 mod certainty;
 mod fix;
 mod input;
@@ -30,7 +32,7 @@ pub use rule::{Family, OnNode, Rule};
 pub use rules::dropped::file_form::refused_forms;
 pub use rules::dropped::patch_ignored::ignored_patches;
 pub use rules::refusal::kubelet_field;
-pub use rules::{COMPONENT_FAILED, DIFFERS_FROM_CLUSTER, FAMILIES, rule, rules};
+pub use rules::{COMPONENT_FAILED, DIFFERS_FROM_CLUSTER, FAMILIES, change, rule, rules};
 pub use subject::Command;
 
 use kubewright_render::objects::Addon;

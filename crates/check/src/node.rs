@@ -74,7 +74,7 @@ impl Policy<'_> {
             OnNode::Handled => Verdict::Handled,
             _ if !finding.is_error() || self.ignored.iter().any(ignored) => Verdict::Show,
             OnNode::Stops if self.as_kubeadm => Verdict::Show,
-            OnNode::Stops | OnNode::StopsStock => Verdict::Stop,
+            OnNode::Stops | OnNode::StopsStock | OnNode::Refuses => Verdict::Stop,
         }
     }
 

@@ -44,6 +44,8 @@ pub enum OnNode {
     Repaired,
     /// It is about what stock kubeadm ignores, and the command handles that input itself.
     Handled,
+    /// A command that changes a running cluster meets it as it plans.
+    Refuses,
 }
 
 impl OnNode {
@@ -56,6 +58,7 @@ impl OnNode {
             Self::StopsStock => "On a node, an error of this rule stops the command, as it stops kubeadm.",
             Self::Repaired => "On a node, kubewright makes the repair itself and says so.",
             Self::Handled => "This rule stops no command on a node.",
+            Self::Refuses => "It stops a change of a running cluster before the first step.",
         }
     }
 }

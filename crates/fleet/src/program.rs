@@ -2,16 +2,13 @@
 
 use std::time::Duration;
 
-use kubewright_host::disk;
-use kubewright_host::ssh::{Ssh, SshError};
 use kubewright_model::{Context, Error, Result};
 use kubewright_pki::digest;
 
-use crate::COMMAND;
+use crate::ssh::{Ssh, SshError};
+use crate::wire::COMMAND;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// Far above any build of this program.
-const MAX_SIZE: u64 = 1 << 30;
 /// A login that hangs, as on a home folder whose server is gone, must not hold up the check of every node.
 const SURVEY_LIMIT: Duration = Duration::from_secs(90);
 
@@ -59,10 +56,11 @@ exec 4>&-
 printf %s "$request" | /proc/self/fd/3 "$1""#;
 
 /// The program that runs here.
-pub(super) struct Build<'a> {
+pub struct Build {
     bytes: Vec<u8>,
     digest: String,
-    sources: &'a str,
+    sources: String,
+    architecture: String,
 }
 
 /// How a node comes to run a [`Build`].
@@ -74,26 +72,26 @@ pub(super) enum Presence {
     Lacking(String),
 }
 
-impl<'a> Build<'a> {
-    pub fn own(sources: &'a str) -> Result<Self> {
-        let bytes = disk::read_at_most("/proc/self/exe", MAX_SIZE)?;
-        Ok(Self { digest: digest(&bytes), bytes, sources })
+impl Build {
+    /// `sources` is a digest of the program's sources, which its build for another processor shares.
+    pub fn new(bytes: Vec<u8>, sources: &str, architecture: &str) -> Self {
+        Self { digest: digest(&bytes), bytes, sources: sources.to_owned(), architecture: architecture.to_owned() }
     }
 
     /// Looks for it on a node, and changes nothing there.
-    pub fn find(&self, ssh: &Ssh) -> Result<Presence> {
+    pub(crate) fn find(&self, ssh: &Ssh) -> Result<Presence> {
         let said = script(&ssh.within(SURVEY_LIMIT), SURVEY, &[VERSION, COMMAND], &[]).context("cannot reach it")?;
-        self.presence(&said, &kubewright_host::system::architecture())
+        self.presence(&said)
     }
 
     /// Copies it to a node under `name`, and gives its path there.
-    pub fn install(&self, ssh: &Ssh, name: &str) -> Result<String> {
+    pub(crate) fn install(&self, ssh: &Ssh, name: &str) -> Result<String> {
         let said = script(ssh, INSTALL, &[name, &self.bytes.len().to_string()], &self.bytes);
         said.context("cannot copy kubewright to it")?.pop().context("it does not say where the copy is")
     }
 
     /// Has a node answer a request of one line, and hands over each line that it prints.
-    pub fn ask(
+    pub(crate) fn ask(
         &self,
         ssh: &Ssh,
         presence: &Presence,
@@ -110,7 +108,8 @@ impl<'a> Build<'a> {
     }
 
     /// Many builds have one version number. For another processor, only the sources can be the same.
-    fn presence(&self, survey: &[String], ours: &str) -> Result<Presence> {
+    fn presence(&self, survey: &[String]) -> Result<Presence> {
+        let ours = &self.architecture;
         let (theirs, programs) = survey.split_first().context("it does not tell its architecture")?;
         let programs =
             programs.iter().filter_map(|line| <[&str; 3]>::try_from(Vec::from_iter(line.splitn(3, ' '))).ok());
@@ -144,9 +143,8 @@ mod tests {
 
     #[test]
     fn only_the_same_build_counts_as_installed() {
-        let build = Build { bytes: Vec::new(), digest: "sha256:a".to_owned(), sources: "s" };
-        let presence =
-            |survey: &[&str]| build.presence(&Vec::from_iter(survey.iter().map(ToString::to_string)), "x86_64");
+        let build = Build { digest: "sha256:a".to_owned(), ..Build::new(Vec::new(), "s", "x86_64") };
+        let presence = |survey: &[&str]| build.presence(&Vec::from_iter(survey.iter().map(ToString::to_string)));
         let installed = Presence::Installed("/opt/my bin/k".to_owned());
         assert_eq!(presence(&["x86_64", "sha256:b s /bin/k", "sha256:a s /opt/my bin/k"]).unwrap(), installed);
         assert_eq!(presence(&["aarch64", "sha256:b s /opt/my bin/k"]).unwrap(), installed);

@@ -12,7 +12,6 @@ pub mod kube;
 pub mod poll;
 pub mod process;
 mod runtime;
-pub mod ssh;
 pub mod system;
 pub mod systemd;
 

@@ -54,7 +54,8 @@ fn a_list_follows_its_pages() {
     let (url, server) =
         serve(&[(200, r#"{"items": [{}], "metadata": {"continue": "a="}}"#), (200, r#"{"items": [{}]}"#)]);
     assert_eq!(api(&url).list(Kind::POD, "n", "a=b", "").unwrap(), vec![json!({"apiVersion": "v1", "kind": "Pod"}); 2]);
-    assert!(server.join().unwrap()[1].ends_with("labelSelector=a%3Db&fieldSelector=&continue=a%3D"));
+    let second = server.join().unwrap().remove(1);
+    assert!(second.contains("labelSelector=a%3Db") && second.contains("continue=a%3D"), "{second}");
 }
 
 #[test]
@@ -62,7 +63,8 @@ fn a_list_whose_pages_have_expired_starts_again() {
     let first = r#"{"items": [{"old": true}], "metadata": {"continue": "a"}}"#;
     let (url, server) = serve(&[(200, first), (410, r#"{"reason": "Expired"}"#), (200, r#"{"items": [{}]}"#)]);
     assert_eq!(api(&url).list(Kind::POD, "n", "", "").unwrap(), [json!({"apiVersion": "v1", "kind": "Pod"})]);
-    assert!(server.join().unwrap()[2].ends_with("?limit=0&labelSelector=&fieldSelector=&continue="));
+    let third = server.join().unwrap().remove(2);
+    assert!(!third.contains("limit") && !third.contains("continue"), "{third}");
 }
 
 #[test]

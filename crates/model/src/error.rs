@@ -47,6 +47,22 @@ impl Error {
         let causes = std::iter::successors(Some(self as &dyn std::error::Error), |error| error.source());
         causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
     }
+
+    /// [`Error::full_message`], with the findings or the advice on lines below it.
+    pub fn with_details(&self) -> String {
+        let details: Vec<String> = match self {
+            Self::Findings { findings, .. } => findings.iter().filter(|it| it.is_error()).map(one_line).collect(),
+            Self::Failed { help, .. } => help.iter().cloned().collect(),
+            Self::Caused { .. } | Self::Interrupted => Vec::new(),
+        };
+        details.iter().fold(self.full_message(), |text, detail| format!("{text}\n  {detail}"))
+    }
+}
+
+/// A finding with its place and its help, for where no snippet can be shown.
+pub fn one_line(finding: &Finding) -> String {
+    let help = finding.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
+    format!("{}: {} [{}]{help}", finding.span, finding.message, finding.rule)
 }
 
 impl From<Box<Finding>> for Error {

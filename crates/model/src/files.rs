@@ -3,16 +3,13 @@
 use std::fmt;
 use std::time::SystemTime;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use kubewright_render::Disk;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::{Context, Result};
 
 /// A node's whole disk. Unlike to a plain [`Disk`], nothing is unknown to it: a failure is an error, and no absence.
-pub trait Files: Disk + Sync {
+pub trait Files: Disk + Send + Sync {
     /// `None` if the file does not exist.
     fn content(&self, path: &str) -> Result<Option<Content>>;
     /// That of what `path` leads to, or `None` if it leads to nothing.
@@ -78,17 +75,5 @@ impl fmt::Debug for Content {
 impl From<String> for Content {
     fn from(text: String) -> Self {
         Self(text.into_bytes())
-    }
-}
-
-impl Serialize for Content {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&STANDARD.encode(&self.0))
-    }
-}
-
-impl<'de> Deserialize<'de> for Content {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        STANDARD.decode(String::deserialize(deserializer)?).map(Self).map_err(serde::de::Error::custom)
     }
 }

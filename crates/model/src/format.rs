@@ -14,6 +14,9 @@ pub enum FormatError {
     /// It was cut short or edited.
     #[error("{place} is damaged at line {line}, column {column}; restore it, or remove it to go on without it")]
     Damaged { place: String, line: usize, column: usize },
+    /// A content that a journal names is missing, or is no longer the same.
+    #[error("{place} is missing or damaged; restore it, or remove {of} to go on without that change")]
+    Lost { place: String, of: String },
 }
 
 impl FormatError {
@@ -28,16 +31,20 @@ impl From<FormatError> for crate::Error {
     }
 }
 
-/// Reads JSON whose `format` field is at most `known`. `place` names it in errors.
-pub fn from_versioned<T: DeserializeOwned>(place: &str, json: &[u8], known: u64) -> Result<T, FormatError> {
+/// The `format` field of some JSON. `place` names it in errors.
+pub fn format_of(place: &str, json: &[u8]) -> Result<u64, FormatError> {
     #[derive(Deserialize)]
     struct Header {
         format: u64,
     }
-    let damaged = |error| FormatError::damaged(place, &error);
-    match serde_json::from_slice::<Header>(json).map_err(damaged)?.format {
-        found if (1..=known).contains(&found) => serde_json::from_slice(json).map_err(damaged),
-        found => Err(FormatError::Unknown { place: place.to_owned(), found, known }),
+    Ok(serde_json::from_slice::<Header>(json).map_err(|error| FormatError::damaged(place, &error))?.format)
+}
+
+/// Reads JSON whose format is at most `known`.
+pub fn from_versioned<T: DeserializeOwned>(place: &str, json: &[u8], known: u64) -> Result<T, FormatError> {
+    match format_of(place, json)? {
+        found if !(1..=known).contains(&found) => Err(FormatError::Unknown { place: place.to_owned(), found, known }),
+        _ => serde_json::from_slice(json).map_err(|error| FormatError::damaged(place, &error)),
     }
 }
 

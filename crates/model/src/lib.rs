@@ -1,7 +1,7 @@
 //! What is observed, what is stored, and changes as data.
 //!
-//! Nothing here touches a disk, a socket or the clock. What has to be looked at is asked of [`probes::Probes`], which
-//! the agent gives for a real node and tests give in memory.
+//! Nothing here touches a disk, a socket or the clock. What is read comes through [`files::Files`] and
+//! [`probes::Probes`], which the agent gives for a real node and tests give in memory.
 
 #![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
@@ -14,6 +14,7 @@ pub mod format;
 pub mod journal;
 pub mod json;
 pub mod kubelet;
+pub mod lease;
 pub mod node;
 pub mod objects;
 pub mod observed;
@@ -30,5 +31,5 @@ pub mod settings;
 pub mod state;
 pub mod stored;
 
-pub use error::{Context, Error, Result};
+pub use error::{Context, Error, Result, one_line};
 pub use reporter::{Reporter, Silent};

@@ -5,6 +5,11 @@ pub const JOURNAL: &str = "/var/lib/kubewright/journal";
 pub const PENDING: &str = "/var/lib/kubewright/journal/pending.json";
 /// The last change that went through.
 pub const LAST: &str = "/var/lib/kubewright/journal/last.json";
+/// What the files of those two hold, by digest.
+pub const CONTENTS: &str = "/var/lib/kubewright/journal/contents";
+/// The journal of a `join` in progress. Among the kubelet's files, stock `kubeadm reset` clears it too, so it can
+/// never take back a later join.
+pub const JOINING: &str = "/var/lib/kubelet/kubewright-join-unfinished";
 /// The last good content of each referenced file.
 pub const COPIES: &str = "/var/lib/kubewright/inputs";
 /// Each text that the cluster holds only as a digest.

@@ -2,6 +2,8 @@
 
 use kubewright_finding::Finding;
 
+use crate::{Error, Result};
+
 /// Receives what a command has to say. Only [`Reporter::output`] may ever carry a secret.
 pub trait Reporter: Sync {
     /// Something that was done, shown as `[phase] message` on standard output.
@@ -24,6 +26,16 @@ pub trait Reporter: Sync {
     fn progress(&self, status: &str);
     /// Asks a question. Anything but a yes, the end of input included, is a no.
     fn confirm(&self, question: &str) -> bool;
+}
+
+impl dyn Reporter + '_ {
+    /// Every change asks here, once it has been shown. `confirmed` is the user's `--yes`.
+    pub fn require_consent(&self, question: &str, confirmed: bool) -> Result<()> {
+        if confirmed || self.confirm(question) {
+            return Ok(());
+        }
+        Err(Error::with_help("it was not confirmed, so nothing was changed", "answer y, or pass --yes"))
+    }
 }
 
 /// Says nothing, and answers no.

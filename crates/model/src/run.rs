@@ -15,6 +15,8 @@ use crate::settings::{Difference, differences, flag_settings};
 pub struct Run {
     pub started: Option<SystemTime>,
     pub pod_uid: Option<String>,
+    /// The command line of its process, if that was looked at and found.
+    pub words: Vec<String>,
 }
 
 impl Run {

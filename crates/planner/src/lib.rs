@@ -6,11 +6,15 @@
 
 pub mod addons;
 pub mod checklist;
+pub mod desired;
 pub mod drift;
 pub mod edits;
 pub mod plan;
+pub mod procedure;
+pub mod refusal;
 pub mod renewal;
 pub mod rules;
 pub mod storage;
 pub mod transfer;
 pub mod upgrade;
+pub mod versions;

@@ -1,6 +1,7 @@
 //! `addon hand-over` and `addon take-back`: the only ways in which an addon changes its owner.
 
-use kubewright_model::journal::{Change, ObjectChange, Step};
+use kubewright_model::journal::{Action, Change, ObjectChange};
+use kubewright_model::objects::Objects;
 use kubewright_model::observed::Observed;
 use kubewright_model::stored::ConfigMapKey;
 use kubewright_model::{Context, Error, Result};
@@ -12,12 +13,12 @@ use crate::addons::{Addon, Outcome, marks};
 use crate::plan::Plan;
 
 /// Either of the two.
-pub type Planner = fn(&Observed, Addon) -> Result<Plan>;
+pub type Planner = fn(&Observed, &dyn Objects, Addon) -> Result<Plan>;
 
 /// Plans to leave an addon to the user. It goes on running.
-pub fn hand_over(seen: &Observed, addon: Addon) -> Result<Plan> {
-    let survey = Survey::read(seen.objects(), addon, &addon.objects(&seen.shared())?)?;
-    let mut changes = Vec::from_iter(switch(seen, addon, true)?);
+pub fn hand_over(seen: &Observed, objects: &dyn Objects, addon: Addon) -> Result<Plan> {
+    let survey = Survey::read(objects, addon, &addon.objects(&seen.shared())?)?;
+    let mut changes = Vec::from_iter(switch(seen, objects, addon, true)?);
     if let Some(workload) = survey.workload().filter(|_| survey.claimant().is_none()) {
         let mut after = without_server_fields(workload);
         after["metadata"]["annotations"][HANDED_OVER] = "true".into();
@@ -27,9 +28,9 @@ pub fn hand_over(seen: &Observed, addon: Addon) -> Result<Plan> {
 }
 
 /// Plans to make an addon kubeadm's, whoever has it now.
-pub fn take_back(seen: &Observed, addon: Addon) -> Result<Plan> {
+pub fn take_back(seen: &Observed, objects: &dyn Objects, addon: Addon) -> Result<Plan> {
     let wanted = addon.objects(&seen.patched()?)?;
-    let survey = Survey::read(seen.objects(), addon, &wanted)?;
+    let survey = Survey::read(objects, addon, &wanted)?;
     if let Some(rival) = survey.rivals.first() {
         let message = format!("{} does the job of {addon}, so nothing was changed", marks::describe(rival));
         return Err(Error::with_help(message, "remove it with the tool that made it, and run this again"));
@@ -44,7 +45,7 @@ pub fn take_back(seen: &Observed, addon: Addon) -> Result<Plan> {
     if addon == Addon::KubeProxy && seen.stored.kube_proxy.is_none() {
         warnings.push("the cluster stores no KubeProxyConfiguration, so kube-proxy gets the defaults".to_owned());
     }
-    let changes = changes.into_iter().chain(switch(seen, addon, false)?).collect();
+    let changes = changes.into_iter().chain(switch(seen, objects, addon, false)?).collect();
     Ok(Plan { warnings, notes, ..plan(seen, format!("take back {addon}"), changes) })
 }
 
@@ -85,7 +86,7 @@ impl Survey {
 }
 
 /// The change of `kubeadm-config` that sets the addon's `disabled`, if that makes a difference at this release.
-fn switch(seen: &Observed, addon: Addon, disabled: bool) -> Result<Option<ObjectChange>> {
+fn switch(seen: &Observed, objects: &dyn Objects, addon: Addon, disabled: bool) -> Result<Option<ObjectChange>> {
     let mut renderer = seen.shared();
     match addon {
         Addon::CoreDns => renderer.cluster.value.dns.disabled = disabled,
@@ -94,10 +95,8 @@ fn switch(seen: &Observed, addon: Addon, disabled: bool) -> Result<Option<Object
     if renderer.cluster_config() == seen.shared().cluster_config() {
         return Ok(None);
     }
-    let live = ConfigMapKey::CLUSTER
-        .get(seen.objects())
-        .context("cannot read kubeadm-config")?
-        .context("kubeadm-config has gone")?;
+    let live =
+        ConfigMapKey::CLUSTER.get(objects).context("cannot read kubeadm-config")?.context("kubeadm-config has gone")?;
     let mut after = without_server_fields(&live);
     after["data"][ConfigMapKey::CLUSTER.key] =
         kubewright_yaml::to_yaml(&renderer.cluster_config()).context("cannot write the config")?.into();
@@ -109,6 +108,6 @@ fn change(live: Option<&Value>, after: Option<Value>) -> ObjectChange {
 }
 
 fn plan(seen: &Observed, title: String, changes: Vec<ObjectChange>) -> Plan {
-    let change = Change { title, steps: changes.into_iter().map(Step::Object).collect(), ..Change::default() };
+    let change = Change::new(title, changes.into_iter().map(Action::Object), &[]);
     Plan { node: seen.node.name.clone(), change, ..Plan::default() }
 }

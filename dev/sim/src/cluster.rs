@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use kubewright_catalog::Component;
 use kubewright_config::Arg;
 use kubewright_model::component::path_of;
+use kubewright_model::encryption::{Config, Keys, unreadable};
 use kubewright_model::files::Files;
 use kubewright_model::kubelet::written_flags;
 use kubewright_model::node::{LocalNode, static_pod_name};
 use kubewright_model::objects::NAMESPACE;
+use kubewright_model::settings::pod_flag;
+use kubewright_model::state::inputs::ENCRYPTION_FLAG;
 use kubewright_render::POD_COMPONENTS;
 use serde_json::{Value, json};
 
@@ -29,6 +33,8 @@ pub struct Cluster {
     pub fatal_text: Option<String>,
     /// A cluster of three members or more has been without a quorum.
     pub has_lost_quorum: bool,
+    /// An API server has run while etcd held something that it could not decrypt.
+    pub has_lost_key: bool,
     /// Each start of a process, as `COMPONENT on NODE`.
     pub starts: Vec<String>,
     pub(crate) objects: Vec<Value>,
@@ -50,6 +56,8 @@ pub struct Process {
     pub file: Value,
     pub(crate) kubelet_flags: Vec<Arg>,
     pub(crate) started: SystemTime,
+    /// The text of its encryption config, as it was then.
+    encryption: String,
 }
 
 impl Cluster {
@@ -57,6 +65,12 @@ impl Cluster {
     pub fn write(&mut self, node: &str, path: &str, text: &str) -> Result<()> {
         let now = self.tick();
         self.node_mut(node)?.disk.write(path, Some(text.to_owned().into()), 0o600, now);
+        Ok(())
+    }
+
+    pub fn remove(&mut self, node: &str, path: &str) -> Result<()> {
+        let now = self.tick();
+        self.node_mut(node)?.disk.write(path, None, 0, now);
         Ok(())
     }
 
@@ -111,8 +125,10 @@ impl Cluster {
             file.is_object() && fatal.is_none_or(|text| !file.to_string().contains(&text)),
             "{component} exits"
         );
-        let process = Process { file: file.clone(), kubelet_flags: written_flags(&node.disk)?, started };
+        let encryption = pod_flag(&file, ENCRYPTION_FLAG).map(|path| node.disk.text(path)).unwrap_or_default();
+        let process = Process { file: file.clone(), kubelet_flags: written_flags(&node.disk)?, started, encryption };
         node.running.insert(component, process);
+        self.serve_writes()?;
         self.starts.push(format!("{component} on {name}"));
         if component != Component::Kubelet {
             let mut mirror = file;
@@ -122,6 +138,27 @@ impl Cluster {
             self.put(mirror);
         }
         Ok(())
+    }
+
+    /// Each API server that encrypts stores a Secret of its own, and every one must be able to read all that is stored.
+    fn serve_writes(&mut self) -> Result<()> {
+        let servers =
+            self.nodes.iter().filter_map(|(name, node)| Some((name, node.running.get(&Component::ApiServer)?)));
+        let configs: Vec<_> =
+            servers.map(|(name, it)| (name.clone(), Config::parse(it.encryption.as_bytes()))).collect();
+        for (name, config) in &configs {
+            for prefix in config.keys.unreadable_by(&Keys::default()) {
+                self.data.insert(format!("secrets/default/{name}"), format!("{prefix}sealed").into_bytes());
+            }
+        }
+        for (_, config) in &configs {
+            self.has_lost_key |= !unreadable(&Value::Null, self, config, None)?.is_empty();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn timestamp(&self) -> Timestamp {
+        self.now().try_into().unwrap_or_default()
     }
 
     pub(crate) fn control_planes(&self) -> impl Iterator<Item = &Node> {

@@ -7,10 +7,11 @@ mod cluster;
 mod commands;
 mod disk;
 mod machine;
+mod operator;
 mod probes;
 mod stock;
 
 pub use cluster::{Cluster, Node, Process};
-pub use commands::Flags;
 pub use disk::MemoryDisk;
+pub use operator::{Mishap, Rolled};
 pub use stock::Stock;

@@ -1,39 +1,61 @@
 //! The cluster at one moment, as one of its nodes sees it.
 
-use jiff::Timestamp;
+use std::sync::Arc;
+
 use kubewright_catalog::{Component, Version};
 use kubewright_config::{ApiEndpoint, ClusterConfiguration};
 use kubewright_model::encryption::{Data, Visitor};
 use kubewright_model::etcd::{Member, MemberHealth, Shortfall, Survey};
-use kubewright_model::files::Files;
 use kubewright_model::json::{items, text};
 use kubewright_model::kubelet::RunningKubelet;
 use kubewright_model::objects::{Kind, Objects, Unanswered};
-use kubewright_model::observed::{Observed, image_version};
+use kubewright_model::observed::{NodeFacts, Observed, Processes, image_version};
 use kubewright_model::probes::Probes;
 use kubewright_model::reload::Reload;
 use kubewright_model::run::Run;
 use kubewright_model::settings::{Settings, settings};
 use kubewright_model::{Context, Result};
 use kubewright_planner::edits::recognise_patches;
+use kubewright_render::POD_COMPONENTS;
 use serde_json::Value;
 
-use crate::{Cluster, Node};
+use crate::{Cluster, Node, Process};
 
-struct View {
-    cluster: Cluster,
-    node: Node,
+struct View<'a> {
+    cluster: &'a Cluster,
+    node: &'a str,
 }
 
 impl Cluster {
     /// What a command on this node starts from.
     pub fn observe(&self, name: &str) -> Result<Observed> {
-        let node = self.nodes.get(name).context(format!("there is no node {name}"))?.clone();
-        let mut local = node.local.clone();
+        let mut local = self.nodes.get(name).context(format!("there is no node {name}"))?.local.clone();
         local.object = self.get(Kind::NODE, "", name).context("cannot read the Node")?.unwrap_or_default();
-        let mut seen = Observed::read(Box::new(View { cluster: self.clone(), node }), local)?;
+        let mut seen = Observed::read(self.observe_node(name)?, local, self)?;
         recognise_patches(&mut seen, None)?;
         Ok(seen)
+    }
+
+    /// What the node shows by itself.
+    pub fn observe_node(&self, name: &str) -> Result<NodeFacts> {
+        let node = self.nodes.get(name).context(format!("there is no node {name}"))?;
+        let run = |component| {
+            let Process { file, started, .. } = node.running.get(&component)?;
+            let words = items(file, "/spec/containers/0/command").iter().filter_map(Value::as_str).map(str::to_owned);
+            Some((component, Run { started: Some(*started), pod_uid: None, words: words.collect() }))
+        };
+        let kubelet = node.running.get(&Component::Kubelet);
+        let processes = Processes {
+            kubelet: kubelet.map(|it| RunningKubelet { flags: it.kubelet_flags.clone(), started: it.started }),
+            pods: POD_COMPONENTS.into_iter().filter_map(run).collect(),
+            exited: POD_COMPONENTS.into_iter().filter(|component| !node.running.contains_key(component)).collect(),
+        };
+        NodeFacts::read(Arc::new(node.disk.clone()), name.to_owned(), self.timestamp(), processes)
+    }
+
+    /// What the node can ask of its cluster.
+    pub fn probes<'a>(&'a self, node: &'a str) -> impl Probes + 'a {
+        View { cluster: self, node }
     }
 }
 
@@ -73,47 +95,17 @@ impl Data for Cluster {
     }
 }
 
-impl Probes for View {
-    fn disk(&self) -> &dyn Files {
-        &self.node.disk
-    }
-
+impl Probes for View<'_> {
     fn objects(&self) -> &dyn Objects {
-        &self.cluster
+        self.cluster
     }
 
     fn etcd_data(&self) -> &dyn Data {
-        &self.cluster
-    }
-
-    fn now(&self) -> Timestamp {
-        self.cluster.now().try_into().unwrap_or_default()
-    }
-
-    fn hostname(&self) -> String {
-        self.node.local.name.clone()
-    }
-
-    fn run(&self, component: Component) -> Option<Run> {
-        Some(Run { started: Some(self.node.running.get(&component)?.started), pod_uid: None })
-    }
-
-    fn command_line(&self, component: Component) -> Option<Vec<String>> {
-        let words = items(&self.node.running.get(&component)?.file, "/spec/containers/0/command");
-        words.iter().map(|word| word.as_str().map(str::to_owned)).collect()
-    }
-
-    fn has_exited(&self, component: Component) -> bool {
-        !self.node.running.contains_key(&component)
-    }
-
-    fn running_kubelet(&self) -> Option<RunningKubelet> {
-        let process = self.node.running.get(&Component::Kubelet)?;
-        Some(RunningKubelet { flags: process.kubelet_flags.clone(), started: process.started })
+        self.cluster
     }
 
     fn kubelet_settings(&self) -> Option<Settings> {
-        Some(settings(&self.node.running.get(&Component::Kubelet)?.file))
+        Some(settings(&self.cluster.nodes.get(self.node)?.running.get(&Component::Kubelet)?.file))
     }
 
     fn reload(&self, _: &str, _: &str) -> Option<Reload> {

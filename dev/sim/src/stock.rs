@@ -58,7 +58,7 @@ impl Stock<'_> {
     ) -> Result<()> {
         let (name, advertise_address) = (format!("node{number}"), format!("192.0.2.{}", 10 + number));
         let endpoint = (number <= self.control_planes).then_some(ApiEndpoint { advertise_address, bind_port: 6443 });
-        let object = node_object(&name, number, endpoint.is_some(), version, cluster.now().try_into()?);
+        let object = node_object(&name, number, endpoint.is_some(), version, cluster.timestamp());
         let cri_socket = "unix:///run/containerd/containerd.sock".to_owned();
         let local = LocalNode { name: name.clone(), cri_socket, endpoint, object: object.clone() };
         cluster.put(object);

@@ -20,6 +20,7 @@ The commands that change a node run these rules first. The column \"On a node\" 
 | always stops | It stops the command under either name, as it stops kubeadm |
 | repaired | kubewright makes the repair and says so |
 | nothing | kubewright handles that input itself, or it never reaches a node |
+| refused | `plan`, `apply`, `upgrade` or `rollback` meets it on a running cluster, and changes nothing |
 ";
 
 pub fn run() -> Result<()> {
@@ -44,6 +45,7 @@ fn row(Rule { name, summary, on_node, .. }: &Rule) -> String {
         OnNode::StopsStock => "always stops",
         OnNode::Repaired => "repaired",
         OnNode::Handled => "nothing",
+        OnNode::Refuses => "refused",
     };
     format!("| [{name}](#{name}) | {} | {effect} |\n", summary.replace('|', "\\|"))
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kubewright_host::kube::{self, Api, Kind};
 use kubewright_host::poll::{self, Deadline};
-use kubewright_model::journal::{Change, ObjectChange, Step};
+use kubewright_model::journal::{Change, ObjectChange};
 use kubewright_model::json::{items, text};
 use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_planner::addons::Addon;
@@ -92,12 +92,10 @@ impl Rollout {
 impl Trial {
     /// Looks, before `change` is made. Pods that are down already say nothing about it.
     pub fn before(api: &Api, change: &Change) -> Result<Self> {
-        let objects =
-            change.steps.iter().filter_map(|step| if let Step::Object(object) = step { Some(object) } else { None });
         let mut addons = Vec::new();
         for addon in Addon::ALL {
             let own: Vec<_> =
-                objects.clone().filter(|it| it.object()["metadata"]["name"] == addon.name()).cloned().collect();
+                change.objects().filter(|it| it.object()["metadata"]["name"] == addon.name()).cloned().collect();
             if let Some(workload) = own.iter().find(|change| change.replaces_pods() && !change.awaits_pods) {
                 let rollout = Rollout::before(api, workload.object())?;
                 addons.extend((rollout.were_ready() > 0).then_some((rollout, own)));

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kubewright_host::{disk, system, systemd};
-use kubewright_model::places::PENDING;
 use kubewright_model::{Context, Reporter, Result};
 
 /// The hidden command that the unit runs.
@@ -46,7 +45,7 @@ impl Drop for Guard<'_> {
 fn arm() -> Result<()> {
     let program = program()?;
     let unit = format!(
-        "[Unit]\nDescription=Finish or undo the change that kubewright was making\nConditionPathExists={PENDING}\n\
+        "[Unit]\nDescription=Finish or undo the change that kubewright was making\n\
          After=kubelet.service containerd.service crio.service cri-docker.service\n\
          StartLimitIntervalSec=1d\nStartLimitBurst=30\n\n\
          [Service]\nExecStart={program} {COMMAND}\nRestart=on-failure\nRestartSec=10\n"

@@ -10,13 +10,14 @@ use kubewright_host::cri::Runtime;
 use kubewright_host::kube::Api;
 use kubewright_host::{disk, poll, systemd};
 use kubewright_model::files::{Content, Files};
-use kubewright_model::journal::{KeyChange, ObjectChange, Outcome, PodChange};
+use kubewright_model::journal::{Action, Condition, KeyChange};
+use kubewright_model::places::CONTENTS;
 use kubewright_model::stored::Stored;
 use kubewright_model::{Error, Reporter, Result, encryption};
 use kubewright_render::paths;
 
 use super::clients::Served;
-use super::{objects, pods, read_back};
+use super::{join, objects, pods, read_back};
 use crate::access::reachable_api;
 use crate::disk::ThisDisk;
 use crate::etcd::{self, EtcdData};
@@ -83,28 +84,6 @@ impl<'a> ThisNode<'a> {
             .is_ok_and(|probe| probe.is_none_or(|it| it.ask().is_ok()))
     }
 
-    fn api(&self) -> Result<Api> {
-        let known = self.api.borrow().clone();
-        let api = known.map_or_else(|| reachable_api(API_PATIENCE), Ok)?.with_patience(API_PATIENCE);
-        Ok(self.api.borrow_mut().insert(api).clone())
-    }
-}
-
-impl Machine for ThisNode<'_> {
-    type Error = Error;
-
-    fn read(&self, path: &str) -> Result<Option<Content>> {
-        ThisDisk.content(path)
-    }
-
-    fn write(&self, path: &str, content: Option<&Content>, mode: u32) -> Result<()> {
-        Ok(content.map_or_else(|| disk::remove(path).map(drop), |content| disk::write(path, &content.0, mode))?)
-    }
-
-    fn rename(&self, from: &str, to: &str) -> Result<()> {
-        Ok(disk::rename(from, to)?)
-    }
-
     fn back_up_etcd(&self, path: &str) -> Result<()> {
         let api = self.api()?;
         let client = etcd::Cluster::find(&api, &Stored::read(&api)?.cluster)?.client()?;
@@ -130,32 +109,8 @@ impl Machine for ThisNode<'_> {
         })
     }
 
-    fn replace_pods(&self, changes: &[PodChange]) -> Result<()> {
-        self.api.take();
-        pods::replace(self, changes)
-    }
-
-    fn runs(&self, pod: &PodChange) -> bool {
-        pods::comes_to_run(self, pod)
-    }
-
-    fn is_current(&self, pod: &PodChange) -> bool {
-        pods::is_current(self, pod)
-    }
-
-    fn api_server_answers(&self) -> bool {
-        self.api().is_ok()
-    }
-
-    fn put_object(&self, object: &ObjectChange) -> Result<()> {
-        objects::put(&self.api()?, object, self.reporter)
-    }
-
-    fn read_back(&self, outcome: &Outcome) -> Result<()> {
-        read_back::confirm(self, outcome)
-    }
-
-    fn needs_new_keys(&self, KeyChange { before, after }: &KeyChange) -> bool {
+    /// Whether there is data that the old keys cannot read, or may be at any moment. When in doubt, there is.
+    pub fn needs_new_keys(&self, KeyChange { before, after }: &KeyChange) -> bool {
         if after.lacking_in(before).is_empty() {
             return false;
         }
@@ -172,16 +127,78 @@ impl Machine for ThisNode<'_> {
         encryption::keys_in_use(&pod, &EtcdData).map_or(true, |in_use| !before.reads_all(after, &in_use))
     }
 
+    fn api(&self) -> Result<Api> {
+        let known = self.api.borrow().clone();
+        let api = known.map_or_else(|| reachable_api(API_PATIENCE), Ok)?.with_patience(API_PATIENCE);
+        Ok(self.api.borrow_mut().insert(api).clone())
+    }
+}
+
+impl Machine for ThisNode<'_> {
+    type Error = Error;
+
+    fn read(&self, path: &str) -> Result<Option<Content>> {
+        ThisDisk.content(path)
+    }
+
+    fn write(&self, path: &str, content: Option<&Content>, mode: u32) -> Result<()> {
+        if path.starts_with(CONTENTS) {
+            // Its names are digests of secrets.
+            disk::create_folder(CONTENTS, 0o700)?;
+        }
+        Ok(content.map_or_else(|| disk::remove(path).map(drop), |content| disk::write(path, &content.0, mode))?)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        Ok(disk::rename(from, to)?)
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        ThisDisk.children(folder)
+    }
+
+    fn perform(&self, action: &Action) -> Result<()> {
+        match action {
+            Action::File(_) | Action::Join(_) => Ok(()),
+            Action::BackUpEtcd(path) => self.back_up_etcd(path),
+            Action::Kubelet(_) => self.restart_kubelet(),
+            Action::Pods(changes) => {
+                self.api.take();
+                pods::replace(self, changes)
+            }
+            Action::Object(object) => objects::put(&self.api()?, object, self.reporter),
+            Action::ReadBack(outcome) => read_back::confirm(self, outcome),
+            Action::Leave(membership) => join::leave(membership, self.reporter),
+        }
+    }
+
+    fn is_done(&self, action: &Action) -> bool {
+        matches!(action, Action::Pods(changes) if changes.iter().all(|pod| pods::is_current(self, pod)))
+    }
+
+    fn reaches_cluster(&self) -> bool {
+        self.api().is_ok()
+    }
+
+    fn is_met(&self, condition: &Condition, action: &Action) -> bool {
+        match condition {
+            Condition::DataNeedsKeys(keys) => self.needs_new_keys(keys),
+            Condition::HasConvertedData(name) => {
+                action.pods().iter().any(|pod| pod.name == *name && pods::comes_to_run(self, pod))
+            }
+        }
+    }
+
     fn undoing<T>(&self, work: impl FnOnce() -> T) -> T {
         poll::uninterrupted(work)
     }
 
     fn tell(&self, event: Event<'_>) {
         match event {
-            Event::Step { step, .. } if self.only_records => self.reporter.detail(&step.to_string()),
-            Event::Step { number, of, step } => self.reporter.step(&format!("{number}/{of}"), &step.to_string()),
+            Event::Step { action, .. } if self.only_records => self.reporter.detail(&action.to_string()),
+            Event::Step { number, of, action } => self.reporter.step(&format!("{number}/{of}"), &action.to_string()),
             Event::Failed(cause) => self.reporter.warn(&format!("undoing the change, because: {cause}")),
-            Event::Undoing(step) => self.reporter.step("undo", &step.to_string()),
+            Event::Undoing(action) => self.reporter.step("undo", &action.to_string()),
             Event::SetAside { path, to } => {
                 self.reporter.warn(&format!("{path} has its earlier content again; yours is in {to}"))
             }

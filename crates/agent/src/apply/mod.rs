@@ -2,6 +2,7 @@
 
 mod boot;
 mod clients;
+mod join;
 mod leader;
 mod machine;
 mod mirrors;
@@ -16,17 +17,20 @@ mod staleness;
 
 use std::time::Duration;
 
-use kubewright_config::Documents;
+use kubewright_config::{Documents, Kind};
 use kubewright_executor::{Executor, Failed, Recovered, Undone};
 use kubewright_host::disk::Lock;
-use kubewright_host::{poll, system};
-use kubewright_model::journal::{Change, Outcome, Step};
-use kubewright_model::places::PENDING;
+use kubewright_host::{disk, poll, system};
+use kubewright_model::component::path_of;
+use kubewright_model::journal::{Action, Change, Entry, Outcome};
+use kubewright_model::places::{BACKUPS, PENDING};
 use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_planner::plan::Plan;
+use kubewright_render::paths;
 
 pub use boot::COMMAND as BOOT_COMMAND;
 pub use boot::disarm;
+pub use join::Attempt;
 pub use mirrors::await_mirrors;
 pub use read_back::kubelet_has;
 pub use rollback::{Options as RollbackOptions, rollback};
@@ -34,6 +38,7 @@ pub use rollback::{Options as RollbackOptions, rollback};
 use self::machine::ThisNode;
 use self::rebase::Rebased;
 use crate::access::reachable_api;
+use crate::addons::Trial;
 use crate::lease::require_no_rollout;
 use crate::probes::Connected;
 
@@ -76,12 +81,12 @@ pub fn execute(change: Change, documents: &Documents, reporter: &dyn Reporter) -
     }
     pods::prepare(&change, &node)?;
     proof::before_restarts(&change, &node)?;
-    if change.steps.iter().any(|step| matches!(step, Step::ReadBack(Outcome::Kubelet(_) | Outcome::Served(_)))) {
+    if change.actions().any(|step| matches!(step, Action::ReadBack(Outcome::Kubelet(_) | Outcome::Served(_)))) {
         node.served_before();
     }
     let guard = boot::Guard::new(!change.only_records && !change.steps.is_empty(), reporter)
         .context("cannot prepare the node for a power cut, so nothing was done")?;
-    let outcome = Executor(&node).run(change);
+    let outcome = Executor::new(&node).run(change);
     drop(guard);
     let Err(Failed { cause, undo }) = outcome else { return Ok(()) };
     let doing = match undo.inspect(|undone| tell_remains(undone, reporter)) {
@@ -102,11 +107,44 @@ pub fn prove_restarts(change: &Change, reporter: &dyn Reporter) -> Result<()> {
     proof::before_restarts(change, &ThisNode::new(&Documents::default(), reporter))
 }
 
-/// Carries a plan out, and succeeds only if every static Pod then runs as its manifest says.
-pub fn carry_out(plan: &Plan, documents: &Documents, reporter: &dyn Reporter) -> Result<()> {
+/// The one way from a plan to a changed node: it is shown, refused or agreed to, carried out and read back.
+pub fn propose(
+    seen: &Connected,
+    plan: &Plan,
+    documents: &Documents,
+    (question, confirmed): (&str, bool),
+    reporter: &dyn Reporter,
+) -> Result<()> {
+    if plan.has_effect() || !plan.refusals.is_empty() {
+        reporter.output(&plan.report().to_string());
+        plan.require_safe()?;
+        reporter.require_consent(question, confirmed)?;
+    }
+    carry_out(seen, plan, documents, reporter).inspect(|()| scrub_records(seen, reporter))
+}
+
+/// Carries out a plan that has been agreed to, and succeeds only if the node then runs as it says.
+pub fn carry_out(seen: &Connected, plan: &Plan, documents: &Documents, reporter: &dyn Reporter) -> Result<()> {
+    let stored = seen.stored.documents();
+    let documents = if Kind::ALL.iter().any(|kind| documents.written(*kind).is_some()) { documents } else { &stored };
+    keep_manifests(seen, &plan.change)?;
+    let addons = plan.tries_addons.then(|| Trial::before(&seen.api, &plan.change)).transpose()?;
     execute(plan.change.clone(), documents, reporter)?;
     await_mirrors(&plan.change, reporter);
-    read_back::static_pods(&ThisNode::new(documents, reporter))
+    plan.covers_node.then(|| read_back::static_pods(&ThisNode::new(documents, reporter))).transpose()?;
+    addons.map_or(Ok(()), |addons| addons.conclude(&seen.api, reporter))
+}
+
+/// Copies the manifests beside a snapshot that has a folder of its own: a restore needs those that wrote the data.
+fn keep_manifests(seen: &Connected, change: &Change) -> Result<()> {
+    let snapshots = change.actions().filter_map(|it| if let Action::BackUpEtcd(path) = it { Some(path) } else { None });
+    for folder in snapshots.map(|path| paths::parent(path)).filter(|folder| folder != BACKUPS) {
+        disk::create_folder(&folder, 0o700)?;
+        for component in seen.local.manifests.keys() {
+            disk::write(format!("{folder}/manifests/{component}.yaml"), disk::read(path_of(*component))?, 0o600)?;
+        }
+    }
+    Ok(())
 }
 
 /// Takes the text of patches and secrets out of the records that format 1 published. Do it once the other nodes have
@@ -125,27 +163,24 @@ pub fn scrub_records(seen: &Connected, reporter: &dyn Reporter) {
 /// Finishes or undoes the change that a power cut has ended.
 pub fn recover_at_boot(reporter: &dyn Reporter) -> Result<()> {
     let _lock = lock()?;
-    recover(reporter).map(drop)
+    // The power may also have gone just before the change began, or just after its end.
+    recover(reporter).and_then(|_| disarm())
 }
 
 /// Whether there was anything to recover.
 fn recover(reporter: &dyn Reporter) -> Result<bool> {
     let documents = Documents::default();
     let node = ThisNode::new(&documents, reporter);
-    let Some((change, begun)) = Executor(&node).pending()? else { return Ok(false) };
+    let Some(Entry { change, begun }) = Executor::new(&node).pending()? else { return Ok(false) };
     reporter.step("recover", &format!("An earlier `{}` did not finish", change.title));
-    staleness::refuse_another_release(&Change {
-        steps: change.steps.iter().take(begun).cloned().collect(),
-        ..change.clone()
-    })
-    .map_err(still_pending)?;
+    staleness::refuse_another_release(&change.begun(begun)).map_err(still_pending)?;
     let rebased =
         Rebased::new(change, begun, &node, reachable_api(Duration::ZERO).ok().as_ref()).map_err(still_pending)?;
     rebased.notes.iter().for_each(|note| reporter.warn(note));
-    rebased.set_aside().and_then(|()| Executor(&node).amend(rebased.change)).map_err(still_pending)?;
+    rebased.set_aside().and_then(|()| Executor::new(&node).amend(rebased.change)).map_err(still_pending)?;
     // The unit stays until this has succeeded, so that systemd tries again.
     let guard = std::mem::ManuallyDrop::new(boot::Guard::for_undo(reporter));
-    match poll::uninterrupted(|| Executor(&node).recover()).map_err(still_pending)? {
+    match poll::uninterrupted(|| Executor::new(&node).recover()).map_err(still_pending)? {
         Some(Recovered::Undone(Undone { awaits_api_server: true, .. })) => {
             return Err(Error::with_help(
                 "this node's files are as they were, but no API server answers, so the stored config is not yet",

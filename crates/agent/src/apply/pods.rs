@@ -11,7 +11,7 @@ use kubewright_catalog::{Component, PathRole};
 use kubewright_executor::Machine;
 use kubewright_host::cri::{self, Container, Runtime};
 use kubewright_host::{disk, poll};
-use kubewright_model::journal::{Change, PodChange, Step};
+use kubewright_model::journal::{Action, Change, PodChange};
 use kubewright_model::node::{endpoint_of, static_pod_name};
 use kubewright_model::objects::NAMESPACE;
 use kubewright_model::observed::startup_timeout;
@@ -38,7 +38,7 @@ const SLACK: Duration = Duration::from_secs(20);
 pub(super) fn prepare(change: &Change, node: &ThisNode<'_>) -> Result<()> {
     if change.pods().next().is_some()
         && kubelet::is_stopped()
-        && !change.steps.iter().any(|step| matches!(step, Step::Kubelet(_)))
+        && !change.actions().any(|step| matches!(step, Action::Kubelet(_)))
     {
         return Err(Error::with_help(
             "the kubelet is not running, so no Pod could restart and nothing was done",

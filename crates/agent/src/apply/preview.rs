@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use kubewright_model::files::Content;
-use kubewright_model::journal::{Change, FileChange, ObjectChange, Step};
+use kubewright_model::journal::{Change, FileChange, ObjectChange};
 use kubewright_model::json::text;
 use kubewright_model::settings::{
     Difference, Settings, differences, flag_settings, kubelet_settings, manifest_settings, pod_settings, settings,
@@ -22,16 +22,16 @@ pub(super) fn show(title: &str, undo: &Change, reporter: &dyn Reporter) -> Strin
             shown.extend(changes.iter().map(|change| format!("  {}\n", ValueChange::from(change))));
         }
     };
-    for step in &undo.steps {
-        step.files().into_iter().for_each(|file| list(format!("{} goes back", file.path), of_file(file)));
-        let Step::Object(object) = step else { continue };
+    for step in undo.actions() {
+        step.files().for_each(|file| list(format!("{} goes back", file.path), of_file(file)));
+        let Some(object) = step.object() else { continue };
         let (kind, name) = (text(object.object(), "/kind"), text(object.object(), "/metadata/name"));
         if kind != "Node" && name != state::CONFIG_MAP {
             list(format!("The {kind} {name} goes back, for the whole cluster"), of_object(object));
             shared.extend((!shared.contains(&name) && object.before != object.after).then_some(name));
         }
     }
-    let steps: String = undo.steps.iter().zip(1..).map(|(step, number)| format!("  {number}. {step}\n")).collect();
+    let steps: String = undo.actions().zip(1..).map(|(step, number)| format!("  {number}. {step}\n")).collect();
     reporter.output(&format!("{shown}\nSteps to undo the last `{title}`:\n{steps}"));
     if shared.is_empty() { String::new() } else { format!(", and for the whole cluster in {}", shared.join(", ")) }
 }

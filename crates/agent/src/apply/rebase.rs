@@ -6,7 +6,7 @@ use kubewright_host::disk;
 use kubewright_host::kube::{Api, Kind};
 use kubewright_model::component::path_of;
 use kubewright_model::files::Content;
-use kubewright_model::journal::{Change, FileChange, ObjectChange, Step};
+use kubewright_model::journal::{Action, Change, FileChange, ObjectChange};
 use kubewright_model::{Context, Result, state};
 use kubewright_planner::edits::{Sides, rewrite};
 use kubewright_render::{POD_COMPONENTS, paths};
@@ -33,7 +33,7 @@ impl Rebased {
     pub fn new(mut change: Change, begun: usize, node: &ThisNode<'_>, api: Option<&Api>) -> Result<Self> {
         let mut this = Self { change: Change::default(), notes: Vec::new(), set_aside: Vec::new() };
         let mut edited = Vec::new();
-        for file in change.steps.iter().take(begun).flat_map(Step::files) {
+        for file in change.actions().take(begun).flat_map(Action::files) {
             let now = node
                 .read(&file.path)?
                 .filter(|now| [&file.before, &file.after].iter().all(|it| it.as_ref() != Some(now)));
@@ -44,7 +44,7 @@ impl Rebased {
         }
         // A key and its certificate stay together, and one that has run out is not worth going back to.
         let has_run_out = change.files().any(has_run_out);
-        for step in change.steps.iter_mut().take(begun) {
+        for step in change.steps.iter_mut().take(begun).map(|step| &mut step.action) {
             for file in step.files_mut() {
                 let is_credential =
                     [".crt", ".key", ".conf"].iter().any(|ending| file.path.ends_with(ending)) && !file.users;
@@ -54,7 +54,7 @@ impl Rebased {
                     this.file(file, node)?;
                 }
             }
-            if let (Step::Object(object), Some(api)) = (step, api) {
+            if let (Action::Object(object), Some(api)) = (step, api) {
                 this.config_map(object, api)?;
             }
         }

@@ -3,19 +3,20 @@
 use std::time::Duration;
 
 use kubewright_catalog::Component;
+use kubewright_check::change::UNSAFE_ROLLBACK;
 use kubewright_config::Documents;
-use kubewright_executor::{Executor, Machine};
+use kubewright_executor::Executor;
 use kubewright_host::poll;
-use kubewright_model::journal::Change;
+use kubewright_model::journal::{Change, Condition};
+use kubewright_model::probes::Probes;
 use kubewright_model::{Error, Reporter, Result, encryption};
-use kubewright_planner::upgrade;
+use kubewright_planner::{refusal, upgrade};
 use kubewright_render::Tokens;
 
 use super::machine::ThisNode;
 use super::rebase::Rebased;
 use super::{boot, lock, pods, preview, proof, recover, staleness, still_pending, tell_remains};
 use crate::access::reachable_api;
-use crate::etcd;
 use crate::probes::Connected;
 
 /// How a rollback was asked for.
@@ -36,7 +37,7 @@ pub fn rollback(options: Options, reporter: &dyn Reporter) -> Result<()> {
     crate::lease::respect_rollout()?;
     let documents = Documents::default();
     let node = ThisNode::new(&documents, reporter);
-    let Some(change) = Executor(&node).last()? else {
+    let Some(change) = Executor::new(&node).last()? else {
         return Err(Error::with_help(
             "this node has no change to roll back",
             "rollback goes back one change; for an older state, apply its config",
@@ -47,23 +48,23 @@ pub fn rollback(options: Options, reporter: &dyn Reporter) -> Result<()> {
     // A stored config that cannot be read may be the very thing to roll back.
     let seen = reachable_api(Duration::ZERO).and_then(|_| Connected::observe()).ok();
     let rebased = Rebased::new(change, usize::MAX, &node, seen.as_ref().map(|seen| &seen.api))?;
-    let (change, undo) = (&rebased.change, Change { steps: rebased.change.undo_steps(), ..Change::default() });
+    let (change, undo) = (&rebased.change, rebased.change.reversed());
     check(change, seen.as_ref(), options.force, reporter)?;
 
     let reach = preview::show(&change.title, &undo, reporter);
     rebased.notes.iter().for_each(|note| reporter.warn(note));
-    for pod in change.pods().filter(|pod| pod.one_way) {
-        let reason = "since the old one cannot read its data";
-        reporter.warn(&format!("{} stays at its new release if that runs, {reason}", pod.name));
+    for condition in change.conditions() {
+        if let Condition::HasConvertedData(name) = condition {
+            reporter
+                .warn(&format!("{name} stays at its new release if that runs, since the old one cannot read its data"));
+        }
     }
-    if !options.confirmed && !reporter.confirm("Roll back?") {
-        return Err(Error::with_help("nothing was rolled back", "answer y, or pass --yes"));
-    }
+    reporter.require_consent("Roll back?", options.confirmed)?;
     pods::fetch_images(&undo, &node)?;
     proof::before_restarts(&undo, &node)?;
     rebased.set_aside()?;
     let guard = boot::Guard::for_undo(reporter);
-    let undone = poll::uninterrupted(|| Executor(&node).roll_back(change.clone()));
+    let undone = poll::uninterrupted(|| Executor::new(&node).roll_back(change.clone()));
     drop(guard);
     undone.map_err(still_pending)?.iter().for_each(|undone| tell_remains(undone, reporter));
     super::await_mirrors(change, reporter);
@@ -72,7 +73,7 @@ pub fn rollback(options: Options, reporter: &dyn Reporter) -> Result<()> {
 }
 
 fn refuse_loss_of_keys(change: &Change, node: &ThisNode<'_>) -> Result<()> {
-    let Some(keys) = change.keys.as_ref().filter(|keys| node.needs_new_keys(keys)) else { return Ok(()) };
+    let Some(keys) = change.keys().filter(|keys| node.needs_new_keys(keys)) else { return Ok(()) };
     let lacking: Vec<_> = keys.after.lacking_in(&keys.before).into_iter().map(encryption::describe).collect();
     Err(Error::with_help(
         format!(
@@ -85,8 +86,11 @@ fn refuse_loss_of_keys(change: &Change, node: &ThisNode<'_>) -> Result<()> {
 
 /// The checks of a change forwards, as far as what answers allows.
 fn check(change: &Change, seen: Option<&Connected>, force: bool, reporter: &dyn Reporter) -> Result<()> {
-    let mut objections =
-        upgrade::objections_to_undoing(change, seen.map(|seen| &**seen), crate::input::installed_kubelet());
+    let mut objections = upgrade::objections_to_undoing(
+        change,
+        seen.map(|seen| (&**seen, &seen.probes as _)),
+        crate::input::installed_kubelet(),
+    );
     let of = |component: Component| change.pods().find(|pod| pod.name == component.name());
     // An API server that is down has handed out few tokens, and getting it back comes first.
     if let Some(pod) = of(Component::ApiServer).filter(|_| pods::is_healthy(Component::ApiServer)) {
@@ -102,7 +106,7 @@ fn check(change: &Change, seen: Option<&Connected>, force: bool, reporter: &dyn 
     if let Some(seen) =
         seen.filter(|seen| of(Component::Etcd).is_some() && seen.mirrors.len() > 1 && pods::is_healthy(Component::Etcd))
     {
-        let survey = etcd::Cluster::find(&seen.api, &seen.stored.cluster).and_then(|etcd| etcd.survey());
+        let survey = seen.probes.etcd_survey(&seen.stored.cluster);
         objections
             .extend(survey.and_then(|it| it.require_spare(&seen.node.name)).err().map(|error| error.full_message()));
     }
@@ -110,12 +114,7 @@ fn check(change: &Change, seen: Option<&Connected>, force: bool, reporter: &dyn 
         objections.iter().for_each(|objection| reporter.warn(objection));
         return Ok(());
     }
-    Err(Error::with_help(
-        format!(
-            "the last `{}` cannot be undone safely, so nothing was rolled back:\n  {}",
-            change.title,
-            objections.join("\n  ")
-        ),
-        "`rollback --force` goes on regardless",
-    ))
+    let refusals: Vec<_> = objections.into_iter().map(|objection| refusal::new(&UNSAFE_ROLLBACK, objection)).collect();
+    let heading = format!("the last `{}` cannot be undone safely, so nothing was rolled back", change.title);
+    Err(Error::with_help(refusal::listing(&heading, &refusals), "`rollback --force` goes on regardless"))
 }

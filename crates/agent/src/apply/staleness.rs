@@ -6,7 +6,7 @@ use std::time::Duration;
 use kubewright_executor::Machine;
 use kubewright_host::kube::{Api, Kind};
 use kubewright_model::files::Content;
-use kubewright_model::journal::{Change, Step};
+use kubewright_model::journal::Change;
 use kubewright_model::observed::minor_step;
 use kubewright_model::{Context, Error, Result};
 
@@ -49,11 +49,7 @@ fn changed_files(node: &ThisNode<'_>, files: BTreeMap<&str, &Option<Content>>) -
 fn changed_objects(change: &Change) -> Result<Vec<String>> {
     let mut found = Vec::new();
     let Ok(api) = reachable_api(Duration::ZERO) else { return Ok(found) };
-    let objects = change
-        .steps
-        .iter()
-        .filter_map(|step| if let Step::Object(object) = step { object.before.as_ref() } else { None });
-    for object in objects {
+    for object in change.objects().filter_map(|object| object.before.as_ref()) {
         found.extend(changed_config_map(&api, object)?);
     }
     Ok(found)

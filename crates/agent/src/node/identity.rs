@@ -4,9 +4,11 @@ use std::ffi::OsString;
 
 use kubewright_config::net::parse_ip;
 use kubewright_config::{ApiEndpoint, NodeRegistration};
-use kubewright_host::{cri, system, systemd};
+use kubewright_host::{system, systemd};
 use kubewright_model::{Context, Error, Result};
 use kubewright_render::{HostFacts, NodeSettings};
+
+use crate::local::detect_socket;
 
 /// Fills in all that `node` leaves open.
 pub fn settle(mut node: NodeSettings) -> Result<NodeSettings> {
@@ -43,18 +45,6 @@ pub fn settle_endpoint(endpoint: &mut ApiEndpoint) -> Result<()> {
     })?;
     endpoint.advertise_address = address.to_string();
     Ok(())
-}
-
-/// The socket of the one runtime that is running, or containerd's if none is.
-pub fn detect_socket() -> Result<String> {
-    match cri::live_sockets().as_slice() {
-        [] => Ok(cri::KNOWN_SOCKETS[0].to_owned()),
-        [only] => Ok((*only).to_owned()),
-        several => Err(Error::with_help(
-            format!("found multiple CRI endpoints on the host: {}", several.join(", ")),
-            "choose one with criSocket in the config, or with --cri-socket",
-        )),
-    }
 }
 
 /// What the renderer may know of this machine.

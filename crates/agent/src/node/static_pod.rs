@@ -21,7 +21,7 @@ pub fn running_container(runtime: &Runtime, node: &str, component: Component) ->
 
 /// The container, as the model knows it.
 pub fn run_of(container: &Container) -> Run {
-    Run { started: container.started, pod_uid: container.labels.get(cri::POD_UID).cloned() }
+    Run { started: container.started, pod_uid: container.labels.get(cri::POD_UID).cloned(), words: Vec::new() }
 }
 
 /// Whether a file was written after a container started.

@@ -11,7 +11,7 @@ use kubewright_catalog::Component;
 use kubewright_config::{ClusterConfiguration, Doc, Documents};
 use kubewright_host::disk::{self, Lock};
 use kubewright_host::{poll, system};
-use kubewright_model::journal::{Change, FileChange, PodChange, Step};
+use kubewright_model::journal::{Action, Change, FileChange, PodChange};
 use kubewright_model::{Context, Error, Reporter, Result, Silent};
 use kubewright_planner::renewal;
 use kubewright_render::{Credential, paths};
@@ -175,12 +175,8 @@ fn is_working(cluster: &ClusterConfiguration, readers: &Readers) -> bool {
 }
 
 fn change(files: Vec<FileChange>, restarts: Vec<Vec<PodChange>>) -> Change {
-    let restarts = restarts.into_iter().filter(|pods| !pods.is_empty()).map(Step::Pods);
-    Change {
-        title: TITLE.to_owned(),
-        steps: files.into_iter().map(Step::File).chain(restarts).collect(),
-        ..Change::default()
-    }
+    let restarts = restarts.into_iter().filter(|pods| !pods.is_empty()).map(Action::Pods);
+    Change::new(TITLE, files.into_iter().map(Action::File).chain(restarts), &[])
 }
 
 /// The API server goes first, since the others need it.
@@ -196,5 +192,5 @@ fn restart(component: Component) -> Result<PodChange> {
     let path = paths::manifest(component.name());
     let manifest =
         FileChange::replacing(&ThisDisk, &path, 0o600, kubewright_model::files::Content(disk::read(&path)?))?;
-    Ok(PodChange { name: component.name().to_owned(), manifest, one_way: false, limit: None })
+    Ok(PodChange { name: component.name().to_owned(), manifest, limit: None })
 }

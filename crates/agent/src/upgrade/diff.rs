@@ -1,18 +1,21 @@
 //! `upgrade diff`.
 
 use kubewright_model::files::Content;
-use kubewright_model::observed::Observed;
 use kubewright_model::{Context, Reporter, Result};
-use kubewright_planner::upgrade::{Options, plan_of};
+use kubewright_planner::refusal;
+use kubewright_planner::upgrade::{Options, wanted_version};
 use similar::TextDiff;
 
-use super::target_of;
+use super::desired;
+use crate::input::supported_release;
+use crate::probes::Connected;
 
 /// How each of this node's manifests would change, as unified diffs with `context` lines around each change.
-pub fn diff(seen: &Observed, options: &Options, context: usize, reporter: &dyn Reporter) -> Result<String> {
+pub fn diff(seen: &Connected, options: &Options, context: usize, reporter: &dyn Reporter) -> Result<String> {
     kubewright_planner::upgrade::require_control_plane(seen, "upgrade diff")?;
-    let plan = plan_of(seen, &target_of(seen, options, reporter)?, options)?;
-    plan.refusals.iter().for_each(|refusal| reporter.warn(refusal));
+    supported_release(&wanted_version(seen, &options.terms), reporter)?;
+    let plan = seen.plan(&desired(seen, options, reporter)?)?;
+    plan.refusals.iter().for_each(|it| reporter.warn(&refusal::line(it)));
     let mut text = String::new();
     for pod in plan.change.pods() {
         let path = &pod.manifest.path;

@@ -6,82 +6,66 @@ mod machine;
 mod overview;
 
 use kubewright_catalog::Version;
-use kubewright_host::disk;
-use kubewright_model::journal::{Change, Step};
 use kubewright_model::observed::Observed;
-use kubewright_model::{Context, Error, Reporter, Result};
-use kubewright_planner::checklist::Checklist;
+use kubewright_model::{Context, Reporter, Result};
+use kubewright_planner::desired::{Desired, Part, Terms};
 use kubewright_planner::plan::Plan;
-use kubewright_planner::upgrade::{
-    Options, PHASE, Part, checks, complete, list_old_kubelets, plan_of, versions, wanted_version,
-};
-use kubewright_render::paths;
+use kubewright_planner::upgrade::{Options, PHASE, checks, list_old_kubelets, wanted_version};
+use kubewright_planner::versions;
 
 pub use config::read_config;
 pub use diff::diff;
 pub use overview::{ComponentPlan, Offer, offers};
 
-use crate::addons::Trial;
 use crate::apply;
 use crate::input::supported_release;
 use crate::node::preflight::Preflight;
 use crate::probes::Connected;
 
-/// Checks and plans this node's upgrade. Apart from pulling images, it changes nothing.
-pub fn prepare(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Result<Plan> {
-    let target = target_of(seen, options, reporter)?;
+/// What the options ask of this node, with the version settled.
+pub fn desired(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Result<Desired> {
     print_config(seen, options, reporter)?;
-    if options.has(Part::Preflight) {
+    Ok(at_version(&options.terms, &wanted_version(seen, &options.terms)))
+}
+
+/// Checks and plans this node's upgrade. Apart from pulling images, which a dry run does not, it changes nothing.
+pub fn prepare(seen: &Connected, terms: &Terms, dry_run: bool, reporter: &dyn Reporter) -> Result<Plan> {
+    let target = wanted_version(seen, terms);
+    if terms.has(Part::Preflight) {
         reporter.step("upgrade/preflight", &format!("Checking {} against {target}", seen.node.name));
     }
-    let mut plan = checked_plan(seen, &target, options, reporter)?;
-    complete(seen, &target, options, &mut plan)?;
-    if options.has(Part::Preflight) && !options.dry_run {
-        machine::pull_images(seen, &plan.change, options, reporter)?;
+    let plan = checked_plan(seen, &target, terms, reporter)?;
+    if terms.has(Part::Preflight) && !dry_run {
+        machine::pull_images(seen, &plan.change, terms, reporter)?;
     }
     Ok(plan)
 }
 
-/// Carries out what [`prepare`] gave. The caller holds the node's lock.
-pub fn carry_out(seen: &Connected, plan: &Plan, reporter: &dyn Reporter) -> Result<()> {
-    keep_manifests(seen, &plan.change)?;
-    let addons = Trial::before(&seen.api, &plan.change)?;
-    apply::carry_out(plan, &seen.stored.documents(), reporter)?;
-    addons.conclude(&seen.api, reporter)
-}
-
 /// Upgrades this node, once the user has seen the plan and, unless `confirmed`, agreed to it.
 pub fn run(seen: &Connected, options: &Options, confirmed: bool, reporter: &dyn Reporter) -> Result<()> {
-    let plan = prepare(seen, options, reporter)?;
-    let (node, target) = (&seen.node.name, &wanted_version(seen, options));
-    let has_effect = plan.has_effect();
-    if has_effect {
-        reporter.output(&plan.report().to_string());
-    } else {
+    let Desired { documents, terms } = &desired(seen, options, reporter)?;
+    let plan = prepare(seen, terms, options.dry_run, reporter)?;
+    let (node, target) = (&seen.node.name, &wanted_version(seen, terms));
+    if !plan.has_effect() {
         plan.notes.iter().for_each(|note| reporter.step(PHASE, note));
         plan.warnings.iter().for_each(|warning| reporter.warn(warning));
         reporter.step(PHASE, &format!("The chosen phases have nothing to do on {node}"));
+    } else if options.dry_run {
+        reporter.output(&plan.report().to_string());
     }
     if options.dry_run {
         reporter.step(PHASE, "Finished dry-running successfully");
         return Ok(());
     }
-    if has_effect && !confirmed && !reporter.confirm(&format!("Upgrade {node} to {target}?")) {
-        return Err(Error::with_help(
-            "the upgrade was not confirmed, so nothing was changed",
-            "--yes skips the question",
-        ));
-    }
-    carry_out(seen, &plan, reporter)?;
-    apply::scrub_records(seen, reporter);
-    if options.has(Part::PostUpgrade) {
+    apply::propose(seen, &plan, documents, (&format!("Upgrade {node} to {target}?"), confirmed), reporter)?;
+    if terms.has(Part::PostUpgrade) {
         let done = if seen.node.is_control_plane() {
             "A control plane node of your cluster"
         } else {
             "This node's configuration"
         };
         reporter.step(PHASE, &format!("SUCCESS! {done} was upgraded to \"{target}\"."));
-        if options.has(Part::UploadCluster) && seen.nodes.len() > 1 {
+        if terms.has(Part::UploadCluster) && seen.nodes.len() > 1 {
             reporter.step(PHASE, "Now run `upgrade node` on each other node, control planes first");
         }
         list_old_kubelets(seen, target, reporter);
@@ -92,35 +76,34 @@ pub fn run(seen: &Connected, options: &Options, confirmed: bool, reporter: &dyn 
     Ok(())
 }
 
-fn target_of(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Result<Version> {
-    let target = wanted_version(seen, options);
-    supported_release(&target, reporter)?;
-    Ok(target)
+fn at_version(terms: &Terms, target: &Version) -> Desired {
+    Desired { terms: Terms { version: Some(target.clone()), ..terms.clone() }, ..Desired::default() }
 }
 
-/// The planner's part of the upgrade, unless a check fails. It writes nothing to standard output.
-fn checked_plan(seen: &Observed, target: &Version, options: &Options, reporter: &dyn Reporter) -> Result<Plan> {
+/// The plan, unless a check fails. It writes nothing to standard output.
+fn checked_plan(seen: &Connected, target: &Version, terms: &Terms, reporter: &dyn Reporter) -> Result<Plan> {
+    supported_release(target, reporter)?;
     // Skipping the preflight phase does not make a jump of two releases work.
-    checks::skew(seen, target, options, reporter)?;
-    if options.has(Part::Preflight) {
-        checks::config(seen, target, options, reporter)?;
+    checks::skew(seen, &seen.probes, target, terms, reporter)?;
+    if terms.has(Part::Preflight) {
+        checks::config(seen, target, terms, reporter)?;
     }
-    let mut plan = plan_of(seen, target, options)?;
+    let mut plan = seen.plan(&at_version(terms, target))?;
     plan.require_safe()?;
-    if options.has(Part::CoreDns) && seen.node.is_control_plane() {
-        checks::corefile(seen, target, options.drop_hand_edits, Checklist::new(&options.ignored, reporter))?;
+    if terms.has(Part::CoreDns) && seen.node.is_control_plane() {
+        checks::corefile(seen, &seen.api, target, terms, reporter)?;
     }
-    if options.has(Part::Preflight) {
-        let mut preflight = Preflight::new(&options.ignored, reporter);
+    if terms.has(Part::Preflight) {
+        let mut preflight = Preflight::new(&terms.ignored, reporter);
         checks::flags_outside_config(seen, target, &plan.change, &mut preflight)?;
-        machine::check(seen, target, options, &plan.change, &mut preflight);
-        if options.checks_cluster {
+        machine::check(seen, target, terms, &plan.change, &mut preflight);
+        if terms.has(Part::ClusterChecks) {
             checks::health(seen, &mut preflight);
-            checks::storage(seen, target, reporter);
+            checks::storage(seen, &seen.api, target, reporter);
         }
         preflight.finish()?;
     }
-    let current = versions::own(seen);
+    let current = seen.own_version();
     if *target < current && !versions::is_same(target, &current) {
         plan.warnings.push(format!("this is a downgrade from {current}"));
     }
@@ -134,23 +117,6 @@ fn print_config(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> 
             &kubewright_yaml::to_yaml(&kubewright_mask::document(&seen.expected()?.cluster_config()))
                 .context("cannot show the config")?,
         );
-    }
-    Ok(())
-}
-
-/// Copies the manifests beside the snapshot that `change` takes: a restore needs those that wrote the data.
-fn keep_manifests(seen: &Observed, change: &Change) -> Result<()> {
-    let Some(Step::BackUpEtcd(snapshot)) = change.steps.iter().find(|step| matches!(step, Step::BackUpEtcd(_))) else {
-        return Ok(());
-    };
-    let folder = paths::parent(snapshot);
-    disk::create_folder(&folder, 0o700)?;
-    for component in seen.manifests.keys() {
-        disk::write(
-            format!("{folder}/manifests/{component}.yaml"),
-            disk::read(paths::manifest(component.name()))?,
-            0o600,
-        )?;
     }
     Ok(())
 }

@@ -1,16 +1,18 @@
 //! `upgrade plan`: the versions on offer, in the shape of kubeadm's UpgradePlan.
 
 use kubewright_catalog::{Catalog, Component, Minor, Version};
-use kubewright_model::observed::Observed;
 use kubewright_model::settings::{pod_image, split_image};
 use kubewright_model::{Reporter, Result};
 use kubewright_planner::addons::{Addon, Owner, Survey};
+use kubewright_planner::desired::Part;
 use kubewright_planner::plan::Plan;
-use kubewright_planner::upgrade::{Options, versions};
+use kubewright_planner::upgrade::Options;
+use kubewright_planner::versions;
 use serde::Serialize;
 
-use super::{checked_plan, target_of};
+use super::checked_plan;
 use crate::input::installed_kubelet;
+use crate::probes::Connected;
 
 /// One version that the cluster can move to.
 #[derive(Debug, Clone, Serialize)]
@@ -37,19 +39,17 @@ pub struct ComponentPlan {
 }
 
 /// The version of `options`, which must pass the checks, or else each newer known version that does.
-pub fn offers(seen: &Observed, options: &Options, reporter: &dyn Reporter) -> Result<Vec<Offer>> {
+pub fn offers(seen: &Connected, options: &Options, reporter: &dyn Reporter) -> Result<Vec<Offer>> {
     kubewright_planner::upgrade::require_control_plane(seen, "upgrade plan")?;
     super::print_config(seen, options, reporter)?;
     let candidates =
-        options.version.clone().map_or_else(|| known_versions(&versions::own(seen)), |version| vec![version]);
+        options.terms.version.clone().map_or_else(|| known_versions(&seen.own_version()), |version| vec![version]);
     let mut offers = Vec::new();
-    for version in candidates {
-        let options = Options { version: Some(version), ..options.clone() };
-        let target = target_of(seen, &options, reporter)?;
-        match checked_plan(seen, &target, &options, reporter) {
+    for target in candidates {
+        match checked_plan(seen, &target, &options.terms, reporter) {
             Ok(plan) => {
                 plan.warnings.iter().chain(&plan.irreversible).for_each(|warning| reporter.warn(warning));
-                offers.push(offer(seen, &target, &options, &plan)?);
+                offers.push(offer(seen, &target, options, &plan)?);
             }
             // An obstacle to the next minor release must not hide a patch release.
             Err(error) if !offers.is_empty() => {
@@ -74,7 +74,7 @@ fn known_versions(current: &Version) -> Vec<Version> {
     [current.minor, current.minor.saturating_add(1)].into_iter().filter_map(newest).collect()
 }
 
-fn offer(seen: &Observed, target: &Version, options: &Options, plan: &Plan) -> Result<Offer> {
+fn offer(seen: &Connected, target: &Version, options: &Options, plan: &Plan) -> Result<Offer> {
     let next = seen.shared().at_version(target);
     let (mut components, mut notes) = (Vec::new(), plan.notes.clone());
     let mut add = |name: &dyn ToString, node: &str, current: &str, new: &str| {
@@ -98,20 +98,20 @@ fn offer(seen: &Observed, target: &Version, options: &Options, plan: &Plan) -> R
     }
     for (addon, image) in [(Addon::KubeProxy, next.image(Component::KubeProxy)), (Addon::CoreDns, next.coredns_image())]
     {
-        let survey = Survey::read(seen.objects(), addon, &addon.objects(&next)?)?;
+        let survey = Survey::read(&seen.api, addon, &addon.objects(&next)?)?;
         match survey.owner(&next.cluster) {
             Owner::Kubeadm => add(&addon, "", split_image(survey.image().unwrap_or_default()).1, split_image(&image).1),
-            owner => notes.push(owner.left_alone(addon)),
+            owner => notes.extend(Some(owner.left_alone(addon)).filter(|note| !plan.notes.contains(note))),
         }
     }
-    if options.upgrades_etcd && next.cluster.etcd.external.is_none() {
+    if options.terms.has(Part::Etcd) && next.cluster.etcd.external.is_none() {
         // The plan may take etcd to a patch release first, or leave it where it is.
         let planned = plan.change.pods().find(|pod| pod.name == Component::Etcd.name()).map(|pod| pod.wanted());
-        let own = planned.as_ref().or(seen.manifests.get(&Component::Etcd));
+        let own = planned.as_ref().or(seen.local.manifests.get(&Component::Etcd));
         let tag = own.map_or(next.etcd_tag(), |pod| pod_image(pod).1);
         running(Component::Etcd).for_each(|(node, current)| add(&Component::Etcd, node, current, tag));
     }
-    let is_patch = target.minor == versions::own(seen).minor;
+    let is_patch = target.minor == seen.own_version().minor;
     let description =
         if is_patch { format!("version in the v{} series", target.minor()) } else { "stable version".to_owned() };
     Ok(Offer { version: target.clone(), description, components, notes })

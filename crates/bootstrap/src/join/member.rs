@@ -1,5 +1,6 @@
 //! The node's own etcd member. It joins as a learner, so that until it has caught up it cannot cost quorum.
 
+use kubewright_agent::apply::Attempt;
 use kubewright_agent::etcd::{Cluster, Promotion};
 use kubewright_agent::node::preflight::Preflight;
 use kubewright_agent::node::watch::Watch;
@@ -7,6 +8,7 @@ use kubewright_catalog::Component;
 use kubewright_host::disk;
 use kubewright_host::etcd::Member;
 use kubewright_model::etcd::{MemberHealth, PATCH_CHECK, Survey};
+use kubewright_model::journal::{Membership, NewMember};
 use kubewright_model::node::static_pod_name;
 use kubewright_model::observed::image_version;
 use kubewright_model::settings::pod_flag;
@@ -14,7 +16,6 @@ use kubewright_model::{Error, Result};
 use kubewright_render::{EtcdMember, paths};
 
 use super::Join;
-use super::attempt::{Attempt, NewMember};
 
 const PHASE: &str = "etcd";
 
@@ -53,14 +54,14 @@ impl Join<'_> {
         let (cluster, survey) = self.survey_etcd()?;
         // A learner that never started is what a killed run leaves. Any other member is not this run's to remove.
         if survey.at(&own.peer_url).is_none_or(|health| health.member.name.is_empty()) {
-            attempt.note_member(NewMember {
+            attempt.note(Membership::Etcd(NewMember {
                 peer_url: own.peer_url.clone(),
                 others: survey.voters().flat_map(|health| health.member.client_urls.clone()).collect(),
                 certificates_dir: self.renderer.cluster.certificates_dir.clone(),
                 cri_socket: self.renderer.node.registration.cri_socket.clone(),
                 pod: static_pod_name(Component::Etcd, self.name()),
                 data_dir: self.renderer.etcd_data_dir().to_owned(),
-            })?;
+            }))?;
         }
         let is_ahead =
             |health: &&MemberHealth| health.member.is_learner && !health.member.peer_urls.contains(&own.peer_url);

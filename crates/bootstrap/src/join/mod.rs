@@ -1,7 +1,6 @@
 //! `join`: a worker or another control plane for a cluster that runs.
 
 mod admission;
-mod attempt;
 mod control_plane;
 mod discovery;
 mod kubelet;
@@ -12,7 +11,7 @@ mod rules;
 mod steps;
 mod written;
 
-use kubewright_agent::apply;
+use kubewright_agent::apply::{self, Attempt};
 use kubewright_agent::disk::ThisDisk;
 use kubewright_agent::input::{Input, supported_release};
 use kubewright_agent::node::certs::Keys;
@@ -35,7 +34,6 @@ use kubewright_render::{NodeSettings, Renderer};
 pub use phases::{PHASES, Step};
 pub use written::Winner;
 
-use self::attempt::Attempt;
 use self::discovery::Found;
 use crate::reset::Witness;
 use crate::tokens::{self, SharedFile};

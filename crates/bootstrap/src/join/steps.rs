@@ -2,15 +2,16 @@
 
 use std::time::SystemTime;
 
+use kubewright_agent::apply::Attempt;
 use kubewright_agent::node::certs::{Issuer, Keys};
 use kubewright_agent::node::watch::Watch;
 use kubewright_agent::node::{dry_run, kubelet};
 use kubewright_agent::records::record_node;
 use kubewright_host::{disk, poll};
 use kubewright_model::Result;
+use kubewright_model::journal::NewNode;
 use kubewright_render::paths;
 
-use super::attempt::{Attempt, NewNode};
 use super::order::{self, Work};
 use super::{Join, Step};
 
@@ -52,16 +53,15 @@ impl Join<'_> {
             self.require_no_other_keys()?;
         }
 
-        let mut attempt = Attempt::default();
         let is_new_node = is_real && self.is_whole && !self.is_in_use();
         // Such a kubelet can do nothing until this node's API server runs, so it may start while keys are made.
         let starts_local_kubelet = self.kubelet_is_local() && self.chosen.has("kubelet-start");
         let head_start = is_new_node && starts_local_kubelet && kubelet::may_start_early(self.renderer)?;
-        if is_new_node {
-            let cri_socket = self.renderer.node.registration.cri_socket.clone();
-            let (name, began, made) = (self.name().to_owned(), SystemTime::now(), self.files_to_make()?);
-            attempt.note_node(NewNode { name, cri_socket, began, was_registered: node.is_some(), made })?;
-        }
+        let new_node = is_new_node.then(|| self.files_to_make()).transpose()?.map(|made| {
+            let (name, cri_socket) = (self.name().to_owned(), self.renderer.node.registration.cri_socket.clone());
+            NewNode { name, cri_socket, began: SystemTime::now(), was_registered: node.is_some(), made }
+        });
+        let mut attempt = Attempt::begin(new_node)?;
         if let Err(error) = self.run_phases(&issuer, head_start, &mut attempt) {
             self.take_back(&attempt);
             return Err(error);

@@ -1,6 +1,7 @@
 //! The registry. Each folder is a family, and each file in it that declares a `RULE` is one rule. `refusal` is no
 //! family: it holds what several of them share.
 
+pub mod change;
 mod cloud;
 pub(crate) mod dropped;
 mod flags;
@@ -27,6 +28,7 @@ pub const FAMILIES: &[Family] = &[
     Family { title: "Two owners", rules: owners::RULES },
     Family { title: "Cloud and storage", rules: cloud::RULES },
     Family { title: "Met on a node", rules: on_node::RULES },
+    Family { title: "Refused changes", rules: change::RULES },
 ];
 
 /// Where Kubernetes publishes its own images, and where it used to.

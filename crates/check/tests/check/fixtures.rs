@@ -201,8 +201,13 @@ fn every_rule_finds_what_its_fixture_marks_and_its_repairs_converge() {
     let only = std::env::var("FIXTURE").unwrap_or_default();
     let mut all = Vec::new();
     let need_a_node = [kubewright_check::COMPONENT_FAILED.name, kubewright_check::DIFFERS_FROM_CLUSTER.name];
-    let chosen: Vec<_> =
-        rules().filter(|rule| rule.name.contains(&only) && !need_a_node.contains(&rule.name)).collect();
+    let chosen: Vec<_> = rules()
+        .filter(|rule| {
+            rule.name.contains(&only)
+                && !need_a_node.contains(&rule.name)
+                && rule.on_node != kubewright_check::OnNode::Refuses
+        })
+        .collect();
     assert!(!chosen.is_empty(), "FIXTURE={only} names no rule that has a fixture");
     for rule in chosen {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/{}.txt", rule.name));

@@ -2,9 +2,10 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use kubewright_agent::apply;
 use kubewright_agent::probes::Connected;
+use kubewright_config::Documents;
 use kubewright_model::Reporter;
 use kubewright_planner::addons::{Addon, Survey};
 use kubewright_planner::{transfer, upgrade};
@@ -55,13 +56,11 @@ impl Transfer {
         terminal.catch_interrupts()?;
         let (_lock, seen) = apply::begin_and_observe(terminal)?;
         upgrade::require_control_plane(&seen, "addon")?;
-        let plan = plan(&seen, self.name)?;
-        terminal.output(&plan.report().to_string());
-        ensure!(
-            !plan.has_effect() || self.yes || terminal.confirm("Go on?"),
-            "it was not confirmed, so nothing was changed"
-        );
-        Ok(apply::execute(plan.change, &seen.stored.documents(), terminal)?)
+        let plan = plan(&seen, &seen.api, self.name)?;
+        if !plan.has_effect() {
+            terminal.output(&plan.report().to_string());
+        }
+        Ok(apply::propose(&seen, &plan, &Documents::default(), ("Go on?", self.yes), terminal)?)
     }
 }
 

@@ -5,12 +5,15 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use kubewright_agent::probes::Connected;
-use kubewright_config::Documents;
-use kubewright_fleet::{Options, Row, Task};
+use kubewright_agent::rollout::{self, Request};
+use kubewright_finding::Source;
+use kubewright_fleet::NodeState;
 use kubewright_host::disk;
 use kubewright_model::Reporter;
+use kubewright_planner::desired::Desired;
 use kubewright_planner::edits;
 use kubewright_planner::plan::Plan;
+use kubewright_planner::procedure::{FleetFacts, NodeReport, Stage, Task};
 
 use crate::cli::{Invocation, Run};
 use crate::output::columns;
@@ -31,28 +34,34 @@ pub struct AllNodes {
 }
 
 impl AllNodes {
-    /// Carries out `own` here and `task` elsewhere, and says where each node stands.
+    /// Carries out `plan` here and the same change elsewhere, and says where each node stands.
     pub fn roll_out(
         &self,
         seen: &Connected,
-        own: &Plan,
-        documents: &Documents,
-        task: &Task,
+        (desired, config): (&Desired, Option<&Source>),
+        plan: &Plan,
         confirmed: bool,
         reporter: &dyn Reporter,
     ) -> Result<()> {
-        let options =
-            Options { ssh_user: self.ssh_user.clone(), batch_size: self.batch_size, confirmed, sources: SOURCES };
-        let rollout = kubewright_fleet::roll_out(seen, own, documents, task, &options, reporter)?;
-        let cells = |row: &Row| {
-            let role = if row.is_control_plane { "control plane" } else { "worker" };
-            columns::row(&[&row.node, role, &row.standing.to_string()])
-        };
-        let table = columns::table(&["NODE", "ROLE", "STATE"], rollout.rows.iter().map(cells));
-        reporter.output(&format!("\n{table}"));
-        rollout.end?;
-        if rollout.hand_edits > 0 {
-            let kept = edits::counted(rollout.hand_edits);
+        let (task, ssh_user, mut facts) =
+            (Task::new(config, &desired.terms), self.ssh_user.as_deref(), FleetFacts::default());
+        let request =
+            Request { seen, desired, plan, task, ssh_user, batch_size: self.batch_size, confirmed, sources: SOURCES };
+        let end = rollout::roll_out(&request, &mut facts, reporter);
+        if facts.is_agreed && facts.nodes.iter().all(|node| node.at(Stage::Prepare).any(|answer| answer.is_ok())) {
+            let is_worker = |node: &NodeReport| node.summary().is_some_and(|summary| !summary.is_control_plane);
+            facts.nodes.sort_by_key(is_worker);
+            let cells = |node: &NodeReport| {
+                let role = if is_worker(node) { "worker" } else { "control plane" };
+                columns::row(&[&node.name, role, &NodeState::of(node).to_string()])
+            };
+            reporter
+                .output(&format!("\n{}", columns::table(&["NODE", "ROLE", "STATE"], facts.nodes.iter().map(cells))));
+        }
+        end?;
+        let hand_edits = facts.nodes.iter().filter_map(NodeReport::summary).map(|summary| summary.hand_edits).sum();
+        if hand_edits > 0 {
+            let kept = edits::counted(hand_edits);
             reporter.output(&format!(
                 "{kept} kept: `drift` on each node lists them, and --drop-hand-edits takes them out.\n"
             ));
@@ -77,7 +86,7 @@ impl Run for FleetStep {
         let request =
             disk::read_stream(std::io::stdin(), 2 * disk::MAX_FILE_SIZE).context("cannot read the request")?;
         invocation.terminal.catch_interrupts()?;
-        kubewright_fleet::serve(&request, invocation.terminal)?;
+        kubewright_fleet::serve(&request, invocation.terminal, rollout::perform)?;
         Ok(ExitCode::SUCCESS)
     }
 }

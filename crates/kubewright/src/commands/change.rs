@@ -8,13 +8,13 @@ use kubewright_agent::apply;
 use kubewright_agent::disk::ThisDisk;
 use kubewright_agent::input::Input;
 use kubewright_agent::probes::Connected;
-use kubewright_check::Policy;
-use kubewright_config::{Documents, Kind};
-use kubewright_fleet::Task;
+use kubewright_config::Kind;
+use kubewright_model::Reporter;
 use kubewright_model::journal::unfinished;
 use kubewright_model::observed::Observed;
-use kubewright_model::{Error, Reporter, Silent};
-use kubewright_planner::plan::{self, Request, Scope};
+use kubewright_planner::desired::{Desired, Scope, Terms};
+use kubewright_planner::edits::recognise_patches;
+use kubewright_planner::plan::patches_folder;
 
 use super::all_nodes::AllNodes;
 use crate::cli::{Invocation, Run};
@@ -22,7 +22,7 @@ use crate::output::Format;
 
 /// What `plan` and `apply` are asked for.
 #[derive(clap::Args)]
-struct Wish {
+struct ChangeFlags {
     /// The wanted configuration, or `-` for standard input. A document that it lacks changes nothing
     #[arg(long, value_name = "FILE")]
     config: PathBuf,
@@ -49,7 +49,7 @@ struct Wish {
 #[derive(clap::Args)]
 pub struct Plan {
     #[command(flatten)]
-    wish: Wish,
+    flags: ChangeFlags,
     #[command(flatten)]
     format: Format,
 }
@@ -57,7 +57,7 @@ pub struct Plan {
 #[derive(clap::Args)]
 pub struct Apply {
     #[command(flatten)]
-    wish: Wish,
+    flags: ChangeFlags,
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
@@ -78,7 +78,7 @@ pub struct Rollback {
 #[derive(clap::Args)]
 pub struct RecoverAtBoot {}
 
-impl Wish {
+impl ChangeFlags {
     fn input(&self) -> Result<Input> {
         let input = Input::load(Some(&self.config))?;
         if ![Kind::Cluster, Kind::Kubelet, Kind::KubeProxy, Kind::Init, Kind::Join]
@@ -92,29 +92,30 @@ impl Wish {
         Ok(input)
     }
 
-    fn plan(&self, input: &Input, seen: &mut Observed, reporter: &dyn Reporter) -> Result<(plan::Plan, Documents)> {
-        let policy = Policy { as_kubeadm: false, ignored: &self.ignore_preflight_errors };
-        let documents = input.checked(seen, policy, reporter)?;
-        kubewright_planner::edits::recognise_patches(seen, plan::patches_folder(&documents))?;
-        let request = Request {
-            documents: &documents,
-            patches: self.patches.as_deref(),
+    fn desired(&self, input: &Input, seen: &mut Observed, reporter: &dyn Reporter) -> Result<Desired> {
+        let mut terms = Terms {
             scope: if self.this_node { Scope::ThisNode } else { Scope::Cluster },
+            patches: self.patches.clone(),
             drop_own_settings: self.drop_own_settings,
             drop_hand_edits: self.drop_hand_edits,
             drop_old_issuers: self.drop_old_issuers,
-            policy,
-            upgrade: None,
+            ignored: self.ignore_preflight_errors.clone(),
+            ..Terms::of_apply()
         };
-        Ok((plan::plan(seen, &request)?, documents))
+        let documents = input.checked(seen, terms.policy(), reporter)?;
+        terms.patches_hint = patches_folder(&documents).map(str::to_owned);
+        recognise_patches(seen, terms.patches_hint.as_deref())?;
+        Ok(Desired { documents, terms })
     }
 }
 
 impl Run for Plan {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
-        let (terminal, input) = (invocation.terminal, self.wish.input()?);
+        let (terminal, input) = (invocation.terminal, self.flags.input()?);
         unfinished(&ThisDisk)?.iter().for_each(|sentence| terminal.warn(sentence));
-        let (plan, _) = self.wish.plan(&input, &mut *Connected::observe()?, terminal)?;
+        let mut seen = Connected::observe()?;
+        let desired = self.flags.desired(&input, &mut seen, terminal)?;
+        let plan = seen.plan(&desired)?;
         let report = plan.report();
         terminal.output(&self.format.render(&report, || report.to_string())?);
         plan.require_safe()?;
@@ -124,47 +125,22 @@ impl Run for Plan {
 
 impl Run for Apply {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
-        let (terminal, input) = (invocation.terminal, self.wish.input()?);
+        let (terminal, input) = (invocation.terminal, self.flags.input()?);
+        ensure!(!(self.fleet.all_nodes && self.flags.this_node), "--this-node and --all-nodes exclude each other");
         let (_lock, mut seen) = apply::begin_and_observe(terminal)?;
-        let (plan, documents) = self.wish.plan(&input, &mut seen, terminal)?;
+        let desired = self.flags.desired(&input, &mut seen, terminal)?;
+        let plan = seen.plan(&desired)?;
+        terminal.catch_interrupts()?;
         if self.fleet.all_nodes {
-            ensure!(!self.wish.this_node, "--this-node and --all-nodes exclude each other");
-            terminal.catch_interrupts()?;
-            let Wish { patches, drop_own_settings, drop_hand_edits, drop_old_issuers, ignore_preflight_errors, .. } =
-                &self.wish;
-            let choices = kubewright_fleet::Choices {
-                patches: patches.clone(),
-                patches_hint: plan::patches_folder(&documents).map(str::to_owned),
-                drop_own_settings: *drop_own_settings,
-                drop_hand_edits: *drop_hand_edits,
-                drop_old_issuers: *drop_old_issuers,
-                ignored: ignore_preflight_errors.clone(),
-            };
-            let task = Task::apply(&input, choices);
-            self.fleet.roll_out(&seen, &plan, &documents, &task, self.yes, terminal)?;
-            if plan.awaits_peers {
-                terminal.step("apply", "Every control plane accepts the new issuer now, so each can sign as it");
-                let mut seen = Connected::observe()?;
-                let (plan, documents) = self.wish.plan(&input, &mut seen, &Silent)?;
-                self.fleet.roll_out(&seen, &plan, &documents, &task, true, terminal)?;
-            }
+            self.fleet.roll_out(&seen, (&desired, input.source().as_deref()), &plan, self.yes, terminal)?;
             return Ok(ExitCode::SUCCESS);
         }
-        if !plan.has_effect() && plan.refusals.is_empty() {
+        apply::propose(&seen, &plan, &desired.documents, ("Apply this change?", self.yes), terminal)?;
+        if !plan.has_effect() {
             // That the node already runs it is said only once that has been seen.
-            apply::carry_out(&plan, &documents, terminal)?;
-            apply::scrub_records(&seen, terminal);
             terminal.output(&plan.report().to_string());
             return Ok(ExitCode::SUCCESS);
         }
-        terminal.output(&plan.report().to_string());
-        plan.require_safe()?;
-        if !(self.yes || terminal.confirm("Apply this change?")) {
-            return Err(Error::with_help("nothing was changed", "answer y, or pass --yes").into());
-        }
-        terminal.catch_interrupts()?;
-        apply::carry_out(&plan, &documents, terminal)?;
-        apply::scrub_records(&seen, terminal);
         if seen.nodes.len() > 1 && plan.settings.iter().any(|setting| !setting.this_node_only) {
             terminal.step("apply", "The other nodes are as they were: apply it on each in turn, or use --all-nodes");
         }

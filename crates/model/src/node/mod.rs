@@ -5,9 +5,10 @@ pub mod object;
 use kubewright_catalog::Component;
 use kubewright_config::net::split_host_port;
 use kubewright_config::{ApiEndpoint, DEFAULT_API_PORT, NodeRegistration, Taint};
-use kubewright_render::NodeSettings;
+use kubewright_render::{NodeSettings, paths};
 use serde_json::Value;
 
+use crate::files::Files;
 use crate::settings::pod_flag;
 
 const ENDPOINT_ANNOTATION: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
@@ -40,6 +41,12 @@ impl LocalNode {
             ..NodeSettings::of_init(&Default::default())
         }
     }
+}
+
+/// Whether the node has a control plane's manifests. One that is lost does not make it a worker.
+pub fn is_control_plane(disk: &dyn Files) -> bool {
+    let components = [Component::ApiServer, Component::ControllerManager, Component::Scheduler];
+    components.iter().any(|component| disk.exists(&paths::manifest(component.name())))
 }
 
 /// The name that the kubelet gives a static Pod and its mirror.

@@ -1,24 +1,23 @@
 //! What is there now: the cluster's stored config and records, this node's files, and what runs.
 
 mod installed;
+mod node;
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use kubewright_catalog::Component;
-use kubewright_config::{Arg, CONTROL_PLANE_ROLE, Documents};
+use kubewright_catalog::{Component, Version};
+use kubewright_config::{CONTROL_PLANE_ROLE, Documents};
 use kubewright_pki::digest;
-use kubewright_render::{HostFacts, POD_COMPONENTS, Patches, Renderer, paths};
+use kubewright_render::{HostFacts, POD_COMPONENTS, Patches, Renderer};
 use serde_json::{Value, json};
 
 pub use installed::{Pods, as_installed, image_version, minor_step, running_version, startup_timeout};
+pub use node::{NodeFacts, Processes};
 
-use crate::component::path_of;
 use crate::files::Files;
-use crate::kubelet::{RunningKubelet, written_flags};
 use crate::node::{LocalNode, static_pod_name};
 use crate::objects::{Kind, NAMESPACE, Objects};
-use crate::probes::Probes;
 use crate::settings::manifest_settings;
 use crate::state::inputs::Input;
 use crate::state::{History, NodeRecord, Rendered, State};
@@ -27,10 +26,10 @@ use crate::{Context, Result};
 
 const RESOLVED_CONF: &str = "/run/systemd/resolve/resolv.conf";
 
-/// One look at this node and its cluster, from which plans and drift reports are made.
+/// One look at this node and its cluster, from which plans and drift reports are made. It holds no client.
+#[derive(Clone)]
 pub struct Observed {
-    /// For what only some plans have to know.
-    pub probes: Box<dyn Probes>,
+    pub local: NodeFacts,
     pub stored: Stored,
     pub node: LocalNode,
     pub state: State,
@@ -38,23 +37,16 @@ pub struct Observed {
     pub nodes: Vec<Value>,
     /// The mirror Pods of each control plane, by its name. A worker sees none.
     pub mirrors: BTreeMap<String, Pods>,
-    /// This node's manifests. One that is damaged is null.
-    pub manifests: Pods,
-    pub kubelet_config: Value,
-    pub kubelet_flags: Vec<Arg>,
-    pub kubelet: Option<RunningKubelet>,
     pub rendered: Rendered,
     /// The patches that show in the files of a node which has none on record.
     pub recognised_patches: Option<Patches>,
     cluster_history: History,
     kubelet_history: History,
-    kubelet_instance_config: Value,
 }
 
 impl Observed {
     /// Looks. It changes nothing.
-    pub fn read(probes: Box<dyn Probes>, node: LocalNode) -> Result<Self> {
-        let (api, disk) = (probes.objects(), probes.disk());
+    pub fn read(local: NodeFacts, node: LocalNode, api: &dyn Objects) -> Result<Self> {
         let stored = Stored::read(api)?;
         let (nodes, pods) = if node.is_control_plane() {
             let pods = api.list(Kind::POD, NAMESPACE, "tier=control-plane", "").context("cannot list the Pods")?;
@@ -62,23 +54,14 @@ impl Observed {
         } else {
             (vec![node.object.clone()], Vec::new())
         };
-        let present = POD_COMPONENTS.into_iter().map(|component| (component, paths::manifest(component.name())));
-        let present = present.filter(|(_, path)| node.is_control_plane() && disk.exists(path));
         let mut seen = Self {
-            kubelet: probes.running_kubelet(),
-            rendered: Rendered::read(disk, registered(&node))?,
+            rendered: Rendered::read(local.disk(), registered(&node))?,
             recognised_patches: None,
             cluster_history: History::read(api, ConfigMapKey::CLUSTER)?,
             kubelet_history: History::read(api, ConfigMapKey::KUBELET)?,
             state: State::read(api, &node.name, node.is_control_plane(), &nodes)?,
             mirrors: mirrors(&nodes, &pods),
-            manifests: present
-                .map(|(component, path)| Ok((component, disk.yaml_or_null(&path)?)))
-                .collect::<Result<_>>()?,
-            kubelet_config: disk.yaml_or_null(paths::KUBELET_CONFIG)?,
-            kubelet_flags: written_flags(disk)?,
-            kubelet_instance_config: disk.yaml_or_null(paths::KUBELET_INSTANCE_CONFIG)?,
-            probes,
+            local,
             stored,
             node,
             nodes,
@@ -89,14 +72,14 @@ impl Observed {
 
     /// What is published as a digest is found again among this node's texts, its patches, and the values that run.
     fn open_digests(&mut self) -> Result<()> {
-        let (texts, disk) = (&mut self.state.texts, self.probes.disk());
+        let (texts, disk) = (&mut self.state.texts, self.local.disk());
         texts.load(disk)?;
         let own = self.state.records.get(&self.node.name).into_iter().flat_map(|record| &record.patches);
         own.filter_map(|patch| disk.read(&kubewright_render::resolve(disk, &patch.path).0))
             .for_each(|text| drop(texts.add(&text)));
-        let pods = self.manifests.values().chain(self.mirrors.values().flat_map(Pods::values));
+        let pods = self.local.manifests.values().chain(self.mirrors.values().flat_map(Pods::values));
         let values = pods.flat_map(|pod| manifest_settings(pod).into_values()).collect();
-        for found in [&values, &self.kubelet_config, &json!(self.kubelet_flags)] {
+        for found in [&values, &self.local.kubelet_config, &json!(self.local.kubelet_flags)] {
             texts.seal(found);
         }
         if let Some(previous) = &self.state.previous {
@@ -111,17 +94,12 @@ impl Observed {
 
     /// This node's files.
     pub fn disk(&self) -> &dyn Files {
-        self.probes.disk()
+        self.local.disk()
     }
 
-    /// The cluster's objects, as far as this node may read them.
-    pub fn objects(&self) -> &dyn Objects {
-        self.probes.objects()
-    }
-
-    /// Whether the component runs, and the file was written after it started.
-    pub fn is_unread(&self, component: Component, path: &str) -> bool {
-        self.probes.run(component).is_some_and(|run| run.predates(self.disk(), path))
+    /// The version of this node's control plane.
+    pub fn own_version(&self) -> Version {
+        running_version(&self.local.manifests).unwrap_or_else(|| self.stored.version.clone())
     }
 
     /// A node's record, with the patches that were recognised on this one.
@@ -131,37 +109,6 @@ impl Observed {
             Some(patches) => NodeRecord { patches_unnamed: true, ..record.with_patches(patches) },
             None => record,
         }
-    }
-
-    /// What a component's manifest or the kubelet's config holds. It is null if that is missing or damaged.
-    pub fn file(&self, component: Component) -> &Value {
-        if component == Component::Kubelet {
-            &self.kubelet_config
-        } else {
-            self.manifests.get(&component).unwrap_or(&Value::Null)
-        }
-    }
-
-    /// Whether the component runs, and started after that file was written.
-    pub fn runs_its_file(&self, component: Component) -> bool {
-        let path = path_of(component);
-        if component == Component::Kubelet {
-            return self.kubelet.as_ref().is_some_and(|kubelet| kubelet.has_read(self.disk(), &path));
-        }
-        self.probes.run(component).is_some_and(|run| !run.predates(self.disk(), &path))
-    }
-
-    /// The running kubelet's flags that are not in `kubeadm-flags.env`, such as those of `/etc/default/kubelet`.
-    pub fn kubelet_flags_from_unit(&self) -> Vec<Arg> {
-        let mut flags = self.kubelet.as_ref().map(|kubelet| kubelet.flags.clone()).unwrap_or_default();
-        let is_stale =
-            self.kubelet.as_ref().is_some_and(|kubelet| !kubelet.has_read(self.disk(), paths::KUBELET_FLAGS));
-        for written in &self.kubelet_flags {
-            let is_written =
-                |flag: &Arg| flag.name == written.name.replace('_', "-") && (is_stale || flag.value == written.value);
-            flags.iter().position(is_written).map(|at| flags.remove(at));
-        }
-        flags
     }
 
     /// The past of both stored documents that a node's files come from.
@@ -181,18 +128,19 @@ impl Observed {
 
     /// A node's record, which is empty if stock kubeadm made it.
     pub fn published_record(&self, node: &str) -> NodeRecord {
-        let pods = if node == self.node.name { Some(&self.manifests) } else { self.mirrors.get(node) };
+        let pods = if node == self.node.name { Some(&self.local.manifests) } else { self.mirrors.get(node) };
         let record = self.state.records.get(node).cloned().unwrap_or_default();
         record.settled(&self.stored.version, pods.and_then(running_version).as_ref())
     }
 
     /// This node under the stored config alone, without its own settings and patches.
     pub fn shared(&self) -> Renderer<'_> {
-        let systemd_resolved = self.kubelet_config["resolvConf"] == RESOLVED_CONF;
-        let (hostname, kubelet_instance_config) = (self.probes.hostname(), self.kubelet_instance_config.clone());
+        let systemd_resolved = self.local.kubelet_config["resolvConf"] == RESOLVED_CONF;
+        let (hostname, kubelet_instance_config) =
+            (self.local.hostname.clone(), self.local.kubelet_instance_config.clone());
         let host = HostFacts { hostname, systemd_resolved, kubelet_instance_config, ..HostFacts::default() };
         let mut node = self.node.settings();
-        node.startup_timeout = startup_timeout(self.manifests.values()).unwrap_or(node.startup_timeout);
+        node.startup_timeout = startup_timeout(self.local.manifests.values()).unwrap_or(node.startup_timeout);
         Renderer::new(&self.stored.documents(), node, &self.stored.version, host, self.disk())
     }
 
@@ -228,7 +176,7 @@ impl Observed {
         match self.state.records.get(&self.node.name).and_then(|record| record.files.get(&input.path)) {
             Some(recorded) => input.content.as_ref().is_none_or(|content| digest(&content.0) != *recorded),
             None if input.reloaded => false,
-            None => self.is_unread(input.component, &input.path),
+            None => self.local.is_unread(input.component, &input.path),
         }
     }
 }

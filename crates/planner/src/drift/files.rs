@@ -1,6 +1,7 @@
 //! Drift in the user's own files: patches, and what the control plane's flags name.
 
 use kubewright_model::observed::Observed;
+use kubewright_model::probes::Probes;
 use kubewright_model::reload::Reload;
 use kubewright_model::state::inputs;
 use kubewright_model::{Error, Result};
@@ -29,13 +30,13 @@ impl Report {
         Ok(())
     }
 
-    pub(super) fn referenced_files(&mut self, seen: &Observed, expected: &Renderer<'_>) {
+    pub(super) fn referenced_files(&mut self, seen: &Observed, probes: &dyn Probes, expected: &Renderer<'_>) {
         let (node, recorded) = (&seen.node.name, seen.record(&seen.node.name).files);
-        for input in inputs::of_node(seen.disk(), expected, |component| seen.file(component).clone()) {
+        for input in inputs::of_node(seen.disk(), expected, |component| seen.local.file(component).clone()) {
             let what = format!("content, for {} --{}", input.component, input.flag);
             let now = input.content.as_ref().map_or("missing".to_owned(), |content| digest(&content.0));
             let at_start = || format!("what {} read at its start", input.component);
-            if input.reloaded && seen.probes.reload(&input.flag, &input.path) == Some(Reload::Refused) {
+            if input.reloaded && probes.reload(&input.flag, &input.path) == Some(Reload::Refused) {
                 self.add(
                     node,
                     &input.path,

@@ -1,5 +1,6 @@
 //! `drift`: where what runs departs from the stored config and the nodes' records.
 
+mod alone;
 mod files;
 mod report;
 
@@ -11,6 +12,7 @@ use kubewright_config::Kind;
 use kubewright_model::kubelet::{KUBEADM_FLAGS, is_in_effect};
 use kubewright_model::node::{endpoint_of, object};
 use kubewright_model::observed::{self, Observed, Pods, as_installed};
+use kubewright_model::probes::Probes;
 use kubewright_model::run::{Run, process_differences};
 use kubewright_model::settings::{
     self, Difference, Setting, Settings, differences, flag_settings, kubelet_settings, manifest_settings,
@@ -22,20 +24,23 @@ use kubewright_pki::{Certificate, Shortfall};
 use kubewright_render::{Renderer, kubelet_flags_file, parse_kubelet_flags_file, paths};
 use serde_json::{Value, json};
 
+pub use alone::on_node_alone;
 pub use report::{Drift, Override, Report};
 
 use crate::storage;
 
 /// Compares this node's files, and what runs on every control plane, with what they should be.
-pub fn find(seen: &Observed) -> Result<Report> {
+pub fn find(seen: &Observed, probes: &dyn Probes) -> Result<Report> {
     let mut report = Report::default();
     let expected = seen.expected()?;
     if seen.node.is_control_plane() {
-        report.control_plane_files(seen, &as_installed(&expected, &expected, &seen.manifests, false))?;
-        report.storage = storage::survey(seen.objects(), &seen.stored, None)?;
+        let installed = as_installed(&expected, &expected, &seen.local.manifests, false);
+        report.control_plane_files(seen, &installed)?;
+        report.referenced_files(seen, probes, &installed);
+        report.storage = storage::survey(probes.objects(), &seen.stored, None)?;
     }
     report.patches(seen, &expected)?;
-    report.kubelet(seen, &expected)?;
+    report.kubelet(seen, probes, &expected)?;
     for (name, mirrors) in &seen.mirrors {
         report.running(seen, name, mirrors)?;
     }
@@ -78,7 +83,7 @@ impl Report {
         let node = &seen.node.name;
         for component in expected.pod_components() {
             let path = paths::manifest(component.name());
-            match seen.manifests.get(&component) {
+            match seen.local.manifests.get(&component) {
                 None => self.add(node, &path, [differs("file", "present", "missing")]),
                 Some(Value::Null) => self.add(node, &path, [differs("file", "a Pod", "not YAML")]),
                 Some(live) => self.add(
@@ -118,19 +123,18 @@ impl Report {
                 );
             }
         }
-        self.referenced_files(seen, expected);
         Ok(())
     }
 
-    fn kubelet(&mut self, seen: &Observed, expected: &Renderer<'_>) -> Result<()> {
+    fn kubelet(&mut self, seen: &Observed, probes: &dyn Probes, expected: &Renderer<'_>) -> Result<()> {
         let node = &seen.node.name;
         if seen.stored.kubelet.is_some() {
             let wanted = kubelet_settings(&expected.node_kubelet_config()?);
-            self.add(node, paths::KUBELET_CONFIG, differences(&wanted, &kubelet_settings(&seen.kubelet_config)));
-            self.running_kubelet(seen, expected, wanted);
+            self.add(node, paths::KUBELET_CONFIG, differences(&wanted, &kubelet_settings(&seen.local.kubelet_config)));
+            self.running_kubelet(seen, probes, expected, wanted);
         }
         let recorded = parse_kubelet_flags_file(&kubelet_flags_file(&seen.record(node).kubelet_extra_args));
-        let mut changes = differences(&flag_settings(&recorded), &flag_settings(&seen.kubelet_flags));
+        let mut changes = differences(&flag_settings(&recorded), &flag_settings(&seen.local.kubelet_flags));
         // Stock kubeadm records no `kubeletExtraArgs`, so until a document gives them any flag may be one.
         let is_kubeadms =
             |change: &Difference| KUBEADM_FLAGS.contains(&change.setting.to_string().trim_start_matches('-'));
@@ -140,11 +144,12 @@ impl Report {
     }
 
     /// The settings that are in the kubelet's file and not in effect. A flag of its own file is the node's override.
-    fn running_kubelet(&mut self, seen: &Observed, expected: &Renderer<'_>, wanted: Settings) {
-        let running = seen.node.is_control_plane().then(|| seen.probes.kubelet_settings());
+    fn running_kubelet(&mut self, seen: &Observed, probes: &dyn Probes, expected: &Renderer<'_>, wanted: Settings) {
+        let running = seen.node.is_control_plane().then(|| probes.kubelet_settings());
         let Some(Some(running)) = running else { return };
-        let written = kubelet_settings(&seen.kubelet_config);
+        let written = kubelet_settings(&seen.local.kubelet_config);
         let by_flag: Vec<_> = seen
+            .local
             .kubelet_flags
             .iter()
             .filter_map(|flag| match flag.name.as_str() {
@@ -177,11 +182,11 @@ impl Report {
         let has_texts = record.patches.iter().all(|patch| patch.text.is_some());
         let recorded = if has_texts { record.clone() } else { NodeRecord { patches: Vec::new(), ..record.clone() } }
             .overlay(&shared)?;
-        let expected = as_installed(&recorded, &recorded, if is_here { &seen.manifests } else { mirrors }, false);
+        let expected = as_installed(&recorded, &recorded, if is_here { &seen.local.manifests } else { mirrors }, false);
         for component in expected.pod_components() {
             let (place, file) = (format!("the running {component}"), paths::manifest(component.name()));
-            let run = is_here.then(|| seen.probes.run(component)).flatten();
-            if is_here && run.is_none() && seen.file(component).is_object() && seen.probes.has_exited(component) {
+            let run = is_here.then(|| seen.local.run(component)).flatten();
+            if is_here && seen.local.file(component).is_object() && seen.local.processes.exited.contains(&component) {
                 self.add(node, &place, [differs("process", "running", "exited")]);
             }
             // Here the runtime can show that the manifest is what runs, or that its mirror Pod is only late.
@@ -194,10 +199,8 @@ impl Report {
                 wanted.remove(setting);
                 wanted.extend((!value.is_null()).then(|| (setting.clone(), seen.state.texts.open(value))));
             }
-            if run.as_ref().is_some_and(|run| !run.predates(seen.disk(), &file))
-                && let Some(words) = seen.probes.command_line(component)
-            {
-                self.add(node, &place, process_differences(component, seen.file(component), &words));
+            if let Some(run) = run.filter(|run| !run.predates(seen.disk(), &file)) {
+                self.add(node, &place, process_differences(component, seen.local.file(component), &run.words));
             }
             match mirrors.get(&component) {
                 mirror if is_as_written(mirror) => {}

@@ -27,8 +27,8 @@ impl<'a> Origins<'a> {
         let shared = seen.shared();
         let as_it_runs = |shared: &Renderer<'a>| -> Result<_> {
             let node = record.overlay(shared)?;
-            let node = running_version(&seen.manifests).map_or(node.clone(), |version| node.at_version(&version));
-            Ok(as_installed(&node, &node, &seen.manifests, false))
+            let node = running_version(&seen.local.manifests).map_or(node.clone(), |version| node.at_version(&version));
+            Ok(as_installed(&node, &node, &seen.local.manifests, false))
         };
         let mut former = Vec::new();
         for history in seen.histories() {
@@ -47,7 +47,7 @@ impl<'a> Origins<'a> {
 
 /// The renderings that a component's file may have been written from, the likeliest first.
 pub fn of_file(seen: &Observed, origins: &Origins<'_>, component: Component, as_kubeadm: bool) -> Vec<Value> {
-    let (found, history) = (seen.file(component), seen.history_of(component));
+    let (found, history) = (seen.local.file(component), seen.history_of(component));
     let kept = seen.rendered.files.get(component.name());
     // One of another release was replaced by somebody else's upgrade.
     let kept = kept.filter(|kept| minor_step(kept, found) == 0).cloned();

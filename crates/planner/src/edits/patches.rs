@@ -60,7 +60,7 @@ fn shows(seen: &Observed, config: &Renderer<'_>, patches: &Patches) -> bool {
     let all_show = components(config).into_iter().all(|component| {
         let (Ok(plain), Ok(patched)) = (render(config, component), render(&patched, component)) else { return false };
         let effects = differences(&settings_of(component, &plain), &settings_of(component, &patched));
-        let found = settings_of(component, seen.file(component));
+        let found = settings_of(component, seen.local.file(component));
         has_effect |= !effects.is_empty();
         effects.iter().all(|effect| found.get(&effect.setting) == effect.to.as_ref())
     });

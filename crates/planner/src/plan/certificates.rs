@@ -1,22 +1,47 @@
-//! Certificates whose names change. Each keeps its key, so a server never sees a pair that does not match.
+//! Certificates that are renewed, and those whose names change.
 
 use std::collections::BTreeSet;
 
+use kubewright_check::change::{CA_REPLACED, NEEDS_SIGNING};
 use kubewright_config::net::parse_ip;
-use kubewright_model::journal::{FileChange, Step};
+use kubewright_model::journal::{Action, FileChange};
 use kubewright_model::settings::{Difference, Setting};
 use kubewright_model::{Context, Result};
 use kubewright_pki::{CertSpec, Certificate, PrivateKey, Usage};
 use kubewright_render::{Ca, Leaf};
 
 use super::{FileEffect, Planner};
-use crate::renewal::load_authority;
+use crate::desired::Part;
+use crate::renewal::{self, Outcome, load_authority};
 
 impl Planner<'_> {
-    /// Adds their steps, and says whether the API server's is among them. etcd reads its own at each handshake.
-    pub(super) fn certificates(&mut self) -> Result<bool> {
+    /// They are renewed only beside a restart, which brings them into use.
+    pub(super) fn renewals(&mut self) -> Result<()> {
+        if !self.terms.has(Part::Renewal) || self.actions.pods().next().is_none() || !self.plan.refusals.is_empty() {
+            return Ok(());
+        }
+        let (mut renewed, mut external) = (Vec::new(), Vec::new());
+        for (credential, outcome) in renewal::renew_all(self.seen.disk(), &self.target.expected.cluster)? {
+            match outcome {
+                _ if credential.name.starts_with("etcd") && !self.terms.has(Part::Etcd) => {}
+                Outcome::Renewed { files, .. } => renewed.extend(files.into_iter().map(Action::File)),
+                Outcome::External => external.push(credential.name),
+                Outcome::Missing => {}
+            }
+        }
+        if !external.is_empty() {
+            self.plan.notes.push(format!("These have an external CA, and are not renewed: {}", external.join(", ")));
+        }
+        renewed.append(&mut self.actions.inputs);
+        self.actions.inputs = renewed;
+        Ok(())
+    }
+
+    /// Each keeps its key, so a server never sees a pair that does not match. It says whether the API server's is
+    /// among them; etcd reads its own at each handshake.
+    pub(super) fn certificate_names(&mut self) -> Result<bool> {
         let node = &self.target.node;
-        if !node.node.is_control_plane || self.request.upgrade.is_some() || !self.plan.refusals.is_empty() {
+        if !node.node.is_control_plane || !self.terms.has(Part::CertificateNames) || !self.plan.refusals.is_empty() {
             return Ok(false);
         }
         let mut for_api_server = false;
@@ -35,9 +60,12 @@ impl Planner<'_> {
         let Some((old, intermediates)) = chain.split_first() else { return Ok(false) };
         let authorities = Certificate::bundle_from_pem(disk.bytes(&ca)?).context(format!("cannot read {ca}"))?;
         if !old.chains_to(&authorities, intermediates) {
-            self.plan.refusals.push(format!(
-                "the CA in {ca} did not sign {path}; a cluster's CA cannot be replaced, so put the old one back"
-            ));
+            self.plan.refuse(
+                &CA_REPLACED,
+                format!(
+                    "the CA in {ca} did not sign {path}; a cluster's CA cannot be replaced, so put the old one back"
+                ),
+            );
             return Ok(false);
         }
 
@@ -59,11 +87,10 @@ impl Planner<'_> {
                 Vec::from_iter(wanted).join(", ")
             );
             if missing.iter().all(|name| configured.contains(name)) {
-                &mut self.plan.warnings
+                self.plan.warnings.push(advice);
             } else {
-                &mut self.plan.refusals
+                self.plan.refuse(&NEEDS_SIGNING, advice);
             }
-            .push(advice);
             return Ok(false);
         }
         new_names.extend(wanted);
@@ -75,7 +102,7 @@ impl Planner<'_> {
             .issue(&spec, &key)
             .context(format!("cannot sign {path}"))?;
         let text: String = std::iter::once(&new).chain(intermediates).map(Certificate::to_pem).collect();
-        self.plan.change.steps.push(Step::File(FileChange::replacing(disk, &path, 0o644, text)?));
+        self.actions.inputs.push(Action::File(FileChange::replacing(disk, &path, 0o644, text)?));
 
         let name = |from: Option<&String>, to: Option<&String>| Difference {
             setting: Setting::named("name"),

@@ -3,6 +3,7 @@
 //! What no list can know is caught afterwards: `apply::clients` sees that tokens and `kubectl exec` still work.
 
 use kubewright_catalog::{Component, boolean};
+use kubewright_check::change::{CA_REPLACED, CUTS_OFF_RUNNING, FIXED_SETTING};
 use kubewright_config::Arg;
 use kubewright_model::json::{items, text};
 use kubewright_model::objects::Kind;
@@ -13,9 +14,6 @@ use kubewright_render::{Ca, PodView, paths};
 use serde_json::Value;
 
 use super::Planner;
-
-/// The name by which `--ignore-preflight-errors` accepts such a change.
-pub(super) const CHECK: &str = "cuts-off-running";
 
 /// Flags that must not take this value.
 const HARMFUL: [(Component, &str, bool, &str); 4] = [
@@ -60,7 +58,10 @@ impl Planner<'_> {
         for (_, flag, harmful, effect) in HARMFUL.iter().filter(|(owner, ..)| *owner == component) {
             let [was, is] = [old, new].map(|view| view.flag(flag).and_then(boolean) == Some(*harmful));
             if is && !was && (*flag != "leader-elect" || self.seen.mirrors.len() > 1) {
-                self.refuse_unless_ignored(CHECK, format!("{component} cannot take --{flag}={harmful}: {effect}"));
+                self.refuse_unless_ignored(
+                    &CUTS_OFF_RUNNING,
+                    format!("{component} cannot take --{flag}={harmful}: {effect}"),
+                );
             }
         }
         let (node, disk) = (&self.target.node, self.seen.disk());
@@ -75,9 +76,12 @@ impl Planner<'_> {
             };
             if holds(old) && !holds(new) {
                 let ca = node.pki_path(ca.keys().accepted);
-                self.plan.refusals.push(format!(
-                    "{component}'s --{flag} must go on holding the cluster's CA of {ca}, which every node relies on"
-                ));
+                self.plan.refuse(
+                    &CA_REPLACED,
+                    format!(
+                        "{component}'s --{flag} must go on holding the cluster's CA of {ca}, which every node relies on"
+                    ),
+                );
             }
         }
         let is_trusted = |view| {
@@ -100,7 +104,7 @@ impl Planner<'_> {
             ),
         ];
         for (_, fault) in faults.into_iter().filter(|(holds, _)| *holds && component == Component::ApiServer) {
-            self.refuse_unless_ignored(CHECK, format!("{component}'s {fault}"));
+            self.refuse_unless_ignored(&CUTS_OFF_RUNNING, format!("{component}'s {fault}"));
         }
     }
 
@@ -139,7 +143,8 @@ impl Planner<'_> {
             .any(is_changed)
         {
             let running = format!("spec.nodeName={},status.phase!=Succeeded,status.phase!=Failed", self.seen.node.name);
-            let pods = self.seen.objects().list(Kind::POD, "", "", &running).context("cannot list this node's Pods")?;
+            let pods =
+                self.probes.objects().list(Kind::POD, "", "", &running).context("cannot list this node's Pods")?;
             let sysctls = changes.iter().find(|change| change.setting.is_under("allowedUnsafeSysctls"));
             let lacks = shortfall(&pods, &self.seen.node.object["status"]["capacity"], new)
                 .or_else(|| lost_sysctl(&pods, sysctls?));
@@ -147,7 +152,7 @@ impl Planner<'_> {
                 format!("the kubelet would end running Pods as it restarts: {lack}; drain the node first")
             }));
         }
-        faults.into_iter().for_each(|fault| self.refuse_unless_ignored(CHECK, fault));
+        faults.into_iter().for_each(|fault| self.refuse_unless_ignored(&CUTS_OFF_RUNNING, fault));
         Ok(())
     }
 
@@ -164,7 +169,7 @@ impl Planner<'_> {
             let [from, to] =
                 [old, new].map(|flags| Arg::last_value(flags, name).unwrap_or(present).replace("/var/run/", "/run/"));
             if from != to && !from.is_empty() {
-                self.plan.refusals.push(format!(
+                self.plan.refuse(&FIXED_SETTING, format!(
                     "the kubelet's --{name} cannot change from {from} to {to}: the node would lose its Pods or its identity; drain, reset and join it"
                 ));
             }

@@ -1,6 +1,7 @@
 //! What each file is to hold: its new rendering, with the hand edits that the change does not concern.
 
 use kubewright_catalog::Component;
+use kubewright_check::change::SECOND_MANIFEST;
 use kubewright_model::Result;
 use kubewright_model::component::{components, path_of, render, settings_of};
 use kubewright_model::settings::{Difference, differences};
@@ -21,9 +22,9 @@ pub(super) struct Wanted {
 impl Planner<'_> {
     /// Works out [`Planner::files`], for the components that take part in the change.
     pub(super) fn merge_files(&mut self) -> Result<()> {
-        let has_kubelet_config = self.seen.stored.kubelet.is_some() || self.request.documents.kubelet.is_some();
+        let has_kubelet_config = self.seen.stored.kubelet.is_some() || self.documents.kubelet.is_some();
         for component in components(&self.target.installed) {
-            if !self.changes(component) || (component == Component::Kubelet && !has_kubelet_config) {
+            if !self.terms.changes(component) || (component == Component::Kubelet && !has_kubelet_config) {
                 continue;
             }
             let mut wanted = self.merge(component)?;
@@ -39,21 +40,21 @@ impl Planner<'_> {
     }
 
     fn merge(&self, component: Component) -> Result<Wanted> {
-        let (node, found) = (&self.target.installed, self.seen.file(component));
-        let origins = edits::of_file(self.seen, &self.target.origins, component, self.request.policy.as_kubeadm);
+        let (node, found) = (&self.target.installed, self.seen.local.file(component));
+        let origins = edits::of_file(self.seen, &self.target.origins, component, self.terms.as_kubeadm);
         let mut rendered = render(node, component)?;
         if let Some(socket) =
             found.get("containerRuntimeEndpoint").filter(|it| *it != "" && !node.has_instance_config())
         {
             rendered["containerRuntimeEndpoint"] = socket.clone();
         }
-        if self.request.drop_hand_edits || !found.is_object() {
+        if self.terms.drop_hand_edits || !found.is_object() {
             return Ok(Wanted { content: rendered.clone(), rendered, origins });
         }
         let running = &self.target.origins.stored;
         let unmoved = Renderer { release: running.release, ..node.at_version(&running.version) };
         // Patches that were written for the new release may not fit the old.
-        let unmoved = self.request.upgrade.as_ref().and_then(|_| render(&unmoved, component).ok());
+        let unmoved = self.terms.version.as_ref().and_then(|_| render(&unmoved, component).ok());
         let unmoved = unmoved.unwrap_or_else(|| rendered.clone());
         let sides = Sides { origins, found: found.clone(), wanted: rendered, unmoved };
         Ok(Wanted { content: sides.merged(), rendered: sides.wanted, origins: sides.origins })
@@ -61,7 +62,7 @@ impl Planner<'_> {
 
     /// What the component's file will hold, whether or not it takes part.
     pub(super) fn content(&self, component: Component) -> &Value {
-        self.files.get(&component).map_or(self.seen.file(component), |wanted| &wanted.content)
+        self.files.get(&component).map_or(self.seen.local.file(component), |wanted| &wanted.content)
     }
 
     /// Notes how a component's file changes, and warns of each hand edit that goes.
@@ -75,7 +76,7 @@ impl Planner<'_> {
     }
 
     pub(super) fn loses_edit(&mut self, path: &str, edit: &Difference) {
-        let reason = if self.request.drop_hand_edits {
+        let reason = if self.terms.drop_hand_edits {
             "as --drop-hand-edits asks"
         } else {
             "since the config changes that setting"
@@ -90,7 +91,7 @@ impl Planner<'_> {
             let is_other = path != path_of(component) && !paths::file_name(&path).starts_with('.');
             let pod = disk.yaml_or_null(&path).unwrap_or_default();
             if is_other && pod["metadata"]["name"] == component.name() {
-                self.plan.refusals.push(format!(
+                self.plan.refuse(&SECOND_MANIFEST, format!(
                     "{path} is a second manifest of {component}, and the kubelet may run that one; move it out of the folder"
                 ));
             }

@@ -1,32 +1,37 @@
 //! Keeps etcd from a minor release that its members are not ready for.
 
 use kubewright_catalog::{Component, Version};
+use kubewright_check::change::ETCD_RELEASE;
 use kubewright_model::Result;
 use kubewright_model::etcd::{PATCH_CHECK, Shortfall};
 use kubewright_model::observed::{Observed, image_version, minor_step};
+use kubewright_model::probes::Probes;
 use kubewright_model::settings::pod_image;
 use kubewright_render::Renderer;
 use serde_json::Value;
 
-use super::{Plan, Request};
+use super::Plan;
 use crate::checklist::is_ignored;
+use crate::desired::Terms;
 
 /// If `node` would start such a release, an upgrade that may choose the tag goes to the needed patch release in its
 /// place, and any other change is refused.
 pub(super) fn take_safe_path(
     seen: &Observed,
-    request: &Request<'_>,
+    probes: &dyn Probes,
+    terms: &Terms,
     node: &mut Renderer<'_>,
     plan: &mut Plan,
 ) -> Result<()> {
-    let changes_etcd = request.upgrade.as_ref().is_none_or(|upgrade| upgrade.control_plane && upgrade.etcd);
-    let Some(live) = seen.manifests.get(&Component::Etcd).filter(|_| changes_etcd) else { return Ok(()) };
+    let Some(live) = seen.local.manifests.get(&Component::Etcd).filter(|_| terms.changes(Component::Etcd)) else {
+        return Ok(());
+    };
     let Some(wanted) = next_release(live, &node.pod(Component::Etcd)?) else { return Ok(()) };
-    let asked = seen.probes.etcd_shortfall(&seen.stored.cluster, &wanted);
-    let is_lenient = request.policy.as_kubeadm || is_ignored(request.policy.ignored, PATCH_CHECK);
+    let asked = probes.etcd_shortfall(&seen.stored.cluster, &wanted);
+    let is_lenient = terms.as_kubeadm || is_ignored(&terms.ignored, PATCH_CHECK);
     let objection = match asked {
         Ok(None) => return Ok(()),
-        Ok(Some(shortfall)) if !is_lenient && request.upgrade.is_some() && hold_back(node, live, &shortfall)? => {
+        Ok(Some(shortfall)) if !is_lenient && terms.version.is_some() && hold_back(node, live, &shortfall)? => {
             let (name, tag) = (&plan.node, node.etcd_tag());
             plan.warnings.push(format!(
                 "{shortfall}. So {name} will run etcd {tag}; when every control plane has been upgraded, \
@@ -42,7 +47,7 @@ pub(super) fn take_safe_path(
     if is_lenient {
         plan.warnings.push(objection);
     } else {
-        plan.refusals.push(format!("{objection} (--ignore-preflight-errors {PATCH_CHECK} goes on regardless)"));
+        plan.refuse(&ETCD_RELEASE, format!("{objection} (--ignore-preflight-errors {PATCH_CHECK} goes on regardless)"));
     }
     Ok(())
 }

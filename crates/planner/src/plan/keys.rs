@@ -1,10 +1,12 @@
 //! No change may leave data, or another API server's writes, with a key that cannot be read.
 
 use kubewright_catalog::Component;
+use kubewright_check::change::{DATA_UNREADABLE, KEY_NOT_SHARED};
 use kubewright_model::Result;
+use kubewright_model::component::path_of;
 use kubewright_model::encryption::{self, Config, Keys, KeysInUse, describe};
 use kubewright_model::files::Content;
-use kubewright_model::journal::KeyChange;
+use kubewright_model::journal::{Condition, Hold, KeyChange};
 use kubewright_model::settings::pod_flag;
 use kubewright_model::state::inputs::{self, ENCRYPTION_FLAG};
 use serde_json::Value;
@@ -13,12 +15,12 @@ use super::Planner;
 
 impl Planner<'_> {
     /// It is decided from the data, since what the running server decrypts with may no longer be on the disk.
-    pub(super) fn keys(&mut self, restarts: bool) -> Result<()> {
+    pub(super) fn keys(&mut self) -> Result<()> {
         let (seen, node, component) = (self.seen, &self.target.installed, Component::ApiServer);
-        if !node.node.is_control_plane || !self.changes(component) {
+        if !node.node.is_control_plane || !self.terms.changes(component) {
             return Ok(());
         }
-        let (disk, data) = (seen.disk(), seen.probes.etcd_data());
+        let (disk, data) = (seen.disk(), self.probes.etcd_data());
         let wanted = inputs::of_pod(disk, node, component, self.content(component));
         let new = config(inputs::encryption_config(&wanted).and_then(|input| input.content.clone()));
         let after = new.keys.clone();
@@ -26,7 +28,7 @@ impl Planner<'_> {
         if after.is_empty() && inputs::encryption_config(&wanted).is_some() {
             return Ok(());
         }
-        let live = seen.manifests.get(&component).filter(|pod| !pod.is_null());
+        let live = seen.local.manifests.get(&component).filter(|pod| !pod.is_null());
         let live = live.or_else(|| seen.mirrors.get(&seen.node.name)?.get(&component)).unwrap_or(&Value::Null);
         let live_inputs = inputs::of_pod(disk, node, component, live);
         let old = match inputs::encryption_config(&live_inputs) {
@@ -35,7 +37,9 @@ impl Planner<'_> {
                 inputs::last_good(disk, &input.path).map(|it| config(Some(it)))
             }
             // With no record, a file that the server reloads is only as good as the data says.
-            Some(input) if inputs::last_good(disk, &input.path).is_none() && seen.is_unread(component, &input.path) => {
+            Some(input)
+                if inputs::last_good(disk, &input.path).is_none() && seen.local.is_unread(component, &input.path) =>
+            {
                 None
             }
             Some(input) => Some(config(input.content.clone())),
@@ -43,17 +47,18 @@ impl Planner<'_> {
         let before = old.as_ref().map(|old| old.keys.clone());
         let is_same = before.as_ref() == Some(&after);
         // A record may be of a file that was never proven, so a restart trusts only what the server started with.
-        let is_unread = |input: &inputs::Input| seen.is_unread(component, &input.path);
-        if is_same && !(restarts && inputs::encryption_config(&live_inputs).is_some_and(is_unread)) {
+        let is_unread = |input: &inputs::Input| seen.local.is_unread(component, &input.path);
+        if is_same
+            && !(self.actions.restarts(component) && inputs::encryption_config(&live_inputs).is_some_and(is_unread))
+        {
             return Ok(());
         }
-        let unreadable = encryption::unreadable(live, data, &new, old.as_ref().filter(|_| !is_same))?;
-        let is_unreadable = !unreadable.is_empty();
-        self.plan.refusals.extend(unreadable);
+        let mut unreadable = encryption::unreadable(live, data, &new, old.as_ref().filter(|_| !is_same))?;
         let replaced = inputs::encryption_config(&live_inputs).filter(|input| seen.has_changed(input) && old.is_some());
-        if let Some((input, last)) = replaced.zip(self.plan.refusals.last_mut()).filter(|_| is_unreadable) {
+        if let Some((input, last)) = replaced.zip(unreadable.last_mut()) {
             *last += &format!(". The file as it last worked is in {}", inputs::copy_path(&input.path));
         }
+        unreadable.into_iter().for_each(|fault| self.plan.refuse(&DATA_UNREADABLE, fault));
         if is_same {
             return Ok(());
         }
@@ -65,7 +70,10 @@ impl Planner<'_> {
                 .irreversible
                 .push("once the API server writes with its new encryption key, it keeps its new settings".to_owned());
         }
-        self.plan.change.keys = Some(KeyChange { before, after });
+        let configs = wanted.iter().filter(|input| input.flag == ENCRYPTION_FLAG);
+        let held = configs.flat_map(|input| [input.path.clone(), inputs::copy_path(&input.path)]);
+        let condition = Condition::DataNeedsKeys(KeyChange { before, after });
+        self.holds.extend(held.chain([path_of(component)]).map(|path| Hold { path, condition: condition.clone() }));
         Ok(())
     }
 
@@ -79,15 +87,15 @@ impl Planner<'_> {
             let mut unreadable =
                 after.unreadable_by(theirs.as_ref().unwrap_or(&Keys::default())).into_iter().collect::<Vec<_>>();
             unreadable.retain(|key| theirs.is_some() || !in_use.values().any(|used| used.contains(*key)));
-            self.plan.refusals.extend(unreadable.into_iter().map(|key| {
-                format!("the API server of {name} cannot read {} yet; first apply it to every control plane after the current key, then move it first", describe(key))
-            }));
-            self.plan.refusals.extend(theirs.iter().flat_map(|theirs| theirs.unreadable_by(after)).map(|key| {
-                format!(
-                    "the API server of {name} still writes with {}; keep it here until no control plane does",
-                    describe(key)
-                )
-            }));
+            for key in unreadable.into_iter().map(describe) {
+                let advice = "first apply it to every control plane after the current key, then move it first";
+                self.plan.refuse(&KEY_NOT_SHARED, format!("the API server of {name} cannot read {key} yet; {advice}"));
+            }
+            for key in theirs.iter().flat_map(|theirs| theirs.unreadable_by(after)).map(describe) {
+                let advice = "keep it here until no control plane does";
+                self.plan
+                    .refuse(&KEY_NOT_SHARED, format!("the API server of {name} still writes with {key}; {advice}"));
+            }
         }
     }
 }

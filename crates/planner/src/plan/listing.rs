@@ -25,7 +25,7 @@ impl Planner<'_> {
         if !target.reaches_cluster
             && target.node.node.is_control_plane
             && target.stored.kube_proxy_config() != target.node.kube_proxy_config()
-            && self.request.documents.kube_proxy.is_some()
+            && self.documents.kube_proxy.is_some()
         {
             self.plan.warnings.push(
                 "kube-proxy has one config for all nodes, so a change for this node leaves it as it is".to_owned(),
@@ -44,7 +44,7 @@ impl Planner<'_> {
     }
 
     fn is_left_out(&self, kind: Kind, difference: &Difference) -> bool {
-        let Some(written) = self.request.documents.written(kind) else { return false };
+        let Some(written) = self.documents.written(kind) else { return false };
         let is_written = kubewright_model::settings::settings(&written.to_json()).contains_key(&difference.setting);
         !is_written && difference.from.is_some() && !difference.setting.is_under("kubernetesVersion")
     }

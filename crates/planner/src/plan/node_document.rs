@@ -1,5 +1,6 @@
 //! The InitConfiguration or JoinConfiguration of a file, if it is about this node. One file often serves them all.
 
+use kubewright_check::change::{FIXED_SETTING, UNKNOWN_NODE};
 use kubewright_config::net::parse_ip;
 use kubewright_config::{Documents, Kind, Patches, Taint};
 use kubewright_finding::Span;
@@ -35,7 +36,7 @@ impl NodeDocument {
         own.truncate(1);
         for other in others.iter().filter(|_| own.is_empty()) {
             if other.is_about_nobody(seen) {
-                plan.refusals.push(format!(
+                plan.refuse(&UNKNOWN_NODE, format!(
                     "the {} has a name or address that no node has, and a node keeps both for life; reset and join it, or take the document out",
                     other.kind
                 ));
@@ -90,15 +91,18 @@ impl NodeDocument {
         if let Some(own) = &node.endpoint {
             let moves = self.address().is_some_and(|address| Some(address) != parse_ip(&own.advertise_address));
             if moves || (self.names_port && self.written.endpoint.bind_port != own.bind_port) {
-                plan.refusals.push("localAPIEndpoint cannot change: this node's kubeconfigs and etcd's member list hold it; reset and join the node".to_owned());
+                plan.refuse(&FIXED_SETTING, "localAPIEndpoint cannot change: this node's kubeconfigs and etcd's member list hold it; reset and join the node");
             }
         }
         let real = |socket: &str| socket.replace("/var/run/", "/run/");
         if !registration.cri_socket.is_empty() && real(&registration.cri_socket) != real(&node.cri_socket) {
-            plan.refusals.push(format!(
-                "criSocket cannot change: the node's containers run at {}; drain, reset and join the node",
-                node.cri_socket
-            ));
+            plan.refuse(
+                &FIXED_SETTING,
+                format!(
+                    "criSocket cannot change: the node's containers run at {}; drain, reset and join the node",
+                    node.cri_socket
+                ),
+            );
         }
     }
 }

@@ -1,22 +1,36 @@
-//! What changes in the cluster: the stored config and the addons.
+//! What changes in the cluster: rights, and the stored config.
 
 use kubewright_catalog::Component;
-use kubewright_config::Kind;
-use kubewright_model::Result;
-use kubewright_model::journal::{ObjectChange, Step};
+use kubewright_model::journal::{Action, ObjectChange};
 use kubewright_model::settings::compare;
 use kubewright_model::state::{History, history};
+use kubewright_model::{Context, Result};
 use kubewright_render::Tokens;
-use kubewright_render::objects::HASH_ANNOTATION;
+use kubewright_render::objects::{HASH_ANNOTATION, rbac};
 use serde_json::{Value, json};
 
 use super::Planner;
-use crate::addons::{self, Addon};
+use crate::desired::Part;
 
 impl Planner<'_> {
+    /// Those that a newer release brings. One that exists stays as it is.
+    pub(super) fn rights(&mut self) -> Result<()> {
+        let mut rights = Vec::new();
+        if self.terms.has(Part::BootstrapToken) {
+            rights.extend(rbac::bootstrap_tokens().into_iter().chain(rbac::cluster_info()));
+        }
+        rights.extend((self.terms.has(Part::Rights) && self.seen.node.is_control_plane()).then(rbac::kubelet_client));
+        for object in rights {
+            if self.probes.objects().counterpart(&object).context("cannot read the cluster's roles")?.is_none() {
+                self.actions.rights.push(Action::Object(ObjectChange::new(None, Some(object))));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn stored_config(&mut self) -> Result<()> {
         let (stored, shared) = (&self.target.stored, &self.target.shared);
-        if !self.target.reaches_cluster || self.request.upgrade.as_ref().is_some_and(|upgrade| !upgrade.upload_config) {
+        if !self.target.reaches_cluster {
             return Ok(());
         }
         let mut changes = Vec::new();
@@ -25,11 +39,12 @@ impl Planner<'_> {
         let history = self.seen.history_of(Component::ApiServer);
         let tokens =
             if self.plan.awaits_peers { Tokens { signer: None, ..self.tokens.clone() } } else { self.tokens.clone() };
-        if !compare(&old, &new).is_empty() || tokens != history.tokens {
+        if self.terms.has(Part::UploadCluster) && (!compare(&old, &new).is_empty() || tokens != history.tokens) {
             changes.extend(self.config_map(history, &shared.kubeadm_config_objects()?, [&old, &new], &tokens));
         }
         let (old, new) = (stored.kubelet_config(), shared.kubelet_config());
-        if shared.kubelet.is_some() && (stored.kubelet.is_none() || !compare(&old, &new).is_empty()) {
+        let differs = stored.kubelet.is_none() || !compare(&old, &new).is_empty();
+        if self.terms.has(Part::UploadKubelet) && shared.kubelet.is_some() && differs {
             let history = self.seen.history_of(Component::Kubelet);
             changes.extend(self.config_map(
                 history,
@@ -39,7 +54,7 @@ impl Planner<'_> {
             ));
         }
         changes.extend(self.seen.state.previous_removal().filter(|_| changes.len() == 2));
-        self.plan.change.steps.extend(changes.into_iter().map(Step::Object));
+        self.actions.objects.extend(changes.into_iter().map(Action::Object));
         Ok(())
     }
 
@@ -61,42 +76,12 @@ impl Planner<'_> {
         let ours = [HASH_ANNOTATION, history::ANNOTATION].into_iter();
         before["metadata"]["annotations"] =
             ours.filter_map(|name| Some((name, live["metadata"]["annotations"].get(name)?.clone()))).collect();
-        if self.request.documents.kubelet.is_none() && kubewright_render::objects::is_generated(live) {
+        if self.documents.kubelet.is_none() && kubewright_render::objects::is_generated(live) {
             kubewright_render::objects::mark_generated(&mut after);
         }
         let text = wanted["data"][key].as_str().unwrap_or_default();
         after["metadata"]["annotations"][history::ANNOTATION] =
-            history.after(old, new, text, tokens, self.seen.probes.now()).into();
+            history.after(old, new, text, tokens, self.seen.local.now).into();
         Some(ObjectChange::new(Some(before), Some(after)))
-    }
-
-    pub(super) fn addons(&mut self) -> Result<()> {
-        let (stored, shared) = (&self.target.stored, &self.target.shared);
-        if !self.target.reaches_cluster || self.request.upgrade.is_some() {
-            return Ok(());
-        }
-        for addon in Addon::ALL {
-            match (addon.is_disabled(&stored.cluster), addon.is_disabled(&shared.cluster)) {
-                (false, true) => {
-                    self.plan.notes.push(format!("{addon} goes on running, but is left alone from now on"))
-                }
-                (true, false) => self
-                    .plan
-                    .warnings
-                    .push(format!("apply never installs {addon}; `init phase addon {}` does", addon.name())),
-                _ => {}
-            }
-            if addon.objects(stored)? != addon.objects(shared)? {
-                let outcome = addons::plan(self.seen.objects(), addon, stored, shared)?;
-                if addon == Addon::KubeProxy && !outcome.is_ours {
-                    self.plan.settings.retain(|setting| setting.document != Kind::KubeProxy.name());
-                }
-                if outcome.is_ours { &mut self.plan.notes } else { &mut self.plan.warnings }.extend(outcome.notes);
-                self.plan.warnings.extend(outcome.warnings);
-                self.plan.refusals.extend(outcome.refusals);
-                self.plan.change.steps.extend(outcome.changes.into_iter().map(Step::Object));
-            }
-        }
-        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! A setting that the config changes must not lose to a patch, a flag or a file that is read later.
 
 use kubewright_catalog::{Component, FlagType};
+use kubewright_check::change::SETTING_OVERRIDDEN;
 use kubewright_check::kubelet_field;
 use kubewright_config::Arg;
 use kubewright_model::Result;
@@ -11,8 +12,6 @@ use serde_json::Value;
 
 use super::Planner;
 
-/// The name by which `--ignore-preflight-errors` accepts such a setting.
-const CHECK: &str = "setting-overridden";
 /// What is laid over these is no override.
 const TOKEN_FLAGS: [&str; 2] = ["--service-account-issuer", "--api-audiences"];
 
@@ -23,7 +22,7 @@ impl Planner<'_> {
             Ok(settings_of(component, &render(&Renderer { patches: Patches::default(), ..node.clone() }, component)?))
         };
         for component in self.files.keys().copied().collect::<Vec<_>>() {
-            if self.request.upgrade.is_some() {
+            if self.terms.version.is_some() {
                 self.refuse_pinned_image(component);
                 continue;
             }
@@ -39,14 +38,14 @@ impl Planner<'_> {
                     "{component} would not run with {setting}: {} on {node}, where {winner} makes it {actual}; take the setting out of that",
                     setting.show(&value)
                 );
-                self.refuse_unless_ignored(CHECK, message);
+                self.refuse_unless_ignored(&SETTING_OVERRIDDEN, message);
             }
         }
         Ok(())
     }
 
     fn refuse_pinned_image(&mut self, component: Component) {
-        let (live, content) = (self.seen.file(component), self.content(component));
+        let (live, content) = (self.seen.local.file(component), self.content(component));
         let is_new_version = self.target.origins.stored.version != self.target.node.version;
         if matches!(component, Component::ApiServer | Component::ControllerManager | Component::Scheduler) {
             let (tag, wanted) = (pod_image(content).1, self.target.node.image(component));
@@ -55,7 +54,7 @@ impl Planner<'_> {
                     "{} holds {component} at {tag}; give it the new release's image",
                     self.patch_of(component, "image")
                 );
-                self.refuse_unless_ignored(CHECK, message);
+                self.refuse_unless_ignored(&SETTING_OVERRIDDEN, message);
             }
         }
     }
@@ -110,7 +109,7 @@ impl Planner<'_> {
         value: &Value,
         flags: &[Arg],
     ) -> Option<(String, Option<Value>)> {
-        let (release, from_unit) = (self.target.node.release, self.seen.kubelet_flags_from_unit());
+        let (release, from_unit) = (self.target.node.release, self.seen.local.kubelet_flags_from_unit());
         let placed = flags
             .iter()
             .map(|flag| (flag, paths::KUBELET_FLAGS))
@@ -126,7 +125,7 @@ impl Planner<'_> {
             };
             Some((format!("the kubelet's flag --{} in {place}", flag.name), actual.map(Value::from)))
         };
-        let drop_ins = self.seen.kubelet.iter().flat_map(|kubelet| kubelet.drop_ins(self.seen.disk()));
+        let drop_ins = self.seen.local.processes.kubelet.iter().flat_map(|kubelet| kubelet.drop_ins(self.seen.disk()));
         let drop_ins = drop_ins.filter_map(|(path, mut settings)| Some((path, Some(settings.remove(setting)?))));
         let last = drop_ins.chain(placed.filter_map(of_flag)).last();
         last.filter(|(_, actual)| actual.as_ref().map(as_flag) != Some(as_flag(value)))

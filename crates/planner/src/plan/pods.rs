@@ -1,8 +1,9 @@
 //! Which static Pods restart: those whose manifest changes, or a file that they read only at start.
 
 use kubewright_catalog::Component;
+use kubewright_check::change::ETCD_QUORUM;
 use kubewright_model::Result;
-use kubewright_model::journal::{FileChange, Outcome, PodChange, Step};
+use kubewright_model::journal::{Action, Condition, FileChange, Hold, Outcome, PodChange};
 use kubewright_model::observed::minor_step;
 use kubewright_model::places::BACKUPS;
 use kubewright_model::settings::{differences, manifest_settings};
@@ -11,51 +12,41 @@ use kubewright_render::paths;
 use serde_json::Value;
 
 use super::{FileEffect, Planner};
+use crate::desired::Part;
 use crate::edits::rewrite;
 
-/// The Pods that restart, in two groups that each restart together.
-#[derive(Default)]
-pub(super) struct Restarts {
-    /// etcd and the API server.
-    pub storage: Vec<PodChange>,
-    pub others: Vec<PodChange>,
-}
-
 impl Planner<'_> {
-    /// Adds the steps for the files that Pods read. `new_certificate` says that the API server's is replaced.
-    pub(super) fn pods(&mut self, new_certificate: bool) -> Result<Restarts> {
-        let (node, mut restarts) = (&self.target.installed, Restarts::default());
-        if let Some(patch) = self.target.etcd_patch.as_ref().filter(|_| self.changes(Component::Etcd)) {
+    /// `new_certificate` says that the API server's is replaced.
+    pub(super) fn pods(&mut self, new_certificate: bool) -> Result<()> {
+        let node = &self.target.installed;
+        if let Some(patch) = self.target.etcd_patch.as_ref().filter(|_| self.terms.changes(Component::Etcd)) {
             let change = FileChange::replacing(self.seen.disk(), &patch.path, patch.mode, patch.text.clone())?;
-            self.plan.change.steps.extend((change.before != change.after).then_some(Step::File(change)));
+            self.actions.inputs.extend((change.before != change.after).then_some(Action::File(change)));
         }
         for component in node.pod_components().into_iter().filter(|_| node.node.is_control_plane) {
             // While an API server listens without its etcd, the kubelet hangs on mirror Pods and starts nothing.
-            let must_restart = component == Component::ApiServer && (new_certificate || !restarts.storage.is_empty());
-            if !self.changes(component) && !must_restart {
+            let must_restart =
+                component == Component::ApiServer && (new_certificate || !self.actions.storage.is_empty());
+            if !self.terms.changes(component) && !must_restart {
                 continue;
             }
-            let (live, wanted) = (self.seen.file(component), self.content(component).clone());
+            let (live, wanted) = (self.seen.local.file(component), self.content(component).clone());
             let manifest = self.manifest(component, live, &wanted)?;
             let (reads_anew, reloads) = self.changed_inputs(component, &wanted)?;
             if manifest.before == manifest.after && !reads_anew && !must_restart {
-                self.plan.change.steps.extend(reloads.into_iter().map(Step::ReadBack));
+                self.actions.inputs.extend(reloads.into_iter().map(Action::ReadBack));
                 continue;
             }
             self.refuse_second_manifest(component)?;
-            let one_way = component == Component::Etcd && minor_step(live, &wanted) > 0;
             if component == Component::Etcd {
-                self.prepare_etcd(one_way);
+                self.prepare_etcd(&manifest.path, minor_step(live, &wanted) > 0);
             }
-            let group = if matches!(component, Component::Etcd | Component::ApiServer) {
-                &mut restarts.storage
-            } else {
-                &mut restarts.others
-            };
-            let limit = self.request.upgrade.as_ref().and_then(|upgrade| upgrade.waits.pod).map(|limit| limit.to_std());
-            group.push(PodChange { name: component.name().to_owned(), manifest, one_way, limit });
+            let is_storage = matches!(component, Component::Etcd | Component::ApiServer);
+            let group = if is_storage { &mut self.actions.storage } else { &mut self.actions.controllers };
+            let limit = self.terms.waits.pod.map(|limit| limit.to_std());
+            group.push(PodChange { name: component.name().to_owned(), manifest, limit });
         }
-        Ok(restarts)
+        Ok(())
     }
 
     /// A manifest that says the same in other words stays as it is.
@@ -81,8 +72,8 @@ impl Planner<'_> {
     fn changed_inputs(&mut self, component: Component, wanted: &Value) -> Result<(bool, Vec<Outcome>)> {
         let (node, mut restarts, mut reloads) = (&self.target.installed, false, Vec::new());
         let (live, run) = (
-            inputs::of_pod(self.seen.disk(), node, component, self.seen.file(component)),
-            self.seen.probes.run(component),
+            inputs::of_pod(self.seen.disk(), node, component, self.seen.local.file(component)),
+            self.seen.local.run(component),
         );
         let recorded = self.seen.published_record(&self.seen.node.name).files;
         for input in inputs::of_pod(self.seen.disk(), node, component, wanted) {
@@ -116,9 +107,8 @@ impl Planner<'_> {
                 &[],
             ));
             match inputs::last_good(self.seen.disk(), &input.path) {
-                Some(before) => self.plan.change.steps.push(Step::File(FileChange {
+                Some(before) => self.actions.inputs.push(Action::File(FileChange {
                     users: true,
-                    holds_keys: input.flag == ENCRYPTION_FLAG,
                     ..FileChange::new(
                         &input.path,
                         self.seen.disk().mode(&input.path)?.unwrap_or(0o600),
@@ -135,21 +125,35 @@ impl Planner<'_> {
         Ok((restarts, reloads))
     }
 
-    fn prepare_etcd(&mut self, one_way: bool) {
+    fn prepare_etcd(&mut self, manifest: &str, is_next_minor: bool) {
         let seen = self.seen;
         // A member that is down already costs the quorum nothing.
-        if seen.mirrors.len() > 1 && seen.probes.run(Component::Etcd).is_some() {
-            let survey = seen.probes.etcd_survey(&seen.stored.cluster);
-            self.plan.refusals.extend(
-                survey.and_then(|survey| survey.require_spare(&seen.node.name)).err().map(|error| error.full_message()),
-            );
+        if seen.mirrors.len() > 1
+            && seen.local.run(Component::Etcd).is_some()
+            && let Err(error) =
+                self.probes.etcd_survey(&seen.stored.cluster).and_then(|it| it.require_spare(&seen.node.name))
+        {
+            self.plan.refuse(&ETCD_QUORUM, error.full_message());
         }
-        if one_way {
+        if is_next_minor {
             self.plan.irreversible.push("once etcd has run at its new minor release, it stays there".to_owned());
-            if self.request.upgrade.is_none() {
-                let name = seen.probes.now().strftime("etcd-%Y%m%dT%H%M%SZ.db").to_string();
-                self.plan.change.steps.insert(0, Step::BackUpEtcd(paths::join(BACKUPS, &name)));
-            }
+            let condition = Condition::HasConvertedData(Component::Etcd.name().to_owned());
+            self.holds.push(Hold { path: manifest.to_owned(), condition });
+            let name = seen.local.now.strftime("etcd-%Y%m%dT%H%M%SZ.db").to_string();
+            self.actions.backup = Some(Action::BackUpEtcd(paths::join(BACKUPS, &name)));
+        }
+    }
+
+    /// An upgrade's backup has a folder, since its manifests are kept beside it.
+    pub(super) fn backup(&mut self) {
+        if !self.terms.has(Part::Backup) || self.actions.pods().next().is_none() {
+            return;
+        }
+        if self.seen.stored.cluster.etcd.external.is_some() {
+            self.plan.notes.push("etcd is external, so backing it up is left to whoever runs it".to_owned());
+        } else {
+            let (now, version) = (self.seen.local.now.strftime("%Y%m%dT%H%M%SZ"), self.seen.own_version());
+            self.actions.backup = Some(Action::BackUpEtcd(format!("{BACKUPS}/{now}-{version}/etcd.db")));
         }
     }
 }

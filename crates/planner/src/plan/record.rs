@@ -3,15 +3,14 @@
 use kubewright_catalog::Component;
 use kubewright_config::Arg;
 use kubewright_model::Result;
-use kubewright_model::journal::{FileChange, Step};
+use kubewright_model::journal::{Action, FileChange};
 use kubewright_model::state::NodeRecord;
-use kubewright_model::state::inputs::{self, ENCRYPTION_FLAG};
+use kubewright_model::state::inputs;
 use kubewright_pki::digest;
 
 use super::Planner;
 
 impl Planner<'_> {
-    /// These steps come last, so what is recorded has been seen to work.
     pub(super) fn record(&mut self, kubelet_flags: &[Arg]) -> Result<()> {
         let (seen, target) = (self.seen, self.target);
         let old = seen.published_record(&seen.node.name);
@@ -27,27 +26,30 @@ impl Planner<'_> {
         self.plan.referenced =
             shared.filter_map(|it| Some((it.path.clone(), digest(&it.content.as_ref()?.0)))).collect();
         // A component that an upgrade leaves out has not read its files anew.
-        for input in inputs.extract_if(.., |input| !self.changes(input.component)) {
+        for input in inputs.extract_if(.., |input| !self.terms.changes(input.component)) {
             new.files.remove(&input.path);
             new.files.extend(old.files.get_key_value(&input.path).map(|(path, digest)| (path.clone(), digest.clone())));
         }
-        if !self.changes(Component::ApiServer) {
+        if !self.terms.changes(Component::ApiServer) {
             new.keys = old.keys.clone();
         }
         inputs.sort_by(|one, other| one.path.cmp(&other.path));
         inputs.dedup_by(|one, other| one.path == other.path);
         for input in inputs {
             let Some(content) = input.content else { continue };
-            let mut copy = FileChange::replacing(seen.disk(), &inputs::copy_path(&input.path), 0o600, content)?;
-            copy.holds_keys = input.flag == ENCRYPTION_FLAG;
-            self.plan.change.steps.extend((copy.before != copy.after).then_some(Step::File(copy)));
+            let copy = FileChange::replacing(seen.disk(), &inputs::copy_path(&input.path), 0o600, content)?;
+            self.actions.record.extend((copy.before != copy.after).then_some(Action::File(copy)));
         }
         // A node that is as the stored config renders it needs nothing kept.
-        if new != old || !self.plan.change.steps.is_empty() || !self.plan.hand_edits.is_empty() {
+        if new != old
+            || self.actions.has_effect()
+            || !self.actions.record.is_empty()
+            || !self.plan.hand_edits.is_empty()
+        {
             self.keep_rendering(kubelet_flags)?;
         }
         if new != old {
-            self.plan.change.steps.push(Step::Object(seen.state.record_change(&seen.node, &new)));
+            self.actions.record.push(Action::Object(seen.state.record_change(&seen.node, &new)));
         }
         Ok(())
     }
@@ -61,7 +63,7 @@ impl Planner<'_> {
             (rendered.knows_kubelet_flags, rendered.taints) = (true, self.configured_taints(kubelet_flags));
         }
         if rendered != self.seen.rendered {
-            self.plan.change.steps.push(Step::File(rendered.change(self.seen.disk())?));
+            self.actions.record.push(Action::File(rendered.change(self.seen.disk())?));
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Changes that a running cluster cannot take, each with its reason.
 
 use kubewright_catalog::Component;
+use kubewright_check::change::{ETCD_RELEASE, FIXED_SETTING, NEEDS_UPGRADE, SHARED_SETTING};
 use kubewright_config::Kind;
 use kubewright_config::net::{parse_cidr, parse_cidrs};
 use kubewright_model::observed::{image_version, minor_step};
@@ -50,9 +51,9 @@ const FLAGS: [(Component, &str, &str); 7] = [
 impl Planner<'_> {
     pub(super) fn refuse_unsafe_settings(&mut self) {
         let (seen, target) = (self.seen, self.target);
-        if let Some(asked) = other_version(seen, self.request.documents).filter(|_| self.request.upgrade.is_none()) {
+        if let Some(asked) = other_version(seen, self.documents).filter(|_| self.terms.version.is_none()) {
             let running = &seen.stored.version;
-            self.plan.refusals.push(match asked {
+            self.plan.refuse(&NEEDS_UPGRADE, match asked {
                 OtherVersion::Older(place) => format!(
                     "{place}: kubernetesVersion is behind the cluster, which runs {running}; write that there, or leave the field out"
                 ),
@@ -69,11 +70,11 @@ impl Planner<'_> {
                 &old.cluster.networking.pod_subnet,
                 &new.cluster.networking.pod_subnet,
             ));
-            found.retain(|refusal| !self.plan.refusals.contains(refusal));
-            self.plan.refusals.extend(found);
+            found.into_iter().for_each(|fault| self.plan.refuse(&FIXED_SETTING, fault));
         }
         if self.plan.refusals.is_empty() {
-            self.plan.refusals = newly_unshared(&target.shared, &target.expected, &target.node);
+            let unshared = newly_unshared(&target.shared, &target.expected, &target.node);
+            unshared.into_iter().for_each(|fault| self.plan.refuse(&SHARED_SETTING, fault));
         }
     }
 
@@ -81,7 +82,7 @@ impl Planner<'_> {
     pub(super) fn refuse_unsafe_kubelet(&mut self, changes: &[Difference]) {
         // With no file, or no value in it, there is nothing to hold on to.
         let changes: Vec<_> = changes.iter().filter(|change| change.from.is_some()).cloned().collect();
-        self.plan.refusals.extend(listed(&changes, &KUBELET));
+        listed(&changes, &KUBELET).into_iter().for_each(|fault| self.plan.refuse(&FIXED_SETTING, fault));
     }
 
     pub(super) fn refuse_unsafe_pod(&mut self, component: Component, live: &Value, wanted: &Value) {
@@ -99,17 +100,26 @@ impl Planner<'_> {
             });
             if from != to {
                 let [from, to] = [from, to].map(|value| value.unwrap_or_else(|| UNSET.to_owned()));
-                self.plan.refusals.push(format!("{component}'s --{flag} cannot change from {from} to {to}: {reason}"));
+                self.plan.refuse(
+                    &FIXED_SETTING,
+                    format!("{component}'s --{flag} cannot change from {from} to {to}: {reason}"),
+                );
             }
         }
         self.refuse_cut_off_by_pod(component, &old, &new);
         let (from, to) = (pod_image(live).1, pod_image(wanted).1);
         match (component, minor_step(live, wanted)) {
             (Component::Etcd, 0 | 1) => {}
-            (Component::Etcd, _) => self.plan.refusals.push(format!("etcd cannot go from {from} to {to}: it reads only its own minor release's data, or that of the one before")),
-            _ if self.request.upgrade.is_some() => {}
+            (Component::Etcd, _) => {
+                let reason = "it reads only its own minor release's data, or that of the one before";
+                self.plan.refuse(&ETCD_RELEASE, format!("etcd cannot go from {from} to {to}: {reason}"));
+            }
+            _ if self.terms.version.is_some() => {}
             (_, 0) if !self.awaits_upgrade(component, live, wanted) => {}
-            _ => self.plan.refusals.push(format!("{component} would go from {from} to {to}, which is an upgrade; run `kubewright upgrade node` first")),
+            _ => {
+                let advice = "which is an upgrade; run `kubewright upgrade node` first";
+                self.plan.refuse(&NEEDS_UPGRADE, format!("{component} would go from {from} to {to}, {advice}"));
+            }
         }
     }
 

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use kubewright_check::change::WORKER_TAINTS;
 use kubewright_config::{Arg, Taint};
-use kubewright_model::journal::{ObjectChange, Step};
+use kubewright_model::journal::{Action, ObjectChange};
 use kubewright_model::settings::{Difference, Setting};
 use serde_json::{Value, json};
 
@@ -22,13 +23,13 @@ impl Planner<'_> {
         }
         let place = format!("the Node {}", seen.node.name);
         let (mut changes, mut sides) = (Vec::new(), [(); 2].map(|()| node(&seen.node.name)));
-        let (old, new) = (labels(&seen.kubelet_flags), labels(flags));
+        let (old, new) = (labels(&seen.local.kubelet_flags), labels(flags));
         for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
             let (was, wanted, live) = (old.get(key), new.get(key), seen.node.object["metadata"]["labels"].get(key));
             let setting = Setting(vec!["labels".to_owned(), (*key).to_owned()]);
             if live == wanted || wanted.is_none() && live != was {
                 continue;
-            } else if was == wanted && live.is_some() && !self.request.drop_hand_edits {
+            } else if was == wanted && live.is_some() && !self.terms.drop_hand_edits {
                 let edit = Difference { setting, from: wanted.cloned(), to: live.cloned() };
                 self.plan.hand_edits.push(KeptEdit::new(&place, &edit));
                 continue;
@@ -42,11 +43,14 @@ impl Planner<'_> {
         let [removed, added] = self.taint_changes(flags, &place);
         if !seen.node.is_control_plane() && removed != added {
             let words = removed.iter().map(|taint| format!("{}-", shown(taint))).chain(added.iter().map(shown));
-            self.plan.refusals.push(format!(
-                "a worker may not change its own taints; first run `kubectl taint node {} {}` as an administrator",
-                seen.node.name,
-                words.collect::<Vec<_>>().join(" ")
-            ));
+            self.plan.refuse(
+                &WORKER_TAINTS,
+                format!(
+                    "a worker may not change its own taints; first run `kubectl taint node {} {}` as an administrator",
+                    seen.node.name,
+                    words.collect::<Vec<_>>().join(" ")
+                ),
+            );
         }
         let taint = |from: Option<&Taint>, to: Option<&Taint>| Difference {
             setting: Setting::named("taint"),
@@ -61,7 +65,7 @@ impl Planner<'_> {
         if !changes.is_empty() {
             self.plan.files.push(FileEffect::new(&place, "is updated", &changes));
             let [before, after] = sides.map(Some);
-            self.plan.change.steps.push(Step::Object(ObjectChange::new(before, after)));
+            self.actions.objects.push(Action::Object(ObjectChange::new(before, after)));
         }
     }
 
@@ -75,7 +79,7 @@ impl Planner<'_> {
     /// Those to remove and those to add. One that was given before, and that the Node lacks, was removed by hand.
     fn taint_changes(&mut self, flags: &[Arg], place: &str) -> [Vec<Taint>; 2] {
         let seen = self.seen;
-        let mut given = [seen.rendered.taints.clone(), taints(&seen.kubelet_flags)].concat();
+        let mut given = [seen.rendered.taints.clone(), taints(&seen.local.kubelet_flags)].concat();
         let (wanted, is_known) = (self.configured_taints(flags), seen.rendered.knows_kubelet_flags);
         let live = seen.node.settings().registration.taints.unwrap_or_default();
         let has = |all: &[Taint], taint: &Taint| all.iter().any(|own| shown(own) == shown(taint));
@@ -89,7 +93,7 @@ impl Planner<'_> {
             live.iter().filter(|taint| is_listed && has(&given, taint) && !has(&wanted, taint)).cloned().collect();
         let missing = wanted.iter().filter(|taint| !has(&live, taint)).cloned();
         let (by_hand, added): (Vec<_>, Vec<_>) =
-            missing.partition(|taint| has(&given, taint) && !self.request.drop_hand_edits);
+            missing.partition(|taint| has(&given, taint) && !self.terms.drop_hand_edits);
         // Taking kubeadm's own taint off is how a control plane is given work, and no edit of what a file says.
         for taint in by_hand.iter().filter(|_| self.target.lists_taints) {
             let edit = Difference { setting: Setting::named("taint"), from: Some(shown(taint).into()), to: None };

@@ -3,11 +3,13 @@
 use std::fmt;
 
 use kubewright_model::journal::Step;
+use kubewright_model::json::text;
 use kubewright_model::settings::{Difference, UNSET};
 use serde::Serialize;
 
 use super::Plan;
 use crate::edits::counted;
+use crate::refusal;
 
 /// One value that changes. `None` is a value that is not set.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -71,7 +73,46 @@ pub struct Report<'a> {
     notes: &'a [String],
     warnings: Vec<String>,
     irreversible: &'a [String],
-    refusals: &'a [String],
+    refusals: Vec<String>,
+    /// `steps` and `refusals`, for programs.
+    actions: Vec<StepReport<'a>>,
+    findings: Vec<FindingReport<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StepReport<'a> {
+    kind: &'static str,
+    files: Vec<&'a str>,
+    restarts: Vec<&'a str>,
+    /// As `Kind/name`.
+    object: Option<String>,
+    /// `nothing`, `reverse`, or `unlessDataDependsOnIt`.
+    undo: &'static str,
+}
+
+#[derive(Debug, Serialize)]
+struct FindingReport<'a> {
+    rule: &'static str,
+    message: &'a str,
+}
+
+impl<'a> From<&'a Step> for StepReport<'a> {
+    fn from(Step { action, undo }: &'a Step) -> Self {
+        let (object, name) = (action.object(), |it| format!("{}/{}", text(it, "/kind"), text(it, "/metadata/name")));
+        let workload = object.filter(|change| change.replaces_pods()).map(|it| text(it.object(), "/metadata/name"));
+        Self {
+            kind: action.kind(),
+            files: action.files().map(|file| file.path.as_str()).collect(),
+            restarts: action.restarts().into_iter().chain(workload).collect(),
+            object: object.map(|change| name(change.object())),
+            undo: match undo {
+                None => "nothing",
+                Some(undo) if undo.unless.is_empty() => "reverse",
+                Some(_) => "unlessDataDependsOnIt",
+            },
+        }
+    }
 }
 
 impl From<&Difference> for ValueChange {
@@ -100,26 +141,21 @@ impl Plan {
 
     /// The plan as its user reads it.
     pub fn report(&self) -> Report<'_> {
-        let restarts = self.change.steps.iter().flat_map(|step| match step {
-            Step::Pods(pods) => pods.iter().map(|pod| pod.name.as_str()).collect(),
-            Step::Kubelet(_) => vec!["kubelet"],
-            Step::Object(change) if change.replaces_pods() => {
-                Vec::from_iter(change.object()["metadata"]["name"].as_str())
-            }
-            _ => Vec::new(),
-        });
+        let actions: Vec<_> = self.change.steps.iter().map(StepReport::from).collect();
         Report {
             node: &self.node,
             changes: self.has_effect(),
             settings: &self.settings,
             files: &self.files,
             hand_edits: &self.hand_edits,
-            restarts: restarts.collect(),
-            steps: self.change.steps.iter().map(ToString::to_string).collect(),
+            restarts: actions.iter().flat_map(|step| step.restarts.clone()).collect(),
+            steps: self.change.actions().map(ToString::to_string).collect(),
             notes: &self.notes,
             warnings: self.warnings.iter().chain(&self.disagreeing).cloned().collect(),
             irreversible: &self.irreversible,
-            refusals: &self.refusals,
+            refusals: self.refusals.iter().map(refusal::line).collect(),
+            actions,
+            findings: self.refusals.iter().map(|it| FindingReport { rule: it.rule, message: &it.message }).collect(),
         }
     }
 }

@@ -26,25 +26,25 @@ impl Planner<'_> {
         // The file's own faults, and those of the folder that it names, have been shown with their lines.
         let patches = if self.target.document_names_patches { node.patches.clone() } else { Patches::default() };
         let shown = self.findings(&Renderer { patches, ..node.clone() });
-        let present = self.findings(&with_content(&self.target.origins.stored, |component| seen.file(component))?);
+        let present =
+            self.findings(&with_content(&self.target.origins.stored, |component| seen.local.file(component))?);
         let is_among =
             |all: &[Finding], one: &Finding| all.iter().any(|it| (it.rule, &it.message) == (one.rule, &one.message));
         let read = components(node).into_iter().flat_map(|it| inputs::of_pod(seen.disk(), node, it, self.content(it)));
         let rewritten: Vec<_> = read.filter(|input| seen.has_changed(input)).map(|input| input.path).collect();
 
         for finding in self.findings(&with_content(node, |component| self.content(component))?) {
-            let (file, verdict) = (finding.span.file(), self.request.policy.verdict(&finding));
+            let (file, verdict) = (finding.span.file(), self.terms.policy().verdict(&finding));
             let component = component_of(file);
             let is_edit = paths::strip(file, EDITS).is_some();
             // Mounts are added for the config and the patches, and never for a hand edit.
-            let is_unmended =
-                verdict == Verdict::Repair && is_edit && !is_ignored(self.request.policy.ignored, finding.rule);
+            let is_unmended = verdict == Verdict::Repair && is_edit && !is_ignored(&self.terms.ignored, finding.rule);
             let stops = (verdict == Verdict::Stop || is_unmended && finding.is_error()) && !self.is_waived(&finding);
             if is_among(&shown, &finding) || !(stops || verdict == Verdict::Show || verdict == Verdict::Stop) {
                 continue;
             }
             let is_borne = is_among(&present, &finding)
-                && component.is_none_or(|component| seen.runs_its_file(component))
+                && component.is_none_or(|component| seen.local.runs_its_file(component))
                 && !rewritten.iter().any(|path| path == file);
             let (place, way_out) = match component.filter(|_| is_edit) {
                 Some(component) => (
@@ -53,11 +53,11 @@ impl Planner<'_> {
                 ),
                 None => (finding.span.to_string(), finding.help.clone().unwrap_or_else(|| "mend it".to_owned())),
             };
-            let said = format!("{place}: {} [{}]", finding.message, finding.rule);
+            let said = format!("{place}: {}", finding.message);
             if stops && !is_borne {
-                self.plan.refusals.push(format!("{said}; {way_out}"));
+                self.plan.refusals.push(Finding { message: format!("{said}; {way_out}"), ..finding });
             } else if finding.severity > kubewright_finding::Severity::Note {
-                self.plan.warnings.push(said);
+                self.plan.warnings.push(format!("{said} [{}]", finding.rule));
             }
         }
         Ok(())
@@ -66,12 +66,12 @@ impl Planner<'_> {
     /// An upgrade has a name of its own for all that the new release has removed.
     fn is_waived(&self, finding: &Finding) -> bool {
         ["removed-flag", "unknown-flag", "unknown-gate"].contains(&finding.rule)
-            && self.request.upgrade.is_some()
-            && is_ignored(self.request.policy.ignored, "RemovedByRelease")
+            && self.terms.version.is_some()
+            && is_ignored(&self.terms.ignored, "RemovedByRelease")
     }
 
     fn findings(&self, node: &Renderer<'_>) -> Vec<Finding> {
-        let mut documents = Documents { kube_proxy: None, ..self.seen.documents_with(self.request.documents) };
+        let mut documents = Documents { kube_proxy: None, ..self.seen.documents_with(self.documents) };
         documents.cluster = node.node.is_control_plane.then(|| node.cluster.clone());
         if let Some((document, own)) = documents.kubelet.as_mut().zip(node.kubelet.clone()) {
             document.value = own;

@@ -5,6 +5,7 @@ use kubewright_check::{Verdict, ignored_patches};
 use kubewright_config::{Doc, Patches, Taint};
 use kubewright_finding::{Finding, Span};
 use kubewright_model::observed::{Observed, as_installed};
+use kubewright_model::probes::Probes;
 use kubewright_model::settings::{self, Difference, OwnSettings, UNSET};
 use kubewright_model::state::NodeRecord;
 use kubewright_model::{Error, Result};
@@ -12,7 +13,8 @@ use kubewright_render::{File, Mounts, Renderer, is_added_volume};
 use serde_json::json;
 
 use super::node_document::NodeDocument;
-use super::{FileEffect, Plan, Request, Scope};
+use super::{FileEffect, Plan};
+use crate::desired::{Desired, Scope, Terms};
 use crate::edits::{Origins, current_patches, patch_changes, read_patches};
 
 pub(super) struct Target<'a> {
@@ -38,21 +40,20 @@ pub(super) struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    pub fn new(seen: &'a Observed, request: &Request<'_>, plan: &mut Plan) -> Result<Self> {
+    pub fn new(desired: &Desired, seen: &'a Observed, probes: &dyn Probes, plan: &mut Plan) -> Result<Self> {
+        let Desired { documents, terms } = desired;
         let record = seen.record(&seen.node.name);
         let expected = record.overlay(&seen.shared())?;
         let stored = Renderer { patches: expected.patches.clone(), ..seen.shared() };
-        let reaches_cluster = request.scope == Scope::Cluster && seen.node.is_control_plane();
-        let document = NodeDocument::find(seen, request.documents, plan);
+        let reaches_cluster = terms.scope == Scope::Cluster && seen.node.is_control_plane();
+        let document = NodeDocument::find(seen, documents, plan);
 
-        let mut written = as_written(seen, request, &stored, plan);
+        let mut written = as_written(seen, desired, &stored, plan);
         written.node =
             document.as_ref().map_or_else(|| stored.node.clone(), |document| document.settings(&stored.node));
-        if let Some(startup) = request.upgrade.as_ref().and_then(|upgrade| upgrade.waits.startup) {
-            written.node.startup_timeout = startup;
-        }
-        written.patches = match (request.patches, &document) {
-            (Some(folder), _) => patches_of_flag(seen, folder, written.release, request, plan)?,
+        written.node.startup_timeout = terms.waits.startup.unwrap_or(written.node.startup_timeout);
+        written.patches = match (&terms.patches, &document) {
+            (Some(folder), _) => patches_of_flag(seen, folder, written.release, terms, plan)?,
             (None, Some(NodeDocument { patches: Some((Patches { directory }, span)), .. })) => {
                 read_patches(seen.disk(), directory, span, written.release)?
             }
@@ -60,14 +61,14 @@ impl<'a> Target<'a> {
             (None, _) => current_patches(seen.disk(), &expected.patches, written.release)?,
         };
         let document_names_patches =
-            request.patches.is_none() && document.as_ref().is_some_and(|it| it.patches.is_some());
+            terms.patches.is_none() && document.as_ref().is_some_and(|it| it.patches.is_some());
         let is_same_folder = written.patches.folder == record.patches_folder;
         let patches_unnamed = !document_names_patches && (record.patches_unnamed || !is_same_folder);
         let has_new_patches = list_patches(seen, &expected.patches, &written.patches, plan);
         let origins = Origins::new(seen, &record)?;
-        let moves_paths = request.documents.cluster.is_some()
-            || request.upgrade.is_some()
-            || request.patches.is_some()
+        let moves_paths = documents.cluster.is_some()
+            || terms.version.is_some()
+            || terms.patches.is_some()
             || has_new_patches
             || document.is_some();
         // A node that follows the stored config may need mounts for etcd, which that cannot hold.
@@ -75,11 +76,11 @@ impl<'a> Target<'a> {
         let mut added = if repairs { written.add_mounts()?.added } else { Vec::new() };
 
         // Only an upgrade changes a node's version.
-        let version = record.version.clone().filter(|_| request.upgrade.is_none());
+        let version = record.version.clone().filter(|_| terms.version.is_none());
         plan.notes.extend(version.iter().map(|own| {
             format!("{} keeps its own kubernetesVersion: {own} (`kubewright upgrade` ends that)", plan.node)
         }));
-        let own = if request.drop_own_settings {
+        let own = if terms.drop_own_settings {
             NodeRecord::default()
         } else {
             kept_own_settings(record, &stored, &written, reaches_cluster, plan)
@@ -96,11 +97,11 @@ impl<'a> Target<'a> {
         });
         added.dedup_by_key(|mount| mount.to_string());
         plan.notes.extend(added.iter().map(ToString::to_string));
-        weigh_unmountable(findings, &expected, request, plan)?;
+        weigh_unmountable(findings, &expected, terms, plan)?;
 
         let origin = &expected.at_version(&origins.stored.version);
-        let mut installed = as_installed(&node, origin, &seen.manifests, request.upgrade.is_some());
-        super::etcd_release::take_safe_path(seen, request, &mut installed, plan)?;
+        let mut installed = as_installed(&node, origin, &seen.local.manifests, terms.version.is_some());
+        super::etcd_release::take_safe_path(seen, probes, terms, &mut installed, plan)?;
         let shared = if reaches_cluster { written } else { Renderer { release: written.release, ..stored.clone() } };
         Ok(Self {
             stored,
@@ -127,13 +128,13 @@ fn patches_of_flag(
     seen: &Observed,
     folder: &str,
     release: Release,
-    request: &Request<'_>,
+    terms: &Terms,
     plan: &mut Plan,
 ) -> Result<kubewright_render::Patches> {
     let named_at = Span::unwritten("--patches");
     let patches = read_patches(seen.disk(), folder, &named_at, release)?;
     let findings = ignored_patches(&patches, &named_at, release);
-    if request.policy.stops(&findings) {
+    if terms.policy().stops(&findings) {
         return Err(Error::refused(findings));
     }
     plan.warnings.extend(findings.into_iter().map(|finding| finding.message));
@@ -141,13 +142,13 @@ fn patches_of_flag(
 }
 
 /// The stored config, with the request's documents in the place of their namesakes.
-fn as_written<'a>(seen: &Observed, request: &Request<'_>, stored: &Renderer<'a>, plan: &mut Plan) -> Renderer<'a> {
-    let given = request.documents;
+fn as_written<'a>(seen: &Observed, desired: &Desired, stored: &Renderer<'a>, plan: &mut Plan) -> Renderer<'a> {
+    let given = &desired.documents;
     if !stored.node.is_control_plane && (given.cluster.is_some() || given.kube_proxy.is_some()) {
         plan.notes
             .push("this is a worker, so of the shared documents it takes only the KubeletConfiguration".to_owned());
     }
-    let version = request.upgrade.as_ref().map_or(&stored.version, |upgrade| &upgrade.version);
+    let version = desired.terms.version.as_ref().unwrap_or(&stored.version);
     let mut written =
         Renderer::new(&seen.documents_with(given), stored.node.clone(), version, stored.host.clone(), stored.disk);
 
@@ -198,15 +199,10 @@ fn kept_own_settings(
 }
 
 /// A path that the node already runs without does not stop another change.
-fn weigh_unmountable(
-    findings: Vec<Finding>,
-    expected: &Renderer<'_>,
-    request: &Request<'_>,
-    plan: &mut Plan,
-) -> Result<()> {
+fn weigh_unmountable(findings: Vec<Finding>, expected: &Renderer<'_>, terms: &Terms, plan: &mut Plan) -> Result<()> {
     let known = if findings.is_empty() { Vec::new() } else { expected.clone().add_mounts()?.findings };
     let stops = |finding: &Finding| {
-        request.policy.verdict(finding) == Verdict::Stop && known.iter().all(|old| old.message != finding.message)
+        terms.policy().verdict(finding) == Verdict::Stop && known.iter().all(|old| old.message != finding.message)
     };
     let (stopping, others): (Vec<_>, Vec<_>) = findings.into_iter().partition(stops);
     plan.warnings.extend(others.into_iter().map(|finding| finding.message));

@@ -9,17 +9,19 @@ use super::Planner;
 impl Planner<'_> {
     /// What to lay over the API server's `wanted` Pod.
     pub(super) fn keep_tokens_valid(&mut self, wanted: &Value) -> Tokens {
-        let (seen, drops) = (self.seen, self.request.drop_old_issuers);
+        let (seen, drops) = (self.seen, self.terms.drop_old_issuers);
         let peers = seen.mirrors.iter().filter(|(name, _)| **name != seen.node.name).map(|(name, pods)| {
             // A mirror Pod is late, and a record holds only what was laid over it.
-            let mut pod =
-                pods.get(&Component::ApiServer).cloned().unwrap_or_else(|| seen.file(Component::ApiServer).clone());
+            let mut pod = pods
+                .get(&Component::ApiServer)
+                .cloned()
+                .unwrap_or_else(|| seen.local.file(Component::ApiServer).clone());
             seen.record(name).tokens.apply(&mut pod);
             Tokens::accepted_by(&pod)
         });
         let written = self.target.node.cluster.api_server.component.extra_args.iter();
         let situation = Situation {
-            live: Tokens::accepted_by(seen.file(Component::ApiServer)),
+            live: Tokens::accepted_by(seen.local.file(Component::ApiServer)),
             wanted: Tokens::accepted_by(wanted),
             written_first: written
                 .filter(|flag| flag.name == "service-account-issuer")

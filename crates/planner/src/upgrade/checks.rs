@@ -1,32 +1,42 @@
 //! What must hold before an upgrade changes anything.
 
 use kubewright_catalog::{Catalog, Component, Release, Version};
-use kubewright_check::{Command, Policy};
+use kubewright_check::Command;
+use kubewright_check::change::UPGRADE_SKEW;
 use kubewright_config::{ClusterConfiguration, Doc, Documents};
 use kubewright_model::journal::Change;
 use kubewright_model::kubelet::PAUSE_FLAG;
 use kubewright_model::node::object;
+use kubewright_model::objects::Objects;
 use kubewright_model::observed::Observed;
+use kubewright_model::probes::Probes;
 use kubewright_model::settings::{pod_flag, pod_flags};
 use kubewright_model::{Error, Reporter, Result};
 use kubewright_render::paths;
 
-use super::{Options, skew, versions};
+use super::skew;
 use crate::addons::{Addon, Survey};
 use crate::checklist::Checklist;
-use crate::rules;
+use crate::desired::Terms;
+use crate::{refusal, rules, versions};
 
 /// The skew rules. With `--force`, those that it overrides become warnings.
-pub fn skew(seen: &Observed, target: &Version, options: &Options, reporter: &dyn Reporter) -> Result<()> {
+pub fn skew(
+    seen: &Observed,
+    probes: &dyn Probes,
+    target: &Version,
+    terms: &Terms,
+    reporter: &dyn Reporter,
+) -> Result<()> {
     let objections =
-        skew::objections(target, &versions::api_servers(seen), &versions::kubelets(seen), options.unstable);
-    let (forced, standing): (Vec<_>, Vec<_>) = objections.into_iter().partition(|each| each.forceable && options.force);
+        skew::objections(target, &versions::api_servers(seen, probes), &versions::kubelets(seen), terms.unstable);
+    let (forced, standing): (Vec<_>, Vec<_>) = objections.into_iter().partition(|each| each.forceable && terms.force);
     forced.iter().for_each(|objection| reporter.warn(&objection.message));
     if standing.is_empty() {
         return Ok(());
     }
-    let reasons: Vec<&str> = standing.iter().map(|objection| objection.message.as_str()).collect();
-    let message = format!("cannot upgrade to {target}, so nothing was changed:\n  {}", reasons.join("\n  "));
+    let refusals: Vec<_> = standing.iter().map(|objection| refusal::new(&UPGRADE_SKEW, &objection.message)).collect();
+    let message = refusal::listing(&format!("cannot upgrade to {target}, so nothing was changed"), &refusals);
     let can_force = standing.iter().all(|objection| objection.forceable);
     Err(if can_force {
         Error::with_help(message, "`upgrade apply --force` goes on regardless")
@@ -36,8 +46,8 @@ pub fn skew(seen: &Observed, target: &Version, options: &Options, reporter: &dyn
 }
 
 /// The rules of `check`, on this node's config as the target release would read it.
-pub fn config(seen: &Observed, target: &Version, options: &Options, reporter: &dyn Reporter) -> Result<()> {
-    let policy = Policy { as_kubeadm: options.as_kubeadm, ignored: &options.ignored };
+pub fn config(seen: &Observed, target: &Version, terms: &Terms, reporter: &dyn Reporter) -> Result<()> {
+    let policy = terms.policy();
     let (node, mut documents) = (seen.expected()?.at_version(target), seen.stored.documents());
     if seen.node.is_control_plane() {
         removed_kubeadm_gates(&node.cluster, node.release).iter().for_each(|warning| reporter.warn(warning));
@@ -76,9 +86,9 @@ pub fn flags_outside_config(
     list: &mut Checklist<'_>,
 ) -> Result<()> {
     let node = seen.expected()?;
-    let [old, new] = [&versions::own(seen), target].map(|version| Catalog::current().release(version.minor()));
+    let [old, new] = [&seen.own_version(), target].map(|version| Catalog::current().release(version.minor()));
     // Only a warning: the file may have been mended since the kubelet started.
-    for flag in seen.kubelet_flags_from_unit() {
+    for flag in seen.local.kubelet_flags_from_unit() {
         for removed in removed_names(Component::Kubelet, &flag.name, &flag.value, old, new) {
             let advice = "take it out of its unit or environment file before you install that kubelet";
             list.warn(
@@ -93,7 +103,7 @@ pub fn flags_outside_config(
         }
     };
     // The upgrade itself takes the pause image's flag away.
-    for flag in seen.kubelet_flags.iter().filter(|flag| flag.name != PAUSE_FLAG) {
+    for flag in seen.local.kubelet_flags.iter().filter(|flag| flag.name != PAUSE_FLAG) {
         check(paths::KUBELET_FLAGS, Component::Kubelet, &flag.name, &flag.value);
     }
     for pod in change.pods() {
@@ -121,8 +131,8 @@ fn removed_names(component: Component, flag: &str, value: &str, old: Release, ne
 }
 
 /// Warns of StorageClasses and volumes that will not work at the target. They are no reason to keep an old release.
-pub fn storage(seen: &Observed, target: &Version, reporter: &dyn Reporter) {
-    match crate::storage::survey(seen.objects(), &seen.stored, Some(Catalog::current().release(target.minor()))) {
+pub fn storage(seen: &Observed, objects: &dyn Objects, target: &Version, reporter: &dyn Reporter) {
+    match crate::storage::survey(objects, &seen.stored, Some(Catalog::current().release(target.minor()))) {
         Ok(problems) => problems.iter().for_each(|problem| reporter.warn(&problem.to_string())),
         Err(error) => reporter.warn(&error.full_message()),
     }
@@ -139,11 +149,18 @@ pub fn health(seen: &Observed, list: &mut Checklist<'_>) {
 
 /// Stops an upgrade whose CoreDNS could not start on the cluster's Corefile. The addons come with the last control
 /// plane, but the first is the time to say so.
-pub fn corefile(seen: &Observed, target: &Version, drops_hand_edits: bool, mut list: Checklist<'_>) -> Result<()> {
+pub fn corefile(
+    seen: &Observed,
+    objects: &dyn Objects,
+    target: &Version,
+    terms: &Terms,
+    reporter: &dyn Reporter,
+) -> Result<()> {
+    let mut list = Checklist::new(&terms.ignored, reporter);
     let (addon, previous) = (Addon::CoreDns, seen.patched()?);
     let (installed, mut wanted) = (addon.objects(&previous)?, addon.objects(&previous.at_version(target))?);
-    let survey = Survey::read(seen.objects(), addon, &wanted)?;
-    if !drops_hand_edits {
+    let survey = Survey::read(objects, addon, &wanted)?;
+    if !terms.drop_hand_edits {
         survey.keep_repository(&installed, &mut wanted);
     }
     let outcome = survey.upgrade(&previous.cluster, &installed, &wanted);

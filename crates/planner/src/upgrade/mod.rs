@@ -1,59 +1,29 @@
-//! An upgrade's plan: the change of version, with the checks before it and the backup, renewals and addons around it.
+//! What only an upgrade has: kubeadm's phases and options, and the checks of versions.
 
 pub mod checks;
-mod kubelet_files;
 mod options;
 mod phases;
 mod skew;
-mod steps;
 mod undo;
-pub mod versions;
 
 use kubewright_catalog::Version;
-use kubewright_check::Policy;
-use kubewright_config::Documents;
 use kubewright_model::observed::Observed;
 use kubewright_model::{Error, Reporter, Result};
 
 pub use options::Options;
-pub use phases::{APPLY_PHASES, NODE_PHASES, Part};
-pub use skew::Unstable;
-pub use steps::complete;
+pub use phases::{APPLY_PHASES, NODE_PHASES};
 pub use undo::objections_to_undoing;
 
-use crate::plan::{self, Plan, Request, Scope, Upgrade};
+use crate::desired::Terms;
+use crate::versions;
 
 /// What an upgrade's lines of output start with.
 pub const PHASE: &str = "upgrade";
 
 /// With none given it is the cluster's, but a node that joined ahead of that is not taken back.
-pub fn wanted_version(seen: &Observed, options: &Options) -> Version {
+pub fn wanted_version(seen: &Observed, terms: &Terms) -> Version {
     let own = seen.record(&seen.node.name).version.filter(|own| *own > seen.stored.version);
-    options.version.clone().or(own).unwrap_or_else(|| seen.stored.version.clone())
-}
-
-/// The change of version alone, which [`complete`] adds to.
-pub fn plan_of(seen: &Observed, target: &Version, options: &Options) -> Result<Plan> {
-    let upload_config = options.has(Part::UploadCluster) || options.has(Part::UploadKubelet);
-    let upgrade = Upgrade {
-        version: target.clone(),
-        control_plane: options.has(Part::ControlPlane),
-        etcd: options.upgrades_etcd,
-        kubelet_config: options.has(Part::KubeletConfig),
-        upload_config,
-        waits: options.waits,
-    };
-    let request = Request {
-        documents: &Documents::default(),
-        patches: options.patches.as_deref(),
-        scope: if upload_config { Scope::Cluster } else { Scope::ThisNode },
-        drop_own_settings: false,
-        drop_hand_edits: options.drop_hand_edits,
-        drop_old_issuers: false,
-        policy: Policy { as_kubeadm: options.as_kubeadm, ignored: &options.ignored },
-        upgrade: Some(upgrade),
-    };
-    plan::plan(seen, &request)
+    terms.version.clone().or(own).unwrap_or_else(|| seen.stored.version.clone())
 }
 
 /// Says which nodes need a kubelet package, which is the operator's job.

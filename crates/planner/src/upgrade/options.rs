@@ -4,38 +4,20 @@ use kubewright_catalog::Version;
 use kubewright_config::{Doc, Patches, UpgradeConfiguration, WantedVersion};
 use kubewright_model::phase::{Phase, Selection};
 use kubewright_model::{Context, Error, Result};
-use serde::{Deserialize, Serialize};
 
-use super::{APPLY_PHASES, NODE_PHASES, Part, Unstable};
-use crate::plan::Waits;
+use super::{APPLY_PHASES, NODE_PHASES};
+use crate::desired::{Part, Scope, Terms, Unstable, Waits};
 
 /// Gives the version that a label such as `stable-1.34` stands for.
 pub type Resolver<'a> = dyn Fn(&str) -> Result<Version> + 'a;
 
 /// One node's upgrade.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Clone, Default)]
 pub struct Options {
-    /// With none, the cluster's stored version, or the node's own if that is newer.
-    pub version: Option<Version>,
-    pub parts: Vec<Part>,
-    pub unstable: Unstable,
-    /// The checks of the whole cluster are run, as they are once, before the first node.
-    pub checks_cluster: bool,
-    pub force: bool,
+    /// With no version, the cluster's stored one is meant, or the node's own if that is newer.
+    pub terms: Terms,
     pub dry_run: bool,
     pub print_config: bool,
-    pub renews_certificates: bool,
-    pub upgrades_etcd: bool,
-    pub patches: Option<String>,
-    pub drop_hand_edits: bool,
-    pub ignored: Vec<String>,
-    pub pull_policy: String,
-    pub pull_serial: Option<bool>,
-    #[serde(default)]
-    pub waits: Waits,
-    /// The program was run through a link named `kubeadm`.
-    pub as_kubeadm: bool,
 }
 
 impl Options {
@@ -52,85 +34,62 @@ impl Options {
                 "`upgrade plan` lists the versions",
             ));
         }
-        Ok(Self {
+        let mut parts =
+            parts(selection, APPLY_PHASES, &apply.skip_phases, apply.certificate_renewal, apply.etcd_upgrade)?;
+        parts.push(Part::ClusterChecks);
+        let stores = [Part::UploadCluster, Part::UploadKubelet].iter().any(|part| parts.contains(part));
+        let terms = Terms {
             version,
-            parts: parts(selection, APPLY_PHASES, &apply.skip_phases)?,
+            parts,
+            scope: if stores { Scope::Cluster } else { Scope::ThisNode },
             unstable: unstable(apply.allow_experimental_upgrades, apply.allow_rc_upgrades),
-            checks_cluster: true,
             force: apply.force_upgrade == Some(true),
-            dry_run: apply.dry_run == Some(true),
-            print_config: apply.print_config == Some(true),
-            renews_certificates: apply.certificate_renewal != Some(false),
-            upgrades_etcd: apply.etcd_upgrade != Some(false),
             patches: folder(apply.patches.as_ref()),
             ignored: apply.ignore_preflight_errors.clone(),
             pull_policy: apply.image_pull_policy.clone(),
             pull_serial: apply.image_pull_serial,
-            waits: waits(config),
-            ..Self::default()
-        })
+            ..common(config)
+        };
+        Ok(Self { terms, dry_run: apply.dry_run == Some(true), print_config: apply.print_config == Some(true) })
     }
 
     /// Those of `upgrade node`. Its version was accepted when it was stored.
     pub fn of_node(config: &Doc<UpgradeConfiguration>, selection: &Selection) -> Result<Self> {
         let node = &config.node;
-        Ok(Self {
-            parts: parts(selection, NODE_PHASES, &node.skip_phases)?,
+        let terms = Terms {
+            parts: parts(selection, NODE_PHASES, &node.skip_phases, node.certificate_renewal, node.etcd_upgrade)?,
             unstable: unstable(Some(true), None),
             force: true,
-            dry_run: node.dry_run == Some(true),
-            renews_certificates: node.certificate_renewal != Some(false),
-            upgrades_etcd: node.etcd_upgrade != Some(false),
             patches: folder(node.patches.as_ref()),
             ignored: node.ignore_preflight_errors.clone(),
             pull_policy: node.image_pull_policy.clone(),
             pull_serial: node.image_pull_serial,
-            waits: waits(config),
-            ..Self::default()
-        })
+            ..common(config)
+        };
+        Ok(Self { terms, dry_run: node.dry_run == Some(true), print_config: false })
     }
 
     /// Those of `upgrade plan`.
     pub fn of_plan(config: &Doc<UpgradeConfiguration>, resolve: &Resolver<'_>) -> Result<Self> {
         let plan = &config.plan;
-        Ok(Self {
+        let mut parts =
+            vec![Part::Preflight, Part::ClusterChecks, Part::ControlPlane, Part::KubeletConfig, Part::CoreDns];
+        parts.extend((plan.etcd_upgrade != Some(false)).then_some(Part::Etcd));
+        let terms = Terms {
             version: version(&plan.kubernetes_version, resolve)?,
+            parts,
             unstable: unstable(plan.allow_experimental_upgrades, plan.allow_rc_upgrades),
-            parts: vec![Part::Preflight, Part::ControlPlane, Part::KubeletConfig, Part::CoreDns],
-            checks_cluster: true,
-            print_config: plan.print_config == Some(true),
-            upgrades_etcd: plan.etcd_upgrade != Some(false),
             ignored: plan.ignore_preflight_errors.clone(),
-            ..Self::default()
-        })
+            ..common(config)
+        };
+        Ok(Self { terms, dry_run: true, print_config: plan.print_config == Some(true) })
     }
 
     /// Those of `upgrade diff`.
     pub fn of_diff(config: &Doc<UpgradeConfiguration>, resolve: &Resolver<'_>) -> Result<Self> {
-        let version = version(&config.diff.kubernetes_version, resolve)?;
-        Ok(Self {
-            version,
-            parts: vec![Part::ControlPlane],
-            upgrades_etcd: true,
-            waits: waits(config),
-            ..Self::default()
-        })
-    }
-
-    /// The same upgrade, for a node that comes after the one that stores the config.
-    pub fn for_later_node(&self) -> Self {
-        let has_phase = |part: &Part| NODE_PHASES.iter().any(|phase| phase.step == Some(*part));
-        Self {
-            parts: self.parts.iter().copied().filter(has_phase).collect(),
-            checks_cluster: false,
-            print_config: false,
-            ..self.clone()
-        }
-    }
-
-    /// Whether that phase runs.
-    pub fn has(&self, part: Part) -> bool {
-        self.parts.contains(&part)
+        let (version, parts) =
+            (version(&config.diff.kubernetes_version, resolve)?, vec![Part::ControlPlane, Part::Etcd]);
+        Ok(Self { terms: Terms { version, parts, ..common(config) }, dry_run: true, print_config: false })
     }
 }
 
@@ -138,14 +97,13 @@ fn folder(patches: Option<&Patches>) -> Option<String> {
     patches.map(|patches| patches.directory.clone()).filter(|folder| !folder.is_empty())
 }
 
-fn waits(config: &Doc<UpgradeConfiguration>) -> Waits {
-    let timeouts = &config.timeouts;
-    Waits {
-        startup: config
-            .is_written("timeouts.controlPlaneComponentHealthCheck")
-            .then_some(timeouts.control_plane_component_health_check),
-        pod: config.is_written("timeouts.upgradeManifests").then_some(timeouts.upgrade_manifests),
-    }
+fn common(config: &Doc<UpgradeConfiguration>) -> Terms {
+    let written = |name: &str, value| config.is_written(format!("timeouts.{name}").as_str()).then_some(value);
+    let waits = Waits {
+        startup: written("controlPlaneComponentHealthCheck", config.timeouts.control_plane_component_health_check),
+        pod: written("upgradeManifests", config.timeouts.upgrade_manifests),
+    };
+    Terms { waits, scope: Scope::ThisNode, ..Terms::default() }
 }
 
 fn version(text: &str, resolve: &Resolver<'_>) -> Result<Option<Version>> {
@@ -162,8 +120,21 @@ fn version(text: &str, resolve: &Resolver<'_>) -> Result<Option<Version>> {
     }
 }
 
-fn parts(selection: &Selection, phases: &[Phase<Part>], skipped: &[String]) -> Result<Vec<Part>> {
-    Ok(selection.of(phases, skipped)?.iter().map(|(_, part)| part).collect())
+/// The chosen phases, and the parts that have no phase of their own.
+fn parts(
+    selection: &Selection,
+    phases: &[Phase<Part>],
+    skipped: &[String],
+    renews: Option<bool>,
+    upgrades_etcd: Option<bool>,
+) -> Result<Vec<Part>> {
+    let mut parts: Vec<_> = selection.of(phases, skipped)?.iter().map(|(_, part)| part).collect();
+    let needs_rights = [Part::ControlPlane, Part::BootstrapToken].iter().any(|part| parts.contains(part));
+    parts.push(Part::Backup);
+    parts.extend(needs_rights.then_some(Part::Rights));
+    parts.extend((renews != Some(false)).then_some(Part::Renewal));
+    parts.extend((upgrades_etcd != Some(false)).then_some(Part::Etcd));
+    Ok(parts)
 }
 
 fn unstable(experimental: Option<bool>, release_candidates: Option<bool>) -> Unstable {

@@ -1,22 +1,8 @@
 //! kubeadm's phases of `upgrade apply` and `upgrade node`.
 
 use kubewright_model::phase::Phase;
-use serde::{Deserialize, Serialize};
 
-/// What one phase does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Part {
-    Preflight,
-    ControlPlane,
-    UploadCluster,
-    UploadKubelet,
-    Kubeconfig,
-    KubeletConfig,
-    BootstrapToken,
-    CoreDns,
-    KubeProxy,
-    PostUpgrade,
-}
+use crate::desired::Part;
 
 const PREFLIGHT: Phase<Part> = Phase::new("preflight", "Check the cluster and pull the images", Part::Preflight);
 const CONTROL_PLANE: Phase<Part> =

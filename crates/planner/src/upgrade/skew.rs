@@ -4,14 +4,8 @@ use std::collections::BTreeMap;
 
 use kubewright_catalog::Version;
 use kubewright_model::kubelet::KUBELET_SKEW;
-use serde::{Deserialize, Serialize};
 
-/// Which unstable versions the user has allowed.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Unstable {
-    pub experimental: bool,
-    pub release_candidates: bool,
-}
+use crate::desired::Unstable;
 
 /// A reason not to upgrade.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -2,19 +2,22 @@
 
 use kubewright_catalog::{Component, Version};
 use kubewright_model::files::Content;
-use kubewright_model::journal::{Change, Step};
+use kubewright_model::journal::Change;
 use kubewright_model::json::text;
 use kubewright_model::objects::{Kind, NAMESPACE};
 use kubewright_model::observed::{Observed, image_version};
+use kubewright_model::probes::Probes;
 use kubewright_model::stored::ConfigMapKey;
 use serde_json::Value;
 
-use super::{Unstable, skew, versions};
+use super::skew;
+use crate::desired::Unstable;
+use crate::versions;
 
 /// What speaks against taking `change` back. With no API server, only this node's kubelet is known.
 pub fn objections_to_undoing(
     change: &Change,
-    seen: Option<&Observed>,
+    cluster: Option<(&Observed, &dyn Probes)>,
     installed_kubelet: Option<Version>,
 ) -> Vec<String> {
     let Some(pod) = change.pods().find(|pod| pod.name == Component::ApiServer.name()) else { return Vec::new() };
@@ -22,10 +25,11 @@ pub fn objections_to_undoing(
     let Some(target) = old.filter(|old| image_version(&pod.wanted()).is_some_and(|new| new.minor != old.minor)) else {
         return Vec::new();
     };
-    let (mut kubelets, mut others) =
-        seen.map(|seen| (versions::kubelets(seen), versions::api_servers(seen))).unwrap_or_default();
+    let (mut kubelets, mut others) = cluster
+        .map(|(seen, probes)| (versions::kubelets(seen), versions::api_servers(seen, probes)))
+        .unwrap_or_default();
     // Its Node tells the kubelet that runs, and a newer one on the disk would run after the next restart.
-    let own = seen.map_or("this node", |seen| &seen.node.name);
+    let own = cluster.map_or("this node", |(seen, _)| &seen.node.name);
     kubelets.extend(installed_kubelet.filter(|it| kubelets.get(own) < Some(it)).map(|it| (own.to_owned(), it)));
     others.remove(own);
     let any_version = Unstable { experimental: true, release_candidates: true };
@@ -33,14 +37,13 @@ pub fn objections_to_undoing(
         skew::objections(&target, &others, &kubelets, any_version).into_iter().map(|it| it.message).collect();
 
     let undoes = |kind: Kind<'_>, name: &str| {
-        let objects = change
-            .steps
-            .iter()
-            .filter_map(|step| if let Step::Object(object) = step { object.before.as_ref() } else { None });
-        objects.into_iter().find(|old| old["kind"] == kind.name && old["metadata"]["name"] == name)
+        change
+            .objects()
+            .filter_map(|object| object.before.as_ref())
+            .find(|old| old["kind"] == kind.name && old["metadata"]["name"] == name)
     };
-    let proxy =
-        seen.and_then(|seen| seen.objects().get(Kind::DAEMON_SET, NAMESPACE, Component::KubeProxy.name()).ok()?);
+    let proxy = cluster
+        .and_then(|(_, probes)| probes.objects().get(Kind::DAEMON_SET, NAMESPACE, Component::KubeProxy.name()).ok()?);
     let proxy = undoes(Kind::DAEMON_SET, Component::KubeProxy.name()).or(proxy.as_ref());
     if let Some(proxy) =
         proxy.and_then(|it| image_version(&it["spec"]["template"])).filter(|it| it.minor > target.minor)

@@ -1,6 +1,6 @@
 //! Holds `kubewright check` against the real components: for each setting, both must refuse it or both accept it.
 //!
-//! `docs/catalog.md` lists the variables that choose the settings.
+//! `docs/agreement.md` lists the variables that choose the settings.
 
 mod dice;
 mod mutate;

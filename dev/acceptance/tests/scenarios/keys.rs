@@ -24,8 +24,7 @@ fn serves_its_files(node: &Node) -> Result<()> {
 
 fn renew(node: &Node, tool: Tool, args: &str) -> Result<Output> {
     let output = tool.run(node, &format!("certs renew {args}"))?;
-    eprintln!("{output}");
-    assert!(output.succeeded());
+    assert!(output.succeeded(), "{output}");
     Ok(output)
 }
 

@@ -216,9 +216,10 @@ fn after_a_power_cut_at_any_step_the_node_boots_to_a_working_control_plane() -> 
         ] {
             node.wait_for_control_plane()?;
             node.write(WANTED, config.to_yaml()?)?;
-            // The command is frozen first, so that the cut comes at that very step.
+            // The command is frozen first, so that the cut comes at that very step. In a session of its own, it is not
+            // woken when its shell ends.
             node.sh(&format!(
-                "kubewright {command} >/root/cut.log 2>&1 </dev/null & id=$!
+                "setsid kubewright {command} >/root/cut.log 2>&1 </dev/null & id=$!
                 until {moment}; do kill -0 $id || {{ cat /root/cut.log; exit 1; }}; sleep 0.005; done
                 kill -STOP $id; test -e {PENDING}"
             ))?;

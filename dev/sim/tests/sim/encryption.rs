@@ -5,11 +5,11 @@ use kubewright_sim::{Cluster, Stock};
 use crate::fixtures::*;
 use crate::ordering::assert_order;
 
-const PATH: &str = "/etc/kubernetes/pki/encryption.yaml";
+pub const PATH: &str = "/etc/kubernetes/pki/encryption.yaml";
 const NODES: [&str; 3] = ["node1", "node2", "node3"];
 
 /// KMS keys, since those are judged by name, and so need no real ciphertext.
-fn config(resources: &str, keys: &[&str]) -> String {
+pub fn config(resources: &str, keys: &[&str]) -> String {
     let provider =
         |name| format!("{{kms: {{apiVersion: v2, name: {name}, endpoint: 'unix:///etc/kubernetes/pki/{name}'}}}}");
     let providers = keys.iter().map(provider).collect::<Vec<_>>().join(", ");
@@ -19,7 +19,7 @@ fn config(resources: &str, keys: &[&str]) -> String {
     )
 }
 
-fn encrypting() -> String {
+pub fn encrypting() -> String {
     flag("apiServer", "encryption-provider-config", PATH)
 }
 
@@ -27,7 +27,7 @@ fn store(cluster: &mut Cluster, name: &str, key: &str) {
     cluster.data.insert(name.to_owned(), format!("k8s:enc:kms:v2:{key}:sealed").into_bytes());
 }
 
-fn cluster(control_planes: u8, resources: &str) -> Cluster {
+pub fn cluster(control_planes: u8, resources: &str) -> Cluster {
     let files = [(PATH, &*config(resources, &["old"]))];
     let stock = Stock { config: &file(&encrypting()), control_planes, files: &files, ..Stock::default() };
     let mut cluster = stock.build().unwrap();

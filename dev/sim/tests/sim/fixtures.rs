@@ -3,8 +3,10 @@
 use kubewright_catalog::{Component, Version};
 use kubewright_model::Error;
 use kubewright_model::settings::pod_flag;
+use kubewright_planner::desired::Terms;
 use kubewright_planner::plan::Plan;
-use kubewright_sim::{Cluster, Flags, Stock};
+use kubewright_planner::refusal;
+use kubewright_sim::{Cluster, Stock};
 use serde_json::{Value, json};
 
 pub const NEXT: Version = Version::new(1, 34, 3);
@@ -104,16 +106,18 @@ fn push(document: &mut Value, list: &str, item: Value) {
 }
 
 pub fn plan(cluster: &Cluster, node: &str, changes: &str) -> Plan {
-    plan_with(cluster, node, changes, &Flags::default())
+    plan_with(cluster, node, changes, &Terms::of_apply())
 }
 
-pub fn plan_with(cluster: &Cluster, node: &str, changes: &str, flags: &Flags) -> Plan {
-    cluster.plan(node, &file(changes), flags).unwrap_or_else(|error| match error.downcast_ref() {
-        Some(Error::Findings { findings, .. }) => {
-            panic!("{changes}: {:?}", findings.iter().map(|it| (it.rule, &it.message)).collect::<Vec<_>>())
-        }
-        _ => panic!("{changes}: {error:#}"),
-    })
+pub fn plan_with(cluster: &Cluster, node: &str, changes: &str, terms: &Terms) -> Plan {
+    cluster.desired(node, &file(changes), terms).and_then(|desired| cluster.plan(node, &desired)).unwrap_or_else(
+        |error| match error.downcast_ref() {
+            Some(Error::Findings { findings, .. }) => {
+                panic!("{changes}: {:?}", findings.iter().map(|it| (it.rule, &it.message)).collect::<Vec<_>>())
+            }
+            _ => panic!("{changes}: {error:#}"),
+        },
+    )
 }
 
 pub fn apply(cluster: &mut Cluster, node: &str, changes: &str) -> Plan {
@@ -122,11 +126,13 @@ pub fn apply(cluster: &mut Cluster, node: &str, changes: &str) -> Plan {
     plan
 }
 
-pub fn ignoring(check: &str) -> Flags {
-    Flags { ignored: vec![check.to_owned()], ..Flags::default() }
+pub fn ignoring(check: &str) -> Terms {
+    Terms { ignored: vec![check.to_owned()], ..Terms::of_apply() }
 }
 
 #[track_caller]
 pub fn assert_refused(plan: &Plan, words: &str) {
-    assert!(plan.refusals.iter().any(|refusal| refusal.contains(words)), "no {words:?} in {:#?}", plan.refusals);
+    let lines: Vec<_> = plan.refusals.iter().map(refusal::line).collect();
+    assert!(lines.iter().any(|line| line.contains(words)), "no {words:?} in {lines:#?}");
+    assert!(plan.refusals.iter().all(|it| kubewright_check::rule(it.rule).is_some()), "`explain` must know {lines:#?}");
 }

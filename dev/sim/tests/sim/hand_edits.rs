@@ -2,7 +2,7 @@
 
 use kubewright_catalog::Component;
 use kubewright_model::settings::pod_image;
-use kubewright_sim::Flags;
+use kubewright_planner::desired::Terms;
 
 use crate::fixtures::*;
 
@@ -40,7 +40,7 @@ fn an_edit_goes_when_the_config_changes_that_setting_or_when_asked() {
     assert!(overruled.warnings.iter().any(|it| it.contains("--kube-api-qps: 77 -> 88")), "{:?}", overruled.warnings);
     assert!(!cluster.drift("node1").unwrap().is_clean());
 
-    let dropping = plan_with(&cluster, "node1", &changes, &Flags { drop_hand_edits: true, ..Flags::default() });
+    let dropping = plan_with(&cluster, "node1", &changes, &Terms { drop_hand_edits: true, ..Terms::of_apply() });
     cluster.carry_out(&dropping).unwrap();
     let drift = cluster.drift("node1").unwrap();
     assert!(drift.is_clean(), "{drift}");

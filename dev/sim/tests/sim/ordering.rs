@@ -8,7 +8,7 @@ use crate::fixtures::*;
 
 #[track_caller]
 pub fn assert_order(plan: &Plan, wanted: &[&str]) {
-    let steps: Vec<_> = plan.change.steps.iter().map(ToString::to_string).collect();
+    let steps: Vec<_> = plan.change.actions().map(ToString::to_string).collect();
     let places: Vec<_> = wanted.iter().map(|words| steps.iter().position(|step| step.contains(words))).collect();
     assert!(places.iter().all(Option::is_some) && places.is_sorted(), "{wanted:?} in {steps:#?}");
 }
@@ -58,7 +58,7 @@ fn an_upgrade_saves_and_renews_first_and_the_addons_wait_for_the_last_control_pl
                 "kubelet/config.yaml",
             ],
         );
-        let moves_addons = plan.change.steps.iter().any(|step| step.to_string() == "update DaemonSet kube-proxy");
+        let moves_addons = plan.change.actions().any(|step| step.to_string() == "update DaemonSet kube-proxy");
         assert_eq!(moves_addons, node == "node3");
         cluster.carry_out(&plan).unwrap();
     }

@@ -1,8 +1,8 @@
 //! What a running cluster cannot take.
 
 use kubewright_catalog::{Component, Version};
+use kubewright_planner::desired::{Scope, Terms};
 use kubewright_render::paths;
-use kubewright_sim::Flags;
 use serde_json::json;
 
 use crate::fixtures::*;
@@ -66,7 +66,7 @@ fn what_cuts_off_running_pods_needs_its_own_name() {
         (&flag("etcd", "force-new-cluster", "true"), "drops all other members"),
     ] {
         assert_refused(&plan_with(&cluster, "node1", changes, &ignoring("all")), words);
-        let flags = Flags { ignored: vec!["all".into(), "cuts-off-running".into()], ..Flags::default() };
+        let flags = Terms { ignored: vec!["all".into(), "cuts-off-running".into()], ..Terms::of_apply() };
         let accepted = plan_with(&cluster, "node1", changes, &flags);
         assert!(accepted.refusals.is_empty() && accepted.warnings.iter().any(|it| it.contains(words)), "{changes}");
     }
@@ -89,7 +89,7 @@ fn a_setting_that_would_lose_names_the_winner() {
 
 #[test]
 fn a_node_has_its_own_settings_only_where_the_cluster_allows() {
-    let (cluster, this_node) = (clean(3), Flags { this_node: true, ..Flags::default() });
+    let (cluster, this_node) = (clean(3), Terms { scope: Scope::ThisNode, ..Terms::of_apply() });
     let audiences = flag("apiServer", "api-audiences", "other");
     assert_refused(&plan_with(&cluster, "node2", &audiences, &this_node), "no node can have its own");
     let taints = format!("join: {{{JOIN}, nodeRegistration: {{taints: [{{key: a, effect: NoSchedule}}]}}}}");
@@ -148,4 +148,38 @@ fn an_upgrade_minds_skew_and_what_holds_it_back() {
         &plan(&cluster, "node2", "cluster: {kubernetesVersion: v1.34.3}"),
         "run `kubewright upgrade node` first",
     );
+}
+
+#[test]
+fn an_external_ca_must_sign_a_new_name_first() {
+    let mut cluster = clean(1);
+    cluster.remove("node1", "/etc/kubernetes/pki/ca.key").unwrap();
+    assert_refused(&plan(&cluster, "node1", "cluster: {apiServer: {certSANs: [new.test]}}"), "[needs-signing]");
+}
+
+#[test]
+fn a_coredns_that_could_not_start_is_not_put_in() {
+    let mut cluster = clean(1);
+    let corefile = &mut cluster.object_mut("ConfigMap", "coredns").unwrap()["data"]["Corefile"];
+    *corefile = corefile.as_str().unwrap().replace("    loop\n", "    loop\n    proxy . 192.0.2.1\n").into();
+    assert_refused(&plan(&cluster, "node1", "cluster: {dns: {imageTag: v1.12.1}}"), "[addon-would-fail]");
+}
+
+#[test]
+fn an_upgrade_is_undone_only_in_the_reverse_order_and_under_no_newer_kubelet() {
+    let mut cluster = clean(3);
+    let changes = [("node1", Some(NEXT)), ("node2", None), ("node3", None)].map(|(node, version)| {
+        let plan = cluster.plan_upgrade(node, version).unwrap();
+        cluster.carry_out(&plan).unwrap();
+        plan
+    });
+    let objections = |number: usize, kubelet| {
+        let plan = &changes[number - 1];
+        let (seen, probes) = (cluster.observe(&plan.node).unwrap(), cluster.probes(&plan.node));
+        kubewright_planner::upgrade::objections_to_undoing(&plan.change, Some((&seen, &probes)), kubelet).join("\n")
+    };
+    assert!(objections(1, None).contains("roll those back first"));
+    assert!(objections(2, None).contains("kube-proxy is at v1.34.3"));
+    assert!(objections(3, Some(NEXT)).contains("downgrade it first"));
+    assert_eq!(objections(3, None), "");
 }

@@ -29,3 +29,14 @@ fn drift() {
     assert_snapshot!("drift", report.to_string());
     assert_snapshot!("drift_json", serde_json::to_string_pretty(&report).unwrap());
 }
+
+#[test]
+fn drift_with_no_api_server() {
+    let mut cluster = lived_in(1);
+    apply(&mut cluster, "node1", "");
+    cluster.fatal_text = Some("--typo".to_owned());
+    cluster.edit("node1", Component::ApiServer, |pod| add_flag(pod, "--typo=1")).unwrap_err();
+    assert!(cluster.observe("node1").is_err());
+    let report = kubewright_planner::drift::on_node_alone("node1", &cluster.observe_node("node1").unwrap()).unwrap();
+    assert_snapshot!("drift_alone", report.to_string());
+}

@@ -1,8 +1,9 @@
 //! A new issuer locks out no Pod, on any API server, at any moment.
 
 use kubewright_catalog::Component;
+use kubewright_planner::desired::Terms;
 use kubewright_render::Tokens;
-use kubewright_sim::{Cluster, Flags};
+use kubewright_sim::Cluster;
 
 use crate::fixtures::*;
 
@@ -29,7 +30,7 @@ fn every_api_server_accepts_what_any_other_signs_until_the_user_drops_the_old_is
     assert!(NODES.iter().all(|node| !plan(&cluster, node, &changes).has_effect()));
 
     for node in NODES {
-        let dropping = plan_with(&cluster, node, &changes, &Flags { drop_old_issuers: true, ..Flags::default() });
+        let dropping = plan_with(&cluster, node, &changes, &Terms { drop_old_issuers: true, ..Terms::of_apply() });
         cluster.carry_out(&dropping).unwrap();
     }
     assert!(accepted(&cluster).iter().all(|tokens| tokens.issuers == [NEW] && tokens.audiences == [NEW]));

@@ -5,11 +5,11 @@ use kubewright_agent::apply;
 use kubewright_agent::input::resolve_label;
 use kubewright_agent::node::preflight::Preflight;
 use kubewright_agent::probes::Connected;
-use kubewright_agent::upgrade::{prepare, run};
-use kubewright_fleet::Task;
+use kubewright_agent::upgrade::{desired, prepare, run};
 use kubewright_host::disk::Lock;
 use kubewright_model::phase::{Phase, Selection};
-use kubewright_planner::upgrade::{self, Options, Part};
+use kubewright_planner::desired::Part;
+use kubewright_planner::upgrade::{self, Options};
 
 use super::{Sources, with_invocation};
 use crate::cli::{Invocation, Workflow};
@@ -89,24 +89,19 @@ impl Apply {
             .set("dry-run", "apply.dryRun", node.dry_run)
             .set("patches", "apply.patches.directory", node.patches.as_ref())
             .read(&node.ignore_preflight_errors, invocation)?;
-        let options = with_invocation(
-            Options {
-                drop_hand_edits: node.drop_hand_edits,
-                ..Options::of_apply(&config, selection, &|label| resolve_label(label, terminal))?
-            },
-            &node.ignore_preflight_errors,
-            invocation,
-        );
+        let options =
+            node.over(Options::of_apply(&config, selection, &|label| resolve_label(label, terminal))?, invocation);
         ensure!(!(options.dry_run && self.fleet.all_nodes), "a dry run covers one node: leave out --all-nodes");
         let (_lock, seen) = begin(&options, invocation)?;
         upgrade::require_control_plane(&seen, "upgrade apply")?;
         // kubeadm asks in its preflight phase, so scripts that leave that out expect no question.
-        let confirmed = self.yes || options.force || !options.parts.contains(&Part::Preflight);
+        let confirmed = self.yes || options.terms.force || !options.terms.has(Part::Preflight);
         if !self.fleet.all_nodes {
             return Ok(run(&seen, &options, confirmed, terminal)?);
         }
-        let plan = prepare(&seen, &options, terminal)?;
-        self.fleet.roll_out(&seen, &plan, &seen.stored.documents(), &Task::upgrade(&options), confirmed, terminal)
+        let desired = desired(&seen, &options, terminal)?;
+        let plan = prepare(&seen, &desired.terms, false, terminal)?;
+        self.fleet.roll_out(&seen, (&desired, None), &plan, confirmed, terminal)
     }
 }
 
@@ -118,16 +113,20 @@ impl Node {
             .set("dry-run", "node.dryRun", self.dry_run)
             .set("patches", "node.patches.directory", self.patches.as_ref())
             .read(&self.ignore_preflight_errors, invocation)?;
-        let options = Options { drop_hand_edits: self.drop_hand_edits, ..Options::of_node(&config, selection)? };
-        let options = with_invocation(options, &self.ignore_preflight_errors, invocation);
+        let options = self.over(Options::of_node(&config, selection)?, invocation);
         let (_lock, seen) = begin(&options, invocation)?;
         Ok(run(&seen, &options, true, invocation.terminal)?)
+    }
+
+    fn over(&self, mut options: Options, invocation: &Invocation<'_>) -> Options {
+        options.terms.drop_hand_edits = self.drop_hand_edits;
+        with_invocation(options, &self.ignore_preflight_errors, invocation)
     }
 }
 
 /// Locks the node and looks at it. A dry run only looks.
 fn begin(options: &Options, invocation: &Invocation<'_>) -> Result<(Option<Lock>, Connected)> {
-    Preflight::new(&options.ignored, invocation.terminal).root().finish()?;
+    Preflight::new(&options.terms.ignored, invocation.terminal).root().finish()?;
     if options.dry_run {
         return Ok((None, Connected::observe()?));
     }

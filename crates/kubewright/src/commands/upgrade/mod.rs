@@ -83,8 +83,9 @@ impl Layers {
 
 /// Adds what no config holds. The flag's checks are ignored beside the config's, not in their place.
 fn with_invocation(mut options: Options, ignored: &[String], invocation: &Invocation<'_>) -> Options {
-    options.ignored.extend_from_slice(ignored);
-    Options { as_kubeadm: invocation.as_kubeadm, ..options }
+    options.terms.ignored.extend_from_slice(ignored);
+    options.terms.as_kubeadm = invocation.as_kubeadm;
+    options
 }
 
 #[derive(clap::Args)]
@@ -108,7 +109,7 @@ impl Diff {
             Options::of_diff(&config, &|label| resolve_label(label, invocation.terminal))?,
             self.context_lines.or(configured).unwrap_or(3),
         );
-        invocation.terminal.output(&diff(&*Connected::observe()?, &options, context, invocation.terminal)?);
+        invocation.terminal.output(&diff(&Connected::observe()?, &options, context, invocation.terminal)?);
         Ok(())
     }
 }

@@ -1,22 +1,20 @@
 //! Both ends of `fleet-step`: one request goes in as JSON, and one event comes out on each line.
 
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kubewright_finding::Finding;
-use kubewright_host::poll::Deadline;
-use kubewright_host::ssh::SshError;
 use kubewright_model::format::from_versioned;
-use kubewright_model::{Error, Reporter, Result};
+use kubewright_model::{Reporter, Result, one_line};
+use kubewright_planner::procedure::{Answer, Fault, Stage, Summary, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::member::Link;
-use crate::task::{Stage, Summary, Task};
+use crate::ssh::SshError;
 
 /// The hidden command that answers a request.
 pub const COMMAND: &str = "fleet-step";
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Request {
@@ -36,20 +34,17 @@ enum Event {
     Failed(String),
 }
 
-/// Why a node gave no summary.
-pub(super) enum Fault {
-    /// It said so itself.
-    Failed(String),
-    /// Its answer never came, so it may still be at work.
-    Lost(String),
-}
-
-/// Has another node do a stage, and passes on what it says.
-pub(super) fn call(link: &Link<'_>, task: &Task, stage: Stage, reporter: &dyn Reporter) -> Result<Summary, Fault> {
-    let Link { node, ssh, build, presence } = link;
+/// Has another node do a stage, and passes on what it says. `send` takes the request, and hands over each line of output.
+pub(crate) fn call(
+    node: &str,
+    task: &Task,
+    stage: Stage,
+    reporter: &dyn Reporter,
+    send: impl FnOnce(&str, &mut dyn FnMut(&str)) -> Result<(), SshError>,
+) -> Answer {
     let request = json!(Request { format: FORMAT, node: node.to_owned(), stage, task: task.clone() }).to_string();
     let mut answer = None;
-    let ended = build.ask(ssh, presence, &request, |line| match serde_json::from_str(line) {
+    let ended = send(&request, &mut |line| match serde_json::from_str(line) {
         Ok(Event::Step(message)) => reporter.step(node, &message),
         // They were said at the check.
         Ok(Event::Warning(_)) if stage == Stage::Prepare => {}
@@ -66,35 +61,24 @@ pub(super) fn call(link: &Link<'_>, task: &Task, stage: Stage, reporter: &dyn Re
     answer.unwrap_or_else(|| Err(Fault::Lost(silence(ended.err()))))
 }
 
-/// Answers a request on this node. Every event goes to `output`'s standard output.
-pub fn serve(request: &[u8], output: &dyn Reporter) -> Result<()> {
+/// Answers a request through `perform`, which is told what node it is meant for. Every event goes to `output`.
+pub fn serve(
+    request: &[u8],
+    output: &dyn Reporter,
+    perform: impl FnOnce(&str, &Task, Stage, &dyn Reporter) -> Result<Summary>,
+) -> Result<()> {
     let Request { node, stage, task, .. } = from_versioned("the request", request, FORMAT)?;
-    let events = Events { output, next_progress: Mutex::new(Deadline::after(Duration::ZERO)) };
-    events.send(&task.perform(&node, stage, &events).map_or_else(|error| Event::Failed(describe(&error)), Event::Done));
+    let events = Events { output, next_progress: Mutex::new(Instant::now()) };
+    events.send(
+        &perform(&node, &task, stage, &events).map_or_else(|error| Event::Failed(error.with_details()), Event::Done),
+    );
     Ok(())
-}
-
-/// An error with its findings and its advice, as text.
-pub(super) fn describe(error: &Error) -> String {
-    let details: Vec<String> = match error {
-        Error::Findings { findings, .. } => {
-            findings.iter().filter(|finding| finding.is_error()).map(one_line).collect()
-        }
-        Error::Failed { help, .. } => help.iter().cloned().collect(),
-        _ => Vec::new(),
-    };
-    details.iter().fold(error.full_message(), |text, detail| format!("{text}\n  {detail}"))
-}
-
-fn one_line(finding: &Finding) -> String {
-    let help = finding.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
-    format!("{}: {} [{}]{help}", finding.span, finding.message, finding.rule)
 }
 
 struct Events<'a> {
     output: &'a dyn Reporter,
     /// A wait repeats its status many times a second.
-    next_progress: Mutex<Deadline>,
+    next_progress: Mutex<Instant>,
 }
 
 impl Events<'_> {
@@ -124,8 +108,8 @@ impl Reporter for Events<'_> {
 
     fn progress(&self, status: &str) {
         let mut next = self.next_progress.lock().unwrap_or_else(PoisonError::into_inner);
-        if next.has_passed() {
-            *next = Deadline::after(Duration::from_secs(1));
+        if *next <= Instant::now() {
+            *next = Instant::now() + Duration::from_secs(1);
             self.send(&Event::Progress(status.to_owned()));
         }
     }

@@ -4,10 +4,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use crate::poll::{self, Deadline};
-
+const TICK: Duration = Duration::from_millis(50);
 /// How long pipes may stay open after the end, as they do while a shared connection lives on.
 const LINGER: Duration = Duration::from_secs(2);
 /// How much of the end of standard error is kept.
@@ -58,10 +57,10 @@ fn follow(
     limits: Limits,
     mut on_line: impl FnMut(&str),
 ) -> Result<(ExitStatus, String), Cut> {
-    let (total, mut silence) = (Deadline::after(limits.total), Deadline::after(limits.silence));
+    let (start, mut last_event) = (Instant::now(), Instant::now());
     let (mut size, mut complaint) = (0, Vec::new());
     loop {
-        let event = events.recv_timeout(poll::INTERVAL);
+        let event = events.recv_timeout(TICK);
         if let Ok(Event::Printed(line) | Event::Complained(line)) = &event {
             size += line.len() as u64;
         }
@@ -76,7 +75,7 @@ fn follow(
             }
             Ok(Event::TookInput) => {}
             Err(quiet) => {
-                let is_drained = *quiet == RecvTimeoutError::Disconnected || silence.elapsed() >= LINGER;
+                let is_drained = *quiet == RecvTimeoutError::Disconnected || last_event.elapsed() >= LINGER;
                 if let Some(status) = child.try_wait().map_err(Cut::Io)?.filter(|_| is_drained) {
                     return Ok((status, String::from_utf8_lossy(&complaint).into_owned()));
                 }
@@ -84,11 +83,11 @@ fn follow(
             }
         }
         if event.is_ok() {
-            silence = Deadline::after(limits.silence);
-        } else if silence.has_passed() {
+            last_event = Instant::now();
+        } else if last_event.elapsed() >= limits.silence {
             return Err(Cut::Limit(format!("it was silent for {:?}", limits.silence)));
         }
-        if total.has_passed() {
+        if start.elapsed() >= limits.total {
             return Err(Cut::Limit(format!("it did not end within {:?}", limits.total)));
         }
     }

@@ -10,8 +10,6 @@ use std::time::Duration;
 
 use session::{Cut, Limits};
 
-use crate::system;
-
 /// Nothing may prompt, an unknown host key is refused whatever the user's config says, and a dead peer is noticed.
 const OPTIONS: [&str; 7] = [
     "BatchMode=yes",
@@ -102,8 +100,10 @@ impl Ssh {
 /// `IgnoreUnknown` would spare the question, but ours would replace the user's.
 fn knows_newer_options() -> bool {
     static KNOWS: LazyLock<bool> = LazyLock::new(|| {
-        let words: Vec<_> = NEWER_OPTIONS.iter().flat_map(|option| ["-o", option]).chain(["-V"]).collect();
-        system::run("ssh", &words, Duration::from_secs(10)).is_ok_and(|output| output.code == Some(0))
+        let mut command = Command::new("ssh");
+        command.args(NEWER_OPTIONS.iter().flat_map(|option| ["-o", option])).arg("-V");
+        let limits = Limits { total: Duration::from_secs(10), ..LIMITS };
+        session::run(command, &[], limits, |_| ()).is_ok_and(|(status, _)| status.success())
     });
     *KNOWS
 }

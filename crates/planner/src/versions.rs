@@ -6,20 +6,16 @@ use kubewright_catalog::{Component, Version};
 use kubewright_model::json::text;
 use kubewright_model::node::endpoint_of;
 use kubewright_model::observed::{Observed, Pods, running_version};
+use kubewright_model::probes::Probes;
 
 /// Each control plane's API server, by node. Another node's is asked itself, since a mirror Pod lags.
-pub fn api_servers(seen: &Observed) -> BTreeMap<String, Version> {
-    let ask = |pods: &Pods| seen.probes.server_version(&endpoint_of(pods.get(&Component::ApiServer)?)?);
+pub fn api_servers(seen: &Observed, probes: &dyn Probes) -> BTreeMap<String, Version> {
+    let ask = |pods: &Pods| probes.server_version(&endpoint_of(pods.get(&Component::ApiServer)?)?);
     // One that neither answers nor shows its Pod has at best the version that was stored.
     let others = seen.mirrors.iter().filter(|(node, _)| **node != seen.node.name).map(|(node, pods)| {
         (node.clone(), ask(pods).or_else(|| running_version(pods)).unwrap_or_else(|| seen.stored.version.clone()))
     });
-    others.chain(seen.node.is_control_plane().then(|| (seen.node.name.clone(), own(seen)))).collect()
-}
-
-/// That of this node's control plane.
-pub fn own(seen: &Observed) -> Version {
-    running_version(&seen.manifests).unwrap_or_else(|| seen.stored.version.clone())
+    others.chain(seen.node.is_control_plane().then(|| (seen.node.name.clone(), seen.own_version()))).collect()
 }
 
 /// Each kubelet, by node.
