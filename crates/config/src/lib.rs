@@ -2,6 +2,8 @@
 //!
 //! Whatever version a file is written in, it is read into one model, which has the shape of v1beta4.
 
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
+
 mod doc;
 mod duration;
 mod model;

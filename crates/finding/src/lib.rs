@@ -1,5 +1,7 @@
 //! Sources, spans and findings: how every part of kubewright points at a user's line.
 
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
+
 mod encoding;
 mod finding;
 mod source;

@@ -2,6 +2,8 @@
 //!
 //! A secret is known by its name (`words`), by its shape (`text`) or by its place in a document (`tree`).
 
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
+
 mod file;
 #[cfg(test)]
 mod tests;

@@ -2,6 +2,8 @@
 //!
 //! Everything starts at a [`Renderer`]. It writes nothing, and sees the node only through [`Disk`] and [`HostFacts`].
 
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
+
 mod certificates;
 mod command_line;
 mod component_config;

@@ -1,5 +1,7 @@
 //! YAML as Go reads it, with the place of every value.
 
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
+
 pub mod edit;
 mod embedded;
 mod emit;

@@ -1,9 +1,12 @@
-//! The rule reference, made from the same text that `kubewright explain` prints.
+//! The references of rules and commands, made from the text that `kubewright explain` and `--help` print.
+
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use kubewright_check::{FAMILIES, Family, OnNode, Rule};
+use kubewright_lab::Output;
 
-use crate::workspace;
+use crate::workspace::{self, Binary};
 
 const INTRODUCTION: &str = "\
 # Rules
@@ -23,9 +26,12 @@ The commands that change a node run these rules first. The column \"On a node\" 
 | refused | `plan`, `apply`, `upgrade` or `rollback` meets it on a running cluster, and changes nothing |
 ";
 
-pub fn run() -> Result<()> {
-    let path = workspace::root()?.join("docs/rules.md");
-    std::fs::write(&path, reference()).with_context(|| format!("cannot write {}", path.display()))
+pub fn run(binary: &Binary) -> Result<()> {
+    let commands =
+        Output::capture(Command::new(binary.debug()?).args(["manual", "--markdown"]), "manual", b"")?.ok()?;
+    [("docs/rules.md", reference()), ("docs/commands.md", commands)].into_iter().try_for_each(|(page, text)| {
+        std::fs::write(workspace::root()?.join(page), text).with_context(|| format!("cannot write {page}"))
+    })
 }
 
 fn reference() -> String {

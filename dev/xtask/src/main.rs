@@ -7,6 +7,9 @@ mod catalog;
 mod demo;
 mod docs;
 mod lab;
+#[cfg(test)]
+#[allow(clippy::unwrap_used, reason = "it holds only tests")]
+mod layers;
 mod package;
 mod test;
 mod workspace;
@@ -26,8 +29,8 @@ enum Task {
     Bench(bench::Args),
     /// Build the release archive and the Debian package
     Package(package::Args),
-    /// Write docs/rules.md from the text beside each rule
-    Docs,
+    /// Write docs/rules.md from the text beside each rule, and docs/commands.md from the help
+    Docs(workspace::Binary),
     /// Measure the real binaries and rewrite the embedded catalogue (needs root)
     Catalog(catalog::Args),
     /// Use the test nodes by hand (needs root)
@@ -41,7 +44,7 @@ fn main() -> ExitCode {
         Task::Demo(args) => demo::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Package(args) => package::run(&args),
-        Task::Docs => docs::run(),
+        Task::Docs(binary) => docs::run(&binary),
         Task::Catalog(args) => catalog::run(&args),
         Task::Lab(command) => lab::run(command),
     };

@@ -21,9 +21,12 @@ const COMPLETIONS: [(&str, &str); 3] = [
 ];
 
 /// Files and folders of the checkout, and where they go under the prefix.
-const COPIED: [(&str, &str); 5] = [
+const COPIED: [(&str, &str); 8] = [
+    ("CHANGELOG.md", "share/doc/kubewright"),
+    ("CONTRIBUTING.md", "share/doc/kubewright"),
     ("LICENSE", "share/doc/kubewright"),
     ("README.md", "share/doc/kubewright"),
+    ("SECURITY.md", "share/doc/kubewright"),
     ("docs", "share/doc/kubewright"),
     ("examples", "share/doc/kubewright"),
     ("packaging/10-kubeadm.conf", "share/kubewright"),
