@@ -43,6 +43,10 @@ pub(super) fn group(documents: Vec<Document>) -> Vec<Unit> {
     for unit in &mut units {
         let at = |kind, path| unit.document(kind)?.at(path);
         let own = at(Kind::Upgrade, "apply.kubernetesVersion").or_else(|| at(Kind::Cluster, "kubernetesVersion"));
+        // Before v1alpha3 the one document had another name.
+        let mut roots = unit.documents.iter().map(|document| &document.root);
+        let own =
+            own.or_else(|| roots.find(|root| text(root, "kind") == "MasterConfiguration")?.get("kubernetesVersion"));
         version = own.cloned().or(version);
         unit.set_version(version.as_ref());
     }

@@ -48,7 +48,11 @@ pub(super) fn read(root: &Node, release: Release, findings: &mut Vec<Finding>) -
         let finding =
             error("apiVersion", format!("{api_version} is older than v1beta2, so this document was not checked"));
         let mut finding = finding.help("convert it with `kubeadm config migrate`, using each older kubeadm in turn");
-        if release.reads_kubeadm_api(api_version) {
+        let is_too_old = release.minor() < Catalog::OLDEST;
+        if is_too_old {
+            finding.message += &format!("; Kubernetes {} is older than any that kubewright knows", release.minor());
+        }
+        if is_too_old || release.reads_kubeadm_api(api_version) {
             finding.severity = kubewright_finding::Severity::Warning;
             finding.label = None;
         }
