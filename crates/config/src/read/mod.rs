@@ -42,8 +42,13 @@ pub fn read(source: &Arc<Source>, release: Release) -> Reading {
 
 /// The finding for text that is not YAML.
 pub fn syntax_error(error: &ParseError) -> Finding {
-    Finding::error(rule::YAML_SYNTAX, error.span.clone(), format!("this is not valid YAML: {}", error.message))
-        .label("kubeadm cannot read the file")
+    let help =
+        error.span.source().text().contains('\0').then(|| "it has NUL bytes, as UTF-16 does; save it as UTF-8".into());
+    let message = format!("this is not valid YAML: {}", error.message);
+    Finding {
+        help,
+        ..Finding::error(rule::YAML_SYNTAX, error.span.clone(), message).label("kubeadm cannot read the file")
+    }
 }
 
 /// Gathers the documents of one cluster.

@@ -110,3 +110,14 @@ fn a_joins_marker_says_what_to_take_back() {
         ["etcd-node2", "/var/lib/etcd", "/etc/kubernetes/pki"]
     );
 }
+
+/// It has every kind of action and of hold. No name in it may change.
+#[test]
+fn format_2_is_read_and_written_as_its_sample_has_it() {
+    let sample = include_str!("../../tests/journal-v2.json");
+    let read = |path: &str| Ok::<_, FormatError>(Some(Content(if path.is_empty() { sample } else { "a" }.into())));
+    let entry = Entry::load("", read).unwrap().unwrap();
+    assert_eq!(entry.text().yaml(), Content(sample.into()).yaml());
+    assert_eq!(text(&entry.change.files().next().unwrap().before), "a");
+    assert_eq!(entry.change.undo_order().len(), 6);
+}

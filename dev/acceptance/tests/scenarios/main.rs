@@ -21,4 +21,5 @@ mod objects;
 mod packages;
 mod schema;
 mod storage;
+mod tutorial;
 mod upgrade;
