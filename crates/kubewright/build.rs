@@ -1,4 +1,5 @@
-//! Gives the program a digest of its sources, by which `--all-nodes` knows the same build for another processor.
+//! Gives the program a digest of its sources, by which `--all-nodes` knows the same build for another processor,
+//! and a resolver that works in a static program.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -7,6 +8,9 @@ use std::{fs, io};
 const OTHER: &str = "pv-labeler";
 
 fn main() -> io::Result<()> {
+    if std::env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|library| library == "gnu") {
+        cc::Build::new().file("src/resolver.c").link_lib_modifier("+whole-archive").compile("resolver");
+    }
     let mut inputs = vec![PathBuf::from("../../Cargo.lock")];
     for member in sorted(Path::new(".."))?.iter().filter(|member| !member.ends_with(OTHER)) {
         inputs.extend(["src", "data"].map(|folder| member.join(folder)).into_iter().filter(|folder| folder.is_dir()));

@@ -15,6 +15,16 @@ use kubewright_render::paths;
 use crate::local::{is_control_plane, not_a_node, read_repairable};
 
 static CHOSEN_KUBECONFIG: OnceLock<String> = OnceLock::new();
+static DETOUR: OnceLock<String> = OnceLock::new();
+
+/// Has [`reachable_api`] try this server first, for the rest of the process: the cluster's endpoint is known to be down.
+pub fn use_detour(server: &str) {
+    DETOUR.get_or_init(|| server.to_owned());
+}
+
+pub fn detour() -> Option<&'static str> {
+    DETOUR.get().map(String::as_str)
+}
 
 /// Has [`node_api`] use this file for the rest of the process, as `--kubeconfig` asks.
 pub fn use_kubeconfig(path: &str) {
@@ -40,8 +50,10 @@ pub fn reachable_api(patience: Duration) -> Result<Api> {
     let shared = node_api()?;
     let own = endpoint_of(&read_repairable(&paths::manifest(Component::ApiServer.name()))?);
     let own = own.and_then(|own| api_at(&shared, &own));
+    let detour = detour().and_then(|server| shared.at(server).ok());
     let ask = |api: &Api| api.without_retries(Duration::from_secs(5)).version().map(|_| api.clone());
-    let either = || ask(&shared).or_else(|error| own.as_ref().and_then(|own| ask(own).ok()).ok_or(error));
+    let first = || detour.iter().find_map(|detour| ask(detour).ok()).map_or_else(|| ask(&shared), Ok);
+    let either = || first().or_else(|error| own.as_ref().and_then(|own| ask(own).ok()).ok_or(error));
     poll::retry(patience, |error| error.is_transient(), either).map_err(|error| {
         let help = if error.is_transient() {
             "if this node's last change broke it, `rollback` works without it"

@@ -1,15 +1,16 @@
 //! The Lease that keeps a second operator out while a change rolls through the cluster.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use kubewright_host::kube::{self, Api, Kind};
-use kubewright_host::{disk, poll};
+use kubewright_host::{disk, poll, system};
 use kubewright_model::lease::{self, NAME, in_progress, live_holder, node_of};
 use kubewright_model::objects::NAMESPACE;
-use kubewright_model::{Context, Result};
+use kubewright_model::{Context, Error, Result};
 use serde_json::Value;
 
 use crate::access::reachable_api;
@@ -17,7 +18,28 @@ use crate::local;
 
 /// Held as long as the Lease is. A Lease of this node's whose lock is free was left by a process that has died.
 const LOCK: &str = "/run/kubewright-rollout.lock";
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 const RENEW_EVERY: Duration = Duration::from_secs(5);
+
+static WORKS_FOR_OPERATOR: AtomicBool = AtomicBool::new(false);
+
+/// Keeps other operators off this control plane, and its own commands from changing it. It needs no API server.
+pub fn lock_out_others(node: &str) -> Result<disk::Lock> {
+    // The connection of an operator that was just killed takes a moment to end, and a look at the lock holds it too.
+    poll::until(LOCK_PATIENCE, || Ok::<_, Error>(disk::Lock::try_take(LOCK)?))?.ok_or_else(|| locked(node))
+}
+
+/// Says that this process does a step for whoever holds that lock.
+pub fn work_for_operator() {
+    WORKS_FOR_OPERATOR.store(true, Ordering::Relaxed);
+}
+
+fn locked(node: &str) -> Error {
+    Error::with_help(
+        format!("another operator is changing this cluster and holds {node}, so nothing was changed"),
+        "wait for that to end; one that has lost its connection is let go within two minutes",
+    )
+}
 
 /// The cluster's rollout Lease, held by this process.
 pub struct Lease<'a> {
@@ -28,7 +50,7 @@ pub struct Lease<'a> {
 impl<'a> Lease<'a> {
     /// Takes the Lease, keeps it alive while `work` runs, and gives it back.
     pub fn hold<T>(api: &'a Api, node: &str, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let _lock = disk::Lock::try_take(LOCK)?.ok_or_else(|| in_progress(node))?;
+        let _lock = lock_out_others(node)?;
         let held = Self { api, holder: format!("{node}/{}", std::process::id()) };
         held.write(lease::taken)?;
         let (done, waiting) = mpsc::channel::<()>();
@@ -91,8 +113,11 @@ pub fn respect_rollout() -> Result<()> {
 }
 
 fn refuse_if_held(lease: Option<Value>, node: &str) -> Result<()> {
+    let is_locked =
+        || system::uid() == 0 && disk::exists(LOCK) && disk::Lock::try_take(LOCK).is_ok_and(|it| it.is_none());
     match lease.as_ref().and_then(|lease| live_holder(lease, Timestamp::now())) {
-        Some(holder) if node_of(holder) != node || disk::Lock::try_take(LOCK)?.is_none() => Err(in_progress(holder)),
+        Some(holder) if node_of(holder) != node || is_locked() => Err(in_progress(holder)),
+        _ if !WORKS_FOR_OPERATOR.load(Ordering::Relaxed) && is_locked() => Err(locked(node)),
         _ => Ok(()),
     }
 }

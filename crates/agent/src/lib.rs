@@ -8,6 +8,7 @@ pub mod apply;
 pub mod disk;
 pub mod etcd;
 pub mod input;
+pub mod known_nodes;
 pub mod lease;
 pub mod local;
 pub mod node;

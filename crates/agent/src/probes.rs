@@ -57,6 +57,10 @@ impl Connected {
         Ok(Self { api, probes, seen })
     }
 
+    pub fn parts(&mut self) -> (&mut Observed, &Live) {
+        (&mut self.seen, &self.probes)
+    }
+
     pub fn plan(&self, desired: &Desired) -> Result<Plan> {
         plan(desired, &self.seen, &self.probes)
     }

@@ -90,7 +90,9 @@ pub fn forget_node(api: &Api, name: &str) -> Result<()> {
 /// Removes this node's journal and its copies of referenced files, which can hold keys. Backups of etcd stay.
 pub fn forget_files() -> Result<()> {
     let remove = |folder| disk::remove_tree(folder).map(drop).context("cannot remove kubewright's state");
-    [places::JOURNAL, places::COPIES, places::TEXTS, places::RENDERED].into_iter().try_for_each(remove)
+    [places::JOURNAL, places::COPIES, places::TEXTS, places::RENDERED, places::KNOWN_NODES, places::SUPPLIES]
+        .into_iter()
+        .try_for_each(remove)
 }
 
 fn keep_copies(inputs: &[Input]) -> Result<()> {

@@ -6,6 +6,7 @@
 
 mod doc;
 mod duration;
+pub mod inventory;
 mod model;
 pub mod net;
 mod placeholder;

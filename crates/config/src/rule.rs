@@ -14,6 +14,8 @@ pub const API_VERSION: &str = "api-version";
 pub const DUPLICATE_DOCUMENT: &str = "duplicate-document";
 /// A value that kubeadm's own validation refuses.
 pub const INVALID_VALUE: &str = "invalid-value";
+/// An Inventory that cannot be followed.
+pub const INVENTORY: &str = "bad-inventory";
 
 /// The rules whose errors leave no usable config. They stop stock kubeadm too, and cannot be ignored.
 pub const FATAL: [&str; 5] = [YAML_SYNTAX, WRONG_TYPE, API_VERSION, DUPLICATE_DOCUMENT, INVALID_VALUE];

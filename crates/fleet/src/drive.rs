@@ -1,20 +1,22 @@
 //! Does what a procedure asks for, until it ends.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use kubewright_model::etcd::Survey;
-use kubewright_model::parallel::at_once;
+use kubewright_model::parallel::at_most;
 use kubewright_model::{Reporter, Result};
-use kubewright_planner::procedure::{Answer, FleetFacts, Next, Procedure, Seen, Stage};
+use kubewright_planner::procedure::{Answer, FleetFacts, Next, NodeReport, Procedure, Seen, Stage};
 
-const NODES_AT_ONCE: usize = 16;
+use crate::pool::HOSTS_AT_ONCE;
+
 /// How long the member that was restarted last may take to serve again.
 const ETCD_PATIENCE: Duration = Duration::from_secs(30);
 
 /// A cluster as its operator acts on it.
 pub trait Fleet: Sync {
     /// Has a node do a stage.
-    fn run(&self, node: &str, stage: Stage, facts: &FleetFacts) -> Answer;
+    fn run(&self, node: &NodeReport, stage: Stage) -> Answer;
     /// Shows what the nodes would do, and fails unless the user agrees.
     fn ask_user(&self, facts: &FleetFacts) -> Result<()>;
     fn survey_etcd(&self) -> Result<Survey>;
@@ -34,9 +36,8 @@ pub fn drive(
     let mut waiting_since = None;
     loop {
         match procedure.next(facts) {
-            Next::Run(stage, nodes) => {
-                let most = if stage == Stage::Change { nodes.len().max(1) } else { NODES_AT_ONCE };
-                nodes.chunks(most).try_for_each(|batch| run(fleet, stage, batch, facts))?;
+            Next::Run(stage, nodes, batch_size) => {
+                run(fleet, stage, &nodes, batch_size, facts)?;
                 (facts.etcd, waiting_since) = (Seen::NotAsked, None);
             }
             Next::Ask => {
@@ -57,11 +58,16 @@ pub fn drive(
     }
 }
 
-fn run(fleet: &dyn Fleet, stage: Stage, nodes: &[String], facts: &mut FleetFacts) -> Result<()> {
-    fleet.keep_lock()?;
-    for (name, answer) in nodes.iter().zip(at_once(nodes, |node| fleet.run(node, stage, facts))) {
-        if let Some(node) = facts.nodes.iter_mut().find(|node| node.name == *name) {
-            node.answers.push((stage, answer));
+fn run(fleet: &dyn Fleet, stage: Stage, nodes: &[String], batch_size: usize, facts: &mut FleetFacts) -> Result<()> {
+    let places: HashMap<_, _> = facts.nodes.iter().enumerate().map(|(place, node)| (&node.name, place)).collect();
+    let places: Vec<_> = nodes.iter().filter_map(|name| places.get(name).copied()).collect();
+    for batch in places.chunks(batch_size.max(1)) {
+        fleet.keep_lock()?;
+        let answers = at_most(HOSTS_AT_ONCE, batch, |place| fleet.run(&facts.nodes[*place], stage));
+        let has_failed = answers.iter().any(Result::is_err);
+        batch.iter().zip(answers).for_each(|(place, answer)| facts.nodes[*place].answers.push((stage, answer)));
+        if has_failed {
+            break;
         }
     }
     Ok(())

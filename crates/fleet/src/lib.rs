@@ -1,14 +1,25 @@
-//! Drives a procedure over a cluster's nodes, and reaches them over ssh. It needs no node of its own, and no Linux.
+//! The operator's side: it reaches a cluster's hosts over ssh, and drives what concerns them all. It needs no node of
+//! its own and no Linux, and keeps no state.
 
+pub mod converge;
 mod drive;
+pub mod inspect;
 mod link;
+mod operator;
+mod pool;
 mod program;
+pub mod removal;
+pub mod rollback;
+mod rolling;
+pub mod sources;
 mod ssh;
 mod state;
-mod wire;
+pub mod wire;
 
 pub use drive::{Fleet, drive};
-pub use link::Link;
-pub use program::Build;
+pub use link::Links;
+pub use operator::Operator;
+pub use pool::{Connect, Listener, MOST_CONNECTIONS, Session};
+pub use program::Builds;
+pub use rolling::Rolling;
 pub use state::NodeState;
-pub use wire::{COMMAND, serve};

@@ -1,6 +1,6 @@
 //! Services, through `systemctl` and `journalctl`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::system::{self, Result};
@@ -46,6 +46,22 @@ pub fn restart(unit: &str) -> Result<()> {
         systemctl(&["reset-failed", "--", unit]).map_err(|_| error)?;
         systemctl(&["restart", "--", unit]).map(drop)
     })
+}
+
+/// Has a unit start at each boot and, with `now`, at once.
+pub fn enable(unit: &str, now: bool) -> Result<()> {
+    systemctl(&[&["enable"], &["--now"][..usize::from(now)], &["--", unit]].concat()).map(drop)
+}
+
+/// The text of a unit's file and of its drop-ins.
+pub fn definition(unit: &str) -> Result<String> {
+    systemctl(&["cat", "--", unit])
+}
+
+/// The program that a unit starts.
+pub fn program(unit: &str) -> Result<Option<PathBuf>> {
+    let shown = systemctl(&["show", "--property=ExecStart", "--", unit])?;
+    Ok(shown.split_whitespace().find_map(|word| word.strip_prefix("path=")).map(PathBuf::from))
 }
 
 /// A unit's state.

@@ -31,6 +31,13 @@ pub fn setting(keys: &[String], value: &serde_json::Value) -> serde_json::Value 
     if place.is_opaque { MASK.into() } else { masked(value, &place) }
 }
 
+/// A line of a program's log, without the secrets that it may quote.
+pub fn log_line(line: &str) -> String {
+    [text::in_message, text::in_code]
+        .iter()
+        .fold(line.to_owned(), |line, find| text::replaced(&line, find(&line), MASK))
+}
+
 fn masked(value: &serde_json::Value, place: &tree::Place) -> serde_json::Value {
     let mut root = Node::from_json(value, &Span::unwritten(""));
     tree::scalars(&mut root, place, &mut |node, is_secret| match &mut node.value {

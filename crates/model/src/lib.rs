@@ -11,6 +11,7 @@ mod error;
 pub mod etcd;
 pub mod files;
 pub mod format;
+pub mod incoming;
 pub mod journal;
 pub mod json;
 pub mod kubelet;
@@ -32,4 +33,4 @@ pub mod state;
 pub mod stored;
 
 pub use error::{Context, Error, Result, one_line};
-pub use reporter::{Reporter, Silent};
+pub use reporter::{Activity, Reporter, Silent};

@@ -17,3 +17,13 @@ pub const TEXTS: &str = "/var/lib/kubewright/texts";
 pub const RENDERED: &str = "/var/lib/kubewright/rendered.json";
 /// Snapshots of etcd.
 pub const BACKUPS: &str = "/var/lib/kubewright/backups";
+/// The digest of each file as an Inventory last gave it.
+pub const SENT: &str = "/var/lib/kubewright/sent.json";
+/// What somebody else had put where an Inventory's file went.
+pub const REPLACED: &str = "/var/lib/kubewright/replaced";
+/// Programs and images that have arrived, and are not yet in place.
+pub const SUPPLIES: &str = "/var/lib/kubewright/supplies";
+/// The cluster's nodes, as this control plane last saw them.
+pub const KNOWN_NODES: &str = "/var/lib/kubewright/nodes.json";
+/// The rollout whose change was last rolled back here.
+pub const UNDONE: &str = "/var/lib/kubewright/journal/undone";

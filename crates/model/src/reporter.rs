@@ -24,8 +24,26 @@ pub trait Reporter: Sync {
     fn findings(&self, findings: &[Finding]);
     /// What is being waited for. It stands until the next call of any method, and may be repeated freely.
     fn progress(&self, status: &str);
+    /// What one of several hosts that work at the same time is doing.
+    fn host(&self, name: &str, activity: Activity<'_>) {
+        match activity {
+            Activity::Did(message) => self.step(name, message),
+            Activity::Warns(message) => self.warn(&format!("{name}: {message}")),
+            Activity::Waits(status) => self.progress(&format!("{name}: {status}")),
+            Activity::Idle => {}
+        }
+    }
     /// Asks a question. Anything but a yes, the end of input included, is a no.
     fn confirm(&self, question: &str) -> bool;
+}
+
+/// What another host has to say.
+#[derive(Debug, Clone, Copy)]
+pub enum Activity<'a> {
+    Did(&'a str),
+    Warns(&'a str),
+    Waits(&'a str),
+    Idle,
 }
 
 impl dyn Reporter + '_ {

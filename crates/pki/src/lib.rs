@@ -20,7 +20,7 @@ pub use at_rest::decrypts;
 pub use authority::{Authority, signing_request};
 pub use certificate::{Certificate, Shortfall};
 pub use certificate_key::CertificateKey;
-pub use digest::digest;
+pub use digest::{copy_with_digest, digest};
 pub use error::Error;
 pub use key::{Algorithm, PrivateKey};
 pub use kubeconfig::{Credentials, Kubeconfig, Material};

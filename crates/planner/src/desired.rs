@@ -30,6 +30,9 @@ pub struct Terms {
     pub drop_hand_edits: bool,
     /// The API server stops accepting the issuers and audiences that it was kept accepting.
     pub drop_old_issuers: bool,
+    /// The node's document comes from an Inventory. That takes no patch away by naming no folder, and sets taints
+    /// with an administrator's rights.
+    pub by_inventory: bool,
     /// Checks and rules whose errors stop nothing.
     pub ignored: Vec<String>,
     /// The program was run through a link named `kubeadm`.

@@ -6,9 +6,12 @@
 
 pub mod addons;
 pub mod checklist;
+pub mod cluster;
 pub mod desired;
 pub mod drift;
 pub mod edits;
+pub mod export;
+pub mod host;
 pub mod plan;
 pub mod procedure;
 pub mod refusal;

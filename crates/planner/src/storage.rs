@@ -1,5 +1,6 @@
 //! The StorageClasses and volumes of a running cluster that nothing serves, now or after an upgrade.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
 
@@ -8,7 +9,7 @@ use kubewright_config::Arg;
 use kubewright_model::objects::{Kind, Objects};
 use kubewright_model::stored::Stored;
 use kubewright_model::{Context, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 const STORAGE: &str = "storage.k8s.io/v1";
@@ -16,12 +17,12 @@ const STORAGE: &str = "storage.k8s.io/v1";
 const NAMES_SHOWN: usize = 5;
 
 /// The objects of one plugin, and why they do not work. It displays as the cause, the effect and the way out.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Problem {
     /// The `check` rule that explains it.
-    pub rule: &'static str,
+    pub rule: Cow<'static, str>,
     /// Such as `kubernetes.io/rbd`.
-    pub plugin: &'static str,
+    pub plugin: Cow<'static, str>,
     /// Every one of them, such as `StorageClass/fast`.
     pub objects: Vec<String>,
     pub message: String,
@@ -88,7 +89,7 @@ fn judge(
             None => (fault_at(target?)?, format!("will stop working at {}", target?.minor()), " before you upgrade"),
         };
         let message = format!("{} {effect}: {} {why}", shortlist(&objects), plugin.name);
-        Some(Problem { rule, plugin: plugin.name, objects, message, help: help + when })
+        Some(Problem { rule: rule.into(), plugin: plugin.name.into(), objects, message, help: help + when })
     };
     VolumePlugin::all().filter_map(problem).collect()
 }

@@ -1,7 +1,7 @@
 //! `plan`, `apply` and `drift` on a node, and what they leave running.
 
 use anyhow::{Result, ensure};
-use kubewright_lab::{Config, Machine, Output};
+use kubewright_lab::{Config, Laptop, Machine, Output};
 
 /// Where [`with_config`] puts the config.
 pub const WANTED: &str = "/root/wanted.yaml";
@@ -9,9 +9,7 @@ pub const WANTED: &str = "/root/wanted.yaml";
 /// Writes `config` to [`WANTED`], and runs a command such as `apply --yes` on it. Its failure is not an error.
 pub fn with_config(machine: &Machine, command: &str, config: &Config) -> Result<Output> {
     machine.write(WANTED, config.to_yaml()?)?;
-    let output = machine.try_sh(&format!("kubewright {command} --config {WANTED}"))?;
-    show(&output);
-    Ok(output)
+    machine.try_sh(&format!("kubewright {command} --config {WANTED}")).map(shown)
 }
 
 /// Writes a patch that spares a test most of each wait for the API server's end, and gives its folder.
@@ -24,6 +22,13 @@ pub fn quick_restarts(machine: &Machine) -> Result<&'static str> {
 pub fn require_no_drift(machine: &Machine) -> Result<()> {
     let drift = machine.try_sh("kubewright drift")?;
     ensure!(drift.succeeded() && drift.mentions("No drift"), "{drift}");
+    Ok(())
+}
+
+/// Fails unless `plan` has nothing to do on any host of the laptop's cluster.
+pub fn require_nothing_to_do(laptop: &Laptop<'_>) -> Result<()> {
+    let plan = laptop.kubewright("plan -o json")?;
+    ensure!(plan.succeeded() && plan.json()?["changes"] == false, "{plan}");
     Ok(())
 }
 
@@ -48,7 +53,9 @@ pub fn process_ids(machine: &Machine) -> Result<ProcessIds> {
     Ok(ProcessIds { etcd, api_server, controller_manager, scheduler, kubelet })
 }
 
+/// Passes on what it has put into the test's own output.
 #[expect(clippy::print_stderr, reason = "the test runner shows this beside a failure")]
-fn show(output: &Output) {
+pub fn shown<T: std::fmt::Display>(output: T) -> T {
     eprintln!("{output}");
+    output
 }

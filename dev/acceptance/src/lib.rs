@@ -12,7 +12,9 @@ mod tool;
 
 pub use anyhow::{Context, Result, ensure};
 pub use compare::differences;
-pub use day2::{ProcessIds, WANTED, process_ids, quick_restarts, require_no_drift, with_config};
+pub use day2::{
+    ProcessIds, WANTED, process_ids, quick_restarts, require_no_drift, require_nothing_to_do, shown, with_config,
+};
 pub use inputs::{AUDIT_POLICY, encryption_config, spawn_registry};
 pub use invitation::Invitation;
 pub use kubewright_lab::*;

@@ -268,7 +268,7 @@ run_download() {
     apt-config dump 2>/dev/null | grep -E '^Acquire::(http::|Check-)' >"$root/etc/apt/apt.conf.d/host" || true
     sed -i "s/ trixie / $suite /" "$root/etc/apt/sources.list"
     chroot "$root" apt-get -qq update --error-on=any
-    chroot "$root" apt-get -qq install --download-only --no-install-recommends "$@"
+    chroot "$root" apt-get -qq install --reinstall --download-only --no-install-recommends "$@"
     mkdir "$folder"
     cp "$root"/var/cache/apt/archives/*.deb "$folder/"
 }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::Release;
 use crate::release_images::ETCD_TAG;
+use crate::{Node, Release, SSH_USER};
 
 /// Where a machine's config goes, by convention.
 pub const CONFIG: &str = "/root/cluster.yaml";
@@ -12,7 +12,8 @@ const ENDPOINT: &str = "192.0.2.11:6443";
 
 /// A config file under construction, in the newest kubeadm API version that its release reads.
 ///
-/// Paths are dotted and start with a document's short name: `init`, `join`, `cluster`, `kubelet` or `proxy`.
+/// Paths are dotted and start with a document's short name: `init`, `join`, `cluster`, `kubelet`, `proxy` or
+/// `inventory`.
 #[derive(Clone, Debug)]
 pub struct Config {
     release: Release,
@@ -44,6 +45,25 @@ impl Config {
         Self { release, documents: Vec::new() }
             .set("join.discovery.bootstrapToken", discovery)
             .set("join.nodeRegistration.ignorePreflightErrors", json!(["SystemVerification"]))
+    }
+
+    /// Lists these nodes in an Inventory, the first `control_planes` of them as such.
+    pub fn with_hosts(self, nodes: &[Node], control_planes: usize) -> Self {
+        let host = |(index, node): (usize, &Node)| {
+            let role = if index < control_planes { "control-plane" } else { "worker" };
+            json!({"name": node.name(), "address": node.address(), "role": role})
+        };
+        self.set("inventory.hosts", Vec::from_iter(nodes.iter().enumerate().map(host)))
+            .set("inventory.ssh.user", SSH_USER)
+    }
+
+    /// Adds an item to the list at `path`.
+    pub fn push(mut self, path: &str, item: Value) -> Self {
+        match self.slot(path) {
+            Value::Array(list) => list.push(item),
+            slot => *slot = json!([item]),
+        }
+        self
     }
 
     /// Adds IPv6 to the node, the pods and the Services.
@@ -113,6 +133,7 @@ impl Config {
     fn empty_document(&self, name: &str) -> Value {
         let (api_version, kind) = match name {
             "kubelet" => ("kubelet.config.k8s.io/v1beta1", "Kubelet".into()),
+            "inventory" => return json!({"apiVersion": "kubewright.dev/v1alpha1", "kind": "Inventory"}),
             "proxy" => ("kubeproxy.config.k8s.io/v1alpha1", "KubeProxy".into()),
             _ => {
                 let (initial, rest) = name.split_at_checked(1).unwrap_or_default();

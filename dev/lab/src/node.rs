@@ -58,6 +58,17 @@ impl Node {
         self.lab.call("power_on", &[&self.number.to_string()])
     }
 
+    /// Leaves only Linux, systemd and sshd: no runtime, image, kubelet or kubewright. `kubectl` stays, for the test.
+    pub fn make_bare(&self) -> Result<()> {
+        self.sh("systemctl disable --now containerd kubelet
+            dpkg --force-unsafe-io --purge containerd runc containernetworking-plugins
+            rm -rf /etc/containerd /var/lib/containerd /run/containerd /etc/systemd/system/kubelet.service*
+            rm -f /usr/bin/{kubelet,kubeadm} /usr/local/bin/kubewright
+            systemctl daemon-reload
+            echo 0 >/proc/sys/net/ipv4/ip_forward")
+            .map(drop)
+    }
+
     /// Loads another release's images. Its programs are then at [`Release::program`].
     pub fn load(&self, release: Release) -> Result<()> {
         self.lab.image_archive(release)?;

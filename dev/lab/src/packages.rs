@@ -35,10 +35,17 @@ impl Lab {
     }
 }
 
+impl Packages {
+    /// Where a machine finds their files.
+    pub fn folder(&self) -> String {
+        format!("/lab/{}", self.name_in_cache)
+    }
+}
+
 impl Machine {
     /// Installs packages. Config files that are there already stay as they are.
     pub fn add(&self, packages: &Packages) -> Result<()> {
         let install = "DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Options::=--force-confold,unsafe-io install";
-        self.sh(&format!("{install} /lab/{}/*.deb", packages.name_in_cache)).map(drop)
+        self.sh(&format!("{install} {}/*.deb", packages.folder())).map(drop)
     }
 }

@@ -106,8 +106,8 @@ impl<'a> Operator<'a> {
 }
 
 impl Fleet for Operator<'_> {
-    fn run(&self, node: &str, stage: Stage, facts: &FleetFacts) -> Answer {
-        let known = facts.nodes.iter().find(|it| it.name == node).and_then(NodeReport::summary).cloned();
+    fn run(&self, node: &NodeReport, stage: Stage) -> Answer {
+        let (known, node) = (node.summary().cloned(), node.name.as_str());
         let State { cluster, calls, had_two_operators } = &mut *self.state();
         let mishap = self.mishap.filter(|(call, _)| call == calls).map(|(_, mishap)| mishap);
         *calls += 1;

@@ -12,7 +12,7 @@ use crate::workspace;
 /// Every crate below them may import these.
 const OPEN: [&str; 6] = ["finding", "yaml", "catalog", "config", "mask", "pki"];
 /// Each crate, and what it may import besides. That holds for whoever may import it in turn.
-const LAYERS: [(&str, &[&str]); 14] = [
+const LAYERS: [(&str, &[&str]); 15] = [
     ("gce-conf", &[]),
     ("images", &[]),
     ("measure", &[]),
@@ -27,9 +27,10 @@ const LAYERS: [(&str, &[&str]); 14] = [
     ("fleet", &["planner"]),
     ("agent", &["planner", "executor", "fleet", "host"]),
     ("bootstrap", &["agent"]),
+    ("remote", &["bootstrap"]),
 ];
 /// The crates from `finding` to `render` spread one type's methods over their modules, so those have no order.
-const ORDERED: [&str; 7] = ["model", "planner", "executor", "host", "fleet", "agent", "bootstrap"];
+const ORDERED: [&str; 8] = ["model", "planner", "executor", "host", "fleet", "agent", "bootstrap", "remote"];
 
 fn may_import(user: &str, used: &str) -> bool {
     let below = LAYERS.iter().filter(|(name, _)| *name == user).flat_map(|(_, below)| *below);

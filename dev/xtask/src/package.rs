@@ -42,7 +42,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    require_program("dpkg-shlibdeps", "dpkg-dev")?;
+    require_program("dpkg-deb", "dpkg")?;
     let binary = args.binary.release()?;
     let out = args.out.clone().map_or_else(|| Ok(workspace::target()?.join("package")), anyhow::Ok)?;
     fs::create_dir_all(&out)?;
@@ -93,15 +93,10 @@ fn build_deb(prefix: &Path, scratch: &Path, out: &Path) -> Result<PathBuf> {
     let architecture = stdout(Command::new("dpkg").arg("--print-architecture"))?.trim().to_owned();
     let size = stdout(Command::new("du").args(["-sk", "--apparent-size"]).arg(&root))?;
     let control_path = place(&root, "DEBIAN/control")?;
-    // dpkg-shlibdeps runs only in what looks like a source package.
-    fs::write(scratch.join("debian/control"), "")?;
-    let program = root.join("usr/bin/kubewright");
-    let libraries = stdout(Command::new("dpkg-shlibdeps").current_dir(scratch).arg("-O").arg(program))?;
     let control = include_str!("../../../packaging/control")
         .replace("@VERSION@", VERSION)
         .replace("@ARCHITECTURE@", &architecture)
-        .replace("@SIZE@", size.split('\t').next().unwrap_or_default())
-        .replace("@LIBRARIES@", libraries.trim().trim_start_matches("shlibs:Depends="));
+        .replace("@SIZE@", size.split('\t').next().unwrap_or_default());
     fs::write(control_path, control)?;
     open_to_all(&root)?;
     let deb = out.join(format!("kubewright_{VERSION}_{architecture}.deb"));

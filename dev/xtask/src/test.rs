@@ -7,8 +7,10 @@ use kubewright_lab::{Lab, Release, require_program};
 
 use crate::workspace::{self, cargo, step};
 
-const SHELL_SCRIPTS: [&str; 9] = [
+const SHELL_SCRIPTS: [&str; 11] = [
+    ".cargo/link-statically",
     ".ci/run",
+    "crates/fleet/src/start.sh",
     "crates/agent/src/apply/trial.sh",
     "dev/acceptance/tests/differential/fill-mirror.sh",
     "dev/acceptance/tests/scenarios/neighbours/crictl.sh",

@@ -91,7 +91,7 @@ impl<'a> ThisNode<'a> {
         Ok(disk::write_with(path, 0o600, |file| client.snapshot(file)).map(drop)?)
     }
 
-    fn restart_kubelet(&self) -> Result<()> {
+    pub fn restart_kubelet(&self) -> Result<()> {
         let mut watch = self.watch(Vec::new())?;
         kubelet::start(self.reporter)?;
         if !kubelet::is_managed() {
@@ -159,6 +159,8 @@ impl Machine for ThisNode<'_> {
 
     fn perform(&self, action: &Action) -> Result<()> {
         match action {
+            // It is a change of the mode alone, which the executor has passed over.
+            Action::File(file) if file.before == file.after => self.write(&file.path, file.after.as_ref(), file.mode),
             Action::File(_) | Action::Join(_) => Ok(()),
             Action::BackUpEtcd(path) => self.back_up_etcd(path),
             Action::Kubelet(_) => self.restart_kubelet(),

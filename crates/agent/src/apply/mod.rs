@@ -102,6 +102,11 @@ pub fn execute(change: Change, documents: &Documents, reporter: &dyn Reporter) -
     Err(Error::Caused { doing: doing.to_owned(), source: Box::new(cause) })
 }
 
+/// Restarts the kubelet, and fails with its own words unless it stays up.
+pub fn restart_kubelet(reporter: &dyn Reporter) -> Result<()> {
+    ThisNode::new(&Documents::default(), reporter).restart_kubelet()
+}
+
 /// Fails unless the Pods of `change` could start again, for a caller that restarts them by other means.
 pub fn prove_restarts(change: &Change, reporter: &dyn Reporter) -> Result<()> {
     proof::before_restarts(change, &ThisNode::new(&Documents::default(), reporter))
@@ -131,6 +136,9 @@ pub fn carry_out(seen: &Connected, plan: &Plan, documents: &Documents, reporter:
     let addons = plan.tries_addons.then(|| Trial::before(&seen.api, &plan.change)).transpose()?;
     execute(plan.change.clone(), documents, reporter)?;
     await_mirrors(&plan.change, reporter);
+    if seen.node.is_control_plane() && plan.has_effect() {
+        crate::known_nodes::remember(&seen.nodes)?;
+    }
     plan.covers_node.then(|| read_back::static_pods(&ThisNode::new(documents, reporter))).transpose()?;
     addons.map_or(Ok(()), |addons| addons.conclude(&seen.api, reporter))
 }

@@ -6,8 +6,9 @@ use kubewright_catalog::Component;
 use kubewright_check::change::UNSAFE_ROLLBACK;
 use kubewright_config::Documents;
 use kubewright_executor::Executor;
-use kubewright_host::poll;
-use kubewright_model::journal::{Change, Condition};
+use kubewright_host::{disk, poll};
+use kubewright_model::journal::{self, Change, Condition};
+use kubewright_model::places::UNDONE;
 use kubewright_model::probes::Probes;
 use kubewright_model::{Error, Reporter, Result, encryption};
 use kubewright_planner::{refusal, upgrade};
@@ -17,6 +18,7 @@ use super::machine::ThisNode;
 use super::rebase::Rebased;
 use super::{boot, lock, pods, preview, proof, recover, staleness, still_pending, tell_remains};
 use crate::access::reachable_api;
+use crate::disk::ThisDisk;
 use crate::probes::Connected;
 
 /// How a rollback was asked for.
@@ -26,11 +28,17 @@ pub struct Options {
     pub confirmed: bool,
     /// Version skew and tokens in use stop nothing.
     pub force: bool,
+    /// It is checked and shown, and not done.
+    pub dry_run: bool,
 }
 
 /// Undoes the unfinished change if there is one, else the last that went through. It needs no API server.
 pub fn rollback(options: Options, reporter: &dyn Reporter) -> Result<()> {
     let _lock = lock()?;
+    if let Some(unfinished) = journal::unfinished(&ThisDisk)?.filter(|_| options.dry_run) {
+        reporter.output(&unfinished);
+        return Ok(());
+    }
     if recover(reporter)? {
         return Ok(());
     }
@@ -59,6 +67,9 @@ pub fn rollback(options: Options, reporter: &dyn Reporter) -> Result<()> {
                 .warn(&format!("{name} stays at its new release if that runs, since the old one cannot read its data"));
         }
     }
+    if options.dry_run {
+        return Ok(());
+    }
     reporter.require_consent("Roll back?", options.confirmed)?;
     pods::fetch_images(&undo, &node)?;
     proof::before_restarts(&undo, &node)?;
@@ -67,6 +78,8 @@ pub fn rollback(options: Options, reporter: &dyn Reporter) -> Result<()> {
     let undone = poll::uninterrupted(|| Executor::new(&node).roll_back(change.clone()));
     drop(guard);
     undone.map_err(still_pending)?.iter().for_each(|undone| tell_remains(undone, reporter));
+    // A full disk must not fail an undo that is done.
+    drop(disk::write(UNDONE, change.rollout.clone().unwrap_or_default(), 0o600));
     super::await_mirrors(change, reporter);
     reporter.step("rollback", &format!("The last `{}` is undone on this node{reach}", change.title));
     Ok(())

@@ -5,6 +5,7 @@ use kubewright_host::etcd::{Client, Member};
 use kubewright_model::etcd::{MemberHealth, Shortfall, Survey, patch_before};
 use kubewright_model::parallel::at_once;
 use kubewright_model::{Context, Result};
+use kubewright_planner::cluster::status::EtcdMember;
 
 use super::Cluster;
 
@@ -14,6 +15,28 @@ impl Cluster {
         let members = self.members()?;
         let faults = at_once(&members, |member| self.fault_of(member));
         Ok(Survey(members.into_iter().zip(faults).map(|(member, fault)| MemberHealth { member, fault }).collect()))
+    }
+
+    /// How each member is, even without a quorum. `None` if none of the endpoints answers.
+    pub fn overview(&self) -> Option<Vec<EtcdMember>> {
+        let members = self.urls.iter().find_map(|url| Client::new(url, &self.tls).ok()?.members_as_known().ok())?;
+        Some(at_once(&members, |member| {
+            let ask = |url: &String| Client::new(url, &self.tls)?.status();
+            let status = member.client_urls.iter().map(ask).reduce(|first, next| first.or(next));
+            let mut seen =
+                EtcdMember { name: member.name.clone(), is_learner: member.is_learner, ..EtcdMember::default() };
+            match status {
+                Some(Ok(status)) => {
+                    let alarms =
+                        status.errors.iter().filter_map(|error| Some(error.split_once("alarm:")?.1.trim().to_owned()));
+                    (seen.alarms, seen.size) = (alarms.collect(), status.size.unsigned_abs());
+                    (seen.is_leader, seen.fault) = (status.leader == member.id, self.fault_of(member));
+                }
+                Some(Err(error)) => seen.fault = Some(error.to_string()),
+                None => seen.fault = self.fault_of(member),
+            }
+            seen
+        }))
     }
 
     fn fault_of(&self, member: &Member) -> Option<String> {

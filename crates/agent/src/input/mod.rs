@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use kubewright_catalog::{Catalog, Release, Version};
 use kubewright_check::Policy;
-use kubewright_config::{ApiVersion, Documents, Kind, Reader, Reading, WantedVersion, rule};
+use kubewright_config::inventory::{self, Inventory};
+use kubewright_config::{ApiVersion, Doc, Documents, Kind, Reader, Reading, WantedVersion, rule};
 use kubewright_finding::{Finding, Source, Span};
 use kubewright_host::disk;
 use kubewright_model::observed::Observed;
@@ -47,6 +48,19 @@ impl Input {
         let parsed = kubewright_yaml::parse(source);
         let findings = parsed.errors.iter().map(kubewright_config::syntax_error).collect();
         Self { documents: parsed.documents, findings, flags: Vec::new() }
+    }
+
+    /// Adds the documents of another text.
+    pub fn add(&mut self, other: Self) {
+        self.documents.extend(other.documents);
+        self.findings.extend(other.findings);
+    }
+
+    /// The file's Inventory, if it has one. One with a fault is an error, and so is a file that does not parse.
+    pub fn inventory(&self) -> Result<Option<Doc<Inventory>>> {
+        let mut findings = self.findings.clone();
+        let inventory = inventory::read(&self.documents, false, &mut findings);
+        if findings.is_empty() { Ok(inventory) } else { Err(Error::refused(findings)) }
     }
 
     /// Lays a flag, if it was given, over the field at `path` of the document of `kind`. Findings about that field

@@ -32,6 +32,7 @@ use kubewright_planner::rules;
 use kubewright_render::{NodeSettings, Renderer};
 
 pub use phases::{PHASES, Step};
+pub use unfinished::is_marked as is_unfinished;
 
 use crate::reset::Witness;
 use crate::tokens;

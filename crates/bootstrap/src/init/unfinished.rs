@@ -12,7 +12,7 @@ use kubewright_render::paths;
 const MARK: &str = "/var/lib/kubelet/kubewright-init-unfinished";
 
 /// Whether the node's files are those of an unfinished `init`.
-pub(super) fn is_marked() -> bool {
+pub fn is_marked() -> bool {
     disk::exists(MARK) && !has_other_nodes()
 }
 

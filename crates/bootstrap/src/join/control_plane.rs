@@ -120,7 +120,9 @@ impl Join<'_> {
     }
 
     pub(super) fn api_of(&self, kubeconfig: &str) -> Result<Api> {
-        let api = Api::from_file(kubeconfig).context("cannot reach the cluster")?;
+        let api =
+            Api::from_file(kubeconfig).and_then(|api| self.detour.map_or(Ok(api.clone()), |server| api.at(server)));
+        let api = api.context("cannot reach the cluster")?;
         Ok(api.with_patience(self.config.timeouts.kubernetes_api_call.to_std()))
     }
 }

@@ -6,7 +6,7 @@ use kubewright_catalog::Component;
 use kubewright_host::disk;
 use kubewright_host::kube::Api;
 use kubewright_model::{Context, Result};
-use kubewright_pki::Material;
+use kubewright_pki::{Kubeconfig, Material};
 use kubewright_render::paths;
 
 use super::Join;
@@ -77,6 +77,19 @@ impl Join<'_> {
         }
         self.reporter.step(PHASE, &format!("The kubelet has its certificate, and has registered {}", self.name()));
         self.files.remove(paths::BOOTSTRAP_KUBELET_KUBECONFIG)
+    }
+
+    /// A kubelet keeps the server that it bootstrapped with, and must not stay tied to one other control plane.
+    pub(super) fn end_detour(&self, watch: &mut Watch<'_>) -> Result<()> {
+        let (path, doing) = (paths::KUBELET_KUBECONFIG, "cannot point the kubelet at the cluster's endpoint");
+        if self.detour.is_none() || self.kubelet_is_local() {
+            return Ok(());
+        }
+        let mut kubeconfig = Kubeconfig::parse(disk::read(path)?).context(doing)?;
+        kubeconfig.set_server(&format!("https://{}", self.renderer.cluster_endpoint()));
+        self.files.write(path, kubeconfig.to_yaml().context(doing)?, Files::PRIVATE)?;
+        watch.restart();
+        kubelet::start(self.reporter).and_then(|()| self.await_kubelet(watch))
     }
 
     pub(super) fn await_kubelet(&self, watch: &mut Watch<'_>) -> Result<()> {

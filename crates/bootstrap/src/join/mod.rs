@@ -47,6 +47,8 @@ pub struct Options {
     pub ignored: Vec<String>,
     /// `--cluster-config`.
     pub winner: Option<Winner>,
+    /// An API server to use in the place of the cluster's endpoint, which is down or is this very machine.
+    pub detour: Option<String>,
 }
 
 /// One run, once the cluster is known.
@@ -56,6 +58,7 @@ struct Join<'a> {
     is_whole: bool,
     policy: Policy<'a>,
     found: &'a Found,
+    detour: Option<&'a str>,
     /// The join's own document, with the cluster's as this node takes them.
     documents: &'a Documents,
     renderer: &'a Renderer<'a>,
@@ -101,7 +104,7 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
         admission::check_machine(preflight, &config, &node)?;
     }
 
-    let found = discovery::discover(&config, options.as_kubeadm, reporter)?;
+    let found = discovery::discover(&config, &options, reporter)?;
     reporter.step("preflight", "Reading the cluster's configuration from the \"kubeadm-config\" ConfigMap");
     let stored = Stored::read(&found.api)?;
     let (disk, host) = (ThisDisk, identity::host_facts());
@@ -136,6 +139,7 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
         is_whole: selection.is_whole(),
         policy,
         found: &found,
+        detour: options.detour.as_deref(),
         documents: &documents,
         renderer: &renderer,
         manifests: manifests.as_ref(),

@@ -105,7 +105,7 @@ impl Join<'_> {
                 Work::WriteControllers => self.write_controllers()?,
             }
         }
-        Ok(())
+        self.end_detour(&mut watch)
     }
 
     fn run_step(&self, step: Step, issuer: &Issuer<'_>, attempt: &mut Attempt, watch: &mut Watch<'_>) -> Result<()> {

@@ -14,7 +14,7 @@ use kubewright_agent::lease::respect_rollout;
 use kubewright_agent::node::kubelet;
 use kubewright_agent::node::preflight::Preflight;
 use kubewright_agent::records::{forget_files, forget_node};
-use kubewright_agent::{apply, local};
+use kubewright_agent::{access, apply, local};
 use kubewright_catalog::Catalog;
 use kubewright_config::{ClusterConfiguration, Doc, Kind, ResetConfiguration, rule};
 use kubewright_host::kube::Api;
@@ -104,7 +104,9 @@ fn read_config(input: &Input, reporter: &dyn Reporter) -> Result<Doc<ResetConfig
 
 fn find_cluster(kubeconfig: &str, reporter: &dyn Reporter) -> Option<(Api, ClusterConfiguration)> {
     let read = || {
-        let api = Api::from_file(kubeconfig).context(format!("cannot use {kubeconfig}"))?;
+        let api = Api::from_file(kubeconfig)
+            .and_then(|api| access::detour().map_or(Ok(api.clone()), |server| api.at(server)));
+        let api = api.context(format!("cannot use {kubeconfig}"))?;
         let without_retries = api.without_retries(Duration::from_secs(5));
         Ok((api, Stored::read(&without_retries)?.cluster.value))
     };

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use kubewright_config::inventory::is_inventory;
 use kubewright_config::{has_placeholder, is_kubeadm_document, syntax_error};
 use kubewright_finding::{Finding, Source, Span, split_lines};
 use kubewright_yaml::{Document, Node, Parsed, Template, Value, parse_embedded_template};
@@ -74,11 +75,8 @@ impl File {
         file
     }
 
-    /// The whole file as a string. Like a block of YAML, it is placed from its first line that is not empty.
     pub(crate) fn text(&self) -> Node {
-        let text = self.source.text();
-        let start = text.len() - text.trim_start_matches('\n').len();
-        Node { value: Value::String(text.to_owned()), span: self.source.span(start..text.len()) }
+        whole_text(&self.source)
     }
 
     /// Whether it is another program's file, whose faults as YAML are not ours to report.
@@ -172,7 +170,8 @@ impl File {
             return true;
         }
         let kind = text(root, "kind");
-        if cluster_api::holds_config(root) || matches!(kind, "StorageClass" | "PersistentVolume") {
+        if is_inventory(root) || cluster_api::holds_config(root) || matches!(kind, "StorageClass" | "PersistentVolume")
+        {
             return true;
         }
         if text(root, "apiVersion").starts_with("kind.") {
@@ -215,6 +214,13 @@ impl File {
         (self.is_examined, self.other_documents) = (was_examined || has_carried, counted);
         has_carried
     }
+}
+
+/// A whole file as a string. Like a block of YAML, it is placed from its first line that is not empty.
+pub(crate) fn whole_text(source: &Arc<Source>) -> Node {
+    let text = source.text();
+    let start = text.len() - text.trim_start_matches('\n').len();
+    Node { value: Value::String(text.to_owned()), span: source.span(start..text.len()) }
 }
 
 /// Whether a carried text is itself a config, and does not merely quote one.

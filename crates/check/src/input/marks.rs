@@ -10,8 +10,9 @@ use super::{loose, text};
 const TEMPLATE_ENDINGS: [&str; 8] = ["j2", "tpl", "tmpl", "template", "tftpl", "gotmpl", "in", "envsubst"];
 const YAML_ENDINGS: [&str; 3] = ["yaml", "yml", "json"];
 
-/// The API groups of kubeadm's documents and of the files that its components read.
-const GROUPS: [&str; 9] = [
+/// The API groups of a config's documents and of the files that its components read.
+const GROUPS: [&str; 10] = [
+    "kubewright.dev",
     "kubeadm.k8s.io",
     "kubelet.config.k8s.io",
     "kubeproxy.config.k8s.io",

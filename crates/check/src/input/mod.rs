@@ -18,7 +18,7 @@ use kubewright_finding::Finding;
 use kubewright_yaml::{Document, Node};
 
 pub(crate) use self::doubt::Doubt;
-pub(crate) use self::file::{File, unpack_list};
+pub(crate) use self::file::{File, unpack_list, whole_text};
 pub(crate) use self::part::Part;
 pub(crate) use self::unit::Unit;
 

@@ -1,6 +1,6 @@
 //! A file for kubeadm's `--config`.
 
-use kubewright_config::{Kind, has_placeholder, rule};
+use kubewright_config::{Kind, has_placeholder, inventory, rule};
 use kubewright_finding::{Finding, Severity};
 use kubewright_yaml::{Document, Node};
 
@@ -12,7 +12,8 @@ use crate::rules::dropped::foreign_document;
 pub(super) fn units(kubeadm: Vec<Document>, others: &[Document], findings: &mut Vec<Finding>) -> Vec<Unit> {
     let units = collection(kubeadm);
     if units.iter().any(|unit| !unit.context.commands.is_empty()) {
-        findings.extend(others.iter().map(|document| stranger(&document.root)));
+        let strangers = others.iter().filter(|document| !inventory::is_inventory(&document.root));
+        findings.extend(strangers.map(|document| stranger(&document.root)));
     }
     if let Some((first, later)) = units.split_first() {
         findings.extend(later.iter().filter_map(|unit| repeated(first, unit)));

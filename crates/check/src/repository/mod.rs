@@ -4,6 +4,7 @@
 //! it. After that every file and every built object is judged by itself again.
 
 mod beside;
+mod inventory;
 mod job;
 mod kustomize;
 mod neighbours;
@@ -14,6 +15,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use kubewright_catalog::Version;
+use kubewright_config::inventory::Found;
 use kubewright_finding::{Finding, Source};
 use kubewright_render::{Entry, paths};
 use rayon::prelude::*;
@@ -50,9 +52,19 @@ pub trait Tree: Sync {
         paths::join("/", name)
     }
 
-    /// The file at such a path. It is asked only for kustomizations, and for what they name.
+    /// The file at such a path. It is asked only for kustomizations, and for what they or an Inventory name.
     fn read(&self, _path: &str) -> Option<Arc<Source>> {
         None
+    }
+
+    /// What is at such a path.
+    fn look(&self, _path: &str) -> Found {
+        Found::Unknown
+    }
+
+    /// The paths of the files in such a folder, and below it.
+    fn files_below(&self, _folder: &str) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whether the project wants neither to see nor to repair `finding`.
@@ -135,6 +147,7 @@ fn plan(members: &mut [Member<'_>], tree: &dyn Tree, options: &Options<'_>) -> V
         }
     }
     neighbours::join(members, options.command);
+    members.iter_mut().for_each(|member| inventory::attach(member, tree));
     beside::attach(members, options.surroundings.disk.entry("/") != Entry::Unknown);
 
     let as_part = |object: &kustomize::Object| Part {

@@ -21,6 +21,12 @@ pub(super) const RULES: &[Rule] = &[
     FILES_DIFFER,
     UPGRADE_SKEW,
     UNSAFE_ROLLBACK,
+    WRONG_HOST,
+    HOST_UNFIT,
+    DRAIN_BLOCKED,
+    DRAIN_LOSES_DATA,
+    MANIFEST_OWNED,
+    NODE_NEEDED,
 ];
 
 const fn refusal(name: &'static str, summary: &'static str, explanation: &'static str) -> Rule {
@@ -145,4 +151,48 @@ pub const UNSAFE_ROLLBACK: Rule = refusal(
     "Going back would break version skew, etcd's quorum or tokens that Pods hold",
     "Roll the nodes back in the reverse order of the change, or `apply` the old config. `rollback --force` goes on \
 regardless.",
+);
+
+pub const WRONG_HOST: Rule = refusal(
+    "wrong-host",
+    "A host is not what the Inventory says",
+    "It is a node of another cluster, has another name or role, or is the same machine as another host. Mend its entry \
+if the address is wrong. A node keeps its name and role for life: `node remove` it, and apply again.",
+);
+
+pub const HOST_UNFIT: Rule = refusal(
+    "host-unfit",
+    "A host lacks something that kubewright cannot give it",
+    "That is systemd, a source for its kubelet or its container runtime, or a kubelet config that accepts its swap. \
+The message says which.",
+);
+
+pub const DRAIN_BLOCKED: Rule = refusal(
+    "drain-blocked",
+    "A disruption budget would never let a node be drained",
+    "The budget allows no disruption even with every Pod healthy, two budgets cover one Pod, or the evicted Pods would \
+have no other node to go to. Change the budget or add replicas. `--ignore-preflight-errors drain-blocked` starts the \
+drain regardless; it still honours the budget, and gives up after ten minutes.",
+);
+
+pub const DRAIN_LOSES_DATA: Rule = refusal(
+    "drain-loses-data",
+    "A drain would end a Pod that nothing makes again, or delete an emptyDir",
+    "Move the Pod yourself, or accept the loss with `--ignore-preflight-errors drain-loses-data`; `all` does not. A Pod \
+whose emptyDir may go can say so with the annotation `cluster-autoscaler.kubernetes.io/safe-to-evict: \"true\"`.",
+);
+
+pub const MANIFEST_OWNED: Rule = refusal(
+    "manifest-owned",
+    "An object of the Inventory's manifests has another owner",
+    "Two owners overwrite each other. Take the object out of `manifests`, or have the other tool let go of it; for \
+CoreDNS and kube-proxy that is `addon hand-over`. Where the manifest changes an object that was edited by hand, put the \
+edit into the manifest, or pass `--drop-hand-edits`.",
+);
+
+pub const NODE_NEEDED: Rule = refusal(
+    "node-needed",
+    "The node cannot be removed",
+    "It is the last control plane or the cluster's endpoint, or it was called dead and still answers. A node that comes \
+back after its removal may run Pods that run elsewhere too, so switch it off for good first.",
 );

@@ -20,6 +20,6 @@ pub use timeouts::*;
 pub use upgrade::*;
 
 /// Go's `omitempty`.
-fn unset<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn unset<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

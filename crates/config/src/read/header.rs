@@ -22,6 +22,9 @@ pub(super) struct Header {
 /// Whether a document is meant for kubeadm, by its group or, if that is missing or misspelt, by its kind.
 pub fn is_kubeadm_document(root: &Node) -> bool {
     let (api_version, kind) = (text(root, "apiVersion"), text(root, "kind"));
+    if crate::inventory::is_inventory(root) {
+        return false;
+    }
     let group = api_version.split('/').next().unwrap_or_default();
     let claimed = group.is_empty() || group.starts_with("kubeadm") || nearest(group, GROUPS).is_some();
     (GROUPS.contains(&group) && !OTHER_KINDS.contains(&kind)) || (claimed && Kind::from_name(kind).is_some())

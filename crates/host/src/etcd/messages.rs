@@ -72,6 +72,15 @@ impl std::fmt::Debug for KeyValue {
 pub struct StatusResponse {
     #[prost(string, tag = 2)]
     pub version: String,
+    /// Of its database's file, in bytes.
+    #[prost(int64, tag = 3)]
+    pub size: i64,
+    /// The id of the member that it follows, or zero.
+    #[prost(uint64, tag = 4)]
+    pub leader: u64,
+    /// Each alarm is among them, as in `memberID:1 alarm:NOSPACE`.
+    #[prost(string, repeated, tag = 8)]
+    pub errors: Vec<String>,
 }
 
 #[derive(Clone, Message)]

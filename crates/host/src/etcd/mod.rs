@@ -9,13 +9,13 @@ use std::time::Duration;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
 pub use kubewright_model::etcd::Member;
-pub use messages::KeyValue;
+pub use messages::{KeyValue, StatusResponse as Status};
 
 use crate::grpc::{Connection, Empty};
 pub use crate::grpc::{Error, Result};
 use messages::{
     MemberAddRequest, MemberAddResponse, MemberId, MemberListRequest, MemberListResponse, RangeRequest, RangeResponse,
-    SnapshotResponse, StatusResponse,
+    SnapshotResponse,
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -68,15 +68,28 @@ impl Client {
 
     /// The members, as a quorum confirms them.
     pub fn members(&self) -> Result<Vec<Member>> {
-        let question = MemberListRequest { linearizable: true };
+        self.list_members(true)
+    }
+
+    /// The members as this one last knew them. It needs no quorum.
+    pub fn members_as_known(&self) -> Result<Vec<Member>> {
+        self.list_members(false)
+    }
+
+    fn list_members(&self, linearizable: bool) -> Result<Vec<Member>> {
+        let question = MemberListRequest { linearizable };
         let answer: MemberListResponse = self.0.call("/etcdserverpb.Cluster/MemberList", question, QUESTION_TIMEOUT)?;
         Ok(answer.members.into_iter().map(Member::from).collect())
     }
 
+    /// How this member is. It needs no quorum.
+    pub fn status(&self) -> Result<Status> {
+        self.0.call("/etcdserverpb.Maintenance/Status", Empty {}, QUESTION_TIMEOUT)
+    }
+
     /// The release that this member runs, such as `3.5.16`.
     pub fn version(&self) -> Result<String> {
-        let answer: StatusResponse = self.0.call("/etcdserverpb.Maintenance/Status", Empty {}, QUESTION_TIMEOUT)?;
-        Ok(answer.version)
+        self.status().map(|status| status.version)
     }
 
     /// Adds a member with no vote.

@@ -2,6 +2,7 @@
 //!
 //! An empty namespace means none: a cluster-wide object, or a list across all namespaces.
 
+mod apply;
 mod connect;
 mod error;
 mod resource;
@@ -15,6 +16,7 @@ use kube::core::Request;
 use kube::core::params::ListParams;
 use serde_json::{Value, json};
 
+pub use apply::Served;
 pub use error::{Error, Result};
 pub use kubewright_model::objects::Kind;
 

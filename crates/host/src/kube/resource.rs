@@ -22,7 +22,7 @@ pub(super) fn object_url(kind: Kind<'_>, namespace: &str, name: &str) -> Result<
     Ok(format!("{}/{}", collection_url(kind, namespace), escape(name)))
 }
 
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     utf8_percent_encode(text, ESCAPED).to_string()
 }
 

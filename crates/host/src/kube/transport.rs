@@ -48,7 +48,8 @@ impl Api {
     }
 
     pub(super) fn send(&self, method: Method, path: &str, content_type: &str, body: &str) -> Result<Vec<u8>> {
-        let query = if self.dry_run && method != Method::GET { "?dryRun=All" } else { "" };
+        let dry_run = if path.contains('?') { "&dryRun=All" } else { "?dryRun=All" };
+        let query = if self.dry_run && method != Method::GET { dry_run } else { "" };
         let attempt = || {
             let longest = if self.patience.is_zero() { self.timeout } else { LONGEST_PAUSE };
             poll::sleep(self.pause.remaining().min(longest))?;

@@ -21,6 +21,11 @@ pub fn default_address(prefer_ipv6: bool) -> Result<Option<IpAddr>> {
     Ok(of_family(prefer_ipv6).or_else(|| of_family(!prefer_ipv6)))
 }
 
+/// Every address of this machine that another could reach it at.
+pub fn addresses() -> Result<Vec<IpAddr>> {
+    Ok(interface_addresses()?.into_iter().map(|entry| entry.address).filter(|address| is_global(*address)).collect())
+}
+
 fn choose(routes: &str, ipv6: bool, addresses: &[InterfaceAddress]) -> Option<IpAddr> {
     let on = |interface: &str| {
         let own = addresses.iter().filter(|entry| entry.interface == interface).map(|entry| entry.address);

@@ -8,7 +8,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
 use std::time::Duration;
 
-pub use addresses::default_address;
+pub use addresses::{addresses, default_address};
 pub(crate) use mounts::mounts_at_or_under;
 pub use mounts::{mounts_under, unmount};
 pub use program::{Output, find_program, run};
@@ -64,6 +64,11 @@ pub fn kernel_release() -> String {
 /// The effective user id.
 pub fn uid() -> u32 {
     rustix::process::geteuid().as_raw()
+}
+
+/// Whether this user can make files in a folder.
+pub fn is_writable(folder: &str) -> bool {
+    rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
 }
 
 /// How many CPUs this process may run on. As in Go, a cgroup's quota does not count.

@@ -1,53 +1,94 @@
-//! `--all-nodes`, which `apply` and `upgrade apply` share, and the hidden command that it runs on the other nodes.
+//! `--all-nodes`, which `plan`, `apply` and `upgrade apply` share, and the hidden command that answers on a host.
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
+use kubewright_agent::known_nodes;
 use kubewright_agent::probes::Connected;
-use kubewright_agent::rollout::{self, Request};
+use kubewright_agent::rollout::Request;
 use kubewright_finding::Source;
 use kubewright_fleet::NodeState;
-use kubewright_host::disk;
 use kubewright_model::Reporter;
+use kubewright_planner::cluster::Preview;
 use kubewright_planner::desired::Desired;
-use kubewright_planner::edits;
 use kubewright_planner::plan::Plan;
 use kubewright_planner::procedure::{FleetFacts, NodeReport, Stage, Task};
+use kubewright_planner::{edits, upgrade};
 
+use super::hosts::{Access, Roster, SOURCES};
 use crate::cli::{Invocation, Run};
 use crate::output::columns;
 
-const SOURCES: &str = env!("KUBEWRIGHT_SOURCES");
+const BATCH_SIZE: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4);
 
 #[derive(clap::Args)]
 pub struct AllNodes {
-    /// Check every node, then change them one after another, over ssh
+    /// Cover every node of this control plane's cluster, over ssh
     #[arg(long)]
     pub all_nodes: bool,
-    /// The login on the other nodes [default: the ssh config's]
-    #[arg(long, value_name = "NAME", requires = "all_nodes")]
-    ssh_user: Option<String>,
-    /// How many workers change at once
-    #[arg(long, value_name = "N", default_value = "5", requires = "all_nodes")]
-    batch_size: NonZeroUsize,
+    #[command(flatten)]
+    pub access: Access,
+}
+
+#[derive(clap::Args)]
+pub struct Batches {
+    /// How many workers change at once [default: 5]
+    #[arg(long, value_name = "N")]
+    batch_size: Option<NonZeroUsize>,
+}
+
+/// A change as this control plane has planned it, and the file that asks for it.
+pub struct Planned<'a> {
+    pub seen: &'a Connected,
+    pub desired: &'a Desired,
+    pub config: Option<&'a Source>,
+    pub plan: &'a Plan,
+}
+
+impl Batches {
+    pub fn size(&self) -> NonZeroUsize {
+        self.batch_size.unwrap_or(BATCH_SIZE)
+    }
 }
 
 impl AllNodes {
-    /// Carries out `plan` here and the same change elsewhere, and says where each node stands.
+    /// For a command that has no Inventory.
+    pub fn require_meaning(&self, batches: Option<&Batches>) -> Result<()> {
+        let is_given = self.access.is_given() || batches.is_some_and(|batches| batches.batch_size.is_some());
+        ensure!(self.all_nodes || !is_given, "--ssh-user, --program and --batch-size need --all-nodes or an Inventory");
+        Ok(())
+    }
+
+    fn with_request<T>(
+        &self,
+        planned: &Planned<'_>,
+        reporter: &dyn Reporter,
+        work: impl FnOnce(&Request<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let Planned { seen, desired, config, plan } = *planned;
+        upgrade::require_control_plane(seen, "--all-nodes")?;
+        let roster = Roster::from_node(known_nodes::of_nodes(&seen.nodes, reporter), &seen.node.name);
+        let task = Task::new(config, &desired.terms);
+        self.access.operate(roster, reporter, |operator| work(&Request { seen, desired, plan, task, operator }))
+    }
+
+    /// What every node would do.
+    pub fn preview(&self, planned: &Planned<'_>, title: &str, reporter: &dyn Reporter) -> Result<Preview> {
+        self.with_request(planned, reporter, |request| Ok(request.preview(title)?))
+    }
+
+    /// Carries out the plan here and the same change elsewhere, and says where each node stands.
     pub fn roll_out(
         &self,
-        seen: &Connected,
-        (desired, config): (&Desired, Option<&Source>),
-        plan: &Plan,
+        planned: &Planned<'_>,
+        batches: &Batches,
         confirmed: bool,
         reporter: &dyn Reporter,
     ) -> Result<()> {
-        let (task, ssh_user, mut facts) =
-            (Task::new(config, &desired.terms), self.ssh_user.as_deref(), FleetFacts::default());
-        let request =
-            Request { seen, desired, plan, task, ssh_user, batch_size: self.batch_size, confirmed, sources: SOURCES };
-        let end = rollout::roll_out(&request, &mut facts, reporter);
+        let mut facts = FleetFacts::default();
+        let end = self
+            .with_request(planned, reporter, |request| Ok(request.roll_out(batches.size(), confirmed, &mut facts)?));
         if facts.is_agreed && facts.nodes.iter().all(|node| node.at(Stage::Prepare).any(|answer| answer.is_ok())) {
             let is_worker = |node: &NodeReport| node.summary().is_some_and(|summary| !summary.is_control_plane);
             facts.nodes.sort_by_key(is_worker);
@@ -63,7 +104,7 @@ impl AllNodes {
         if hand_edits > 0 {
             let kept = edits::counted(hand_edits);
             reporter.output(&format!(
-                "{kept} kept: `drift` on each node lists them, and --drop-hand-edits takes them out.\n"
+                "{kept} kept: `drift --all-nodes` lists them, and --drop-hand-edits takes them out.\n"
             ));
         }
         Ok(())
@@ -75,6 +116,9 @@ pub struct FleetStep {
     /// Only print the digest of this program's sources
     #[arg(long)]
     sources: bool,
+    /// Answer one request, and end
+    #[arg(long = kubewright_remote::ONE_REQUEST)]
+    one_request: bool,
 }
 
 impl Run for FleetStep {
@@ -83,10 +127,12 @@ impl Run for FleetStep {
             invocation.terminal.output(&format!("{SOURCES}\n"));
             return Ok(ExitCode::SUCCESS);
         }
-        let request =
-            disk::read_stream(std::io::stdin(), 2 * disk::MAX_FILE_SIZE).context("cannot read the request")?;
-        invocation.terminal.catch_interrupts()?;
-        kubewright_fleet::serve(&request, invocation.terminal, rollout::perform)?;
+        if self.one_request {
+            invocation.terminal.catch_interrupts()?;
+            kubewright_remote::answer(invocation.terminal)?;
+        } else {
+            kubewright_remote::serve(SOURCES, invocation.terminal)?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -9,6 +9,8 @@ use kubewright_agent::disk::ThisDisk;
 use kubewright_agent::input::Input;
 use kubewright_agent::probes::Connected;
 use kubewright_config::Kind;
+use kubewright_fleet::converge::Options;
+use kubewright_fleet::rollback::roll_back;
 use kubewright_model::Reporter;
 use kubewright_model::journal::unfinished;
 use kubewright_model::observed::Observed;
@@ -16,14 +18,17 @@ use kubewright_planner::desired::{Desired, Scope, Terms};
 use kubewright_planner::edits::recognise_patches;
 use kubewright_planner::plan::patches_folder;
 
-use super::all_nodes::AllNodes;
+use super::all_nodes::{AllNodes, Batches, Planned};
+use super::hosts::{Described, Target};
+use super::inventory;
 use crate::cli::{Invocation, Run};
 use crate::output::Format;
 
 /// What `plan` and `apply` are asked for.
 #[derive(clap::Args)]
 struct ChangeFlags {
-    /// The wanted configuration, or `-` for standard input. A document that it lacks changes nothing
+    /// The wanted configuration, or `-` for standard input. A document that it lacks changes nothing. With an
+    /// Inventory it concerns every host
     #[arg(long, value_name = "FILE")]
     config: PathBuf,
     /// Leave the stored config as it is: what the file says differently becomes this node's own settings
@@ -51,6 +56,8 @@ pub struct Plan {
     #[command(flatten)]
     flags: ChangeFlags,
     #[command(flatten)]
+    fleet: AllNodes,
+    #[command(flatten)]
     format: Format,
 }
 
@@ -61,8 +68,13 @@ pub struct Apply {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
+    /// With an Inventory, write an administrator's kubeconfig here. No file is ever replaced
+    #[arg(long, value_name = "FILE")]
+    write_kubeconfig: Option<PathBuf>,
     #[command(flatten)]
     fleet: AllNodes,
+    #[command(flatten)]
+    batches: Batches,
 }
 
 #[derive(clap::Args)]
@@ -73,27 +85,40 @@ pub struct Rollback {
     /// Go back despite version skew, etcd's quorum or tokens in use
     #[arg(long)]
     force: bool,
+    /// Cover every node of this control plane's cluster, over ssh
+    #[arg(long)]
+    all_nodes: bool,
+    #[command(flatten)]
+    target: Target,
 }
 
 #[derive(clap::Args)]
 pub struct RecoverAtBoot {}
 
 impl ChangeFlags {
-    fn input(&self) -> Result<Input> {
+    /// The file, and the cluster that it describes if it has an Inventory.
+    fn load(&self, fleet: &AllNodes, batches: Option<&Batches>) -> Result<(Input, Option<Described>)> {
         let input = Input::load(Some(&self.config))?;
+        if let Some(described) = Described::of(&input, &self.config)? {
+            ensure!(!self.this_node, "a file with an Inventory concerns every host, so --this-node cannot take it");
+            ensure!(self.patches.is_none(), "with an Inventory, its `patches` take the place of --patches");
+            return Ok((input, Some(described)));
+        }
+        ensure!(!(fleet.all_nodes && self.this_node), "--this-node and --all-nodes exclude each other");
+        fleet.require_meaning(batches)?;
         if ![Kind::Cluster, Kind::Kubelet, Kind::KubeProxy, Kind::Init, Kind::Join]
             .into_iter()
             .any(|kind| input.has(kind))
         {
-            // A file that is not YAML has no documents either, and that is the better thing to say.
+            // A document with a slip in its header is of no kind either, and that is the better thing to say.
             input.read(kubewright_catalog::Catalog::current().release(kubewright_catalog::Catalog::NEWEST))?;
             bail!("{} holds no document that can be applied, such as a ClusterConfiguration", self.config.display());
         }
-        Ok(input)
+        Ok((input, None))
     }
 
-    fn desired(&self, input: &Input, seen: &mut Observed, reporter: &dyn Reporter) -> Result<Desired> {
-        let mut terms = Terms {
+    fn terms(&self) -> Terms {
+        Terms {
             scope: if self.this_node { Scope::ThisNode } else { Scope::Cluster },
             patches: self.patches.clone(),
             drop_own_settings: self.drop_own_settings,
@@ -101,7 +126,11 @@ impl ChangeFlags {
             drop_old_issuers: self.drop_old_issuers,
             ignored: self.ignore_preflight_errors.clone(),
             ..Terms::of_apply()
-        };
+        }
+    }
+
+    fn desired(&self, input: &Input, seen: &mut Observed, reporter: &dyn Reporter) -> Result<Desired> {
+        let mut terms = self.terms();
         let documents = input.checked(seen, terms.policy(), reporter)?;
         terms.patches_hint = patches_folder(&documents).map(str::to_owned);
         recognise_patches(seen, terms.patches_hint.as_deref())?;
@@ -111,11 +140,23 @@ impl ChangeFlags {
 
 impl Run for Plan {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
-        let (terminal, input) = (invocation.terminal, self.flags.input()?);
+        let (terminal, (input, described)) = (invocation.terminal, self.flags.load(&self.fleet, None)?);
+        if let Some(described) = described {
+            inventory::plan(&described, &self.flags.terms(), &self.fleet.access, &self.format, terminal)?;
+            return Ok(ExitCode::SUCCESS);
+        }
         unfinished(&ThisDisk)?.iter().for_each(|sentence| terminal.warn(sentence));
         let mut seen = Connected::observe()?;
         let desired = self.flags.desired(&input, &mut seen, terminal)?;
         let plan = seen.plan(&desired)?;
+        if self.fleet.all_nodes {
+            let config = input.source();
+            let planned = Planned { seen: &seen, desired: &desired, config: config.as_deref(), plan: &plan };
+            let preview = self.fleet.preview(&planned, "Change the settings", terminal)?;
+            terminal.output(&self.format.render(&preview, || inventory::printable(&preview))?);
+            preview.require_safe()?;
+            return Ok(ExitCode::SUCCESS);
+        }
         let report = plan.report();
         terminal.output(&self.format.render(&report, || report.to_string())?);
         plan.require_safe()?;
@@ -125,14 +166,25 @@ impl Run for Plan {
 
 impl Run for Apply {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
-        let (terminal, input) = (invocation.terminal, self.flags.input()?);
-        ensure!(!(self.fleet.all_nodes && self.flags.this_node), "--this-node and --all-nodes exclude each other");
+        let (terminal, (input, described)) = (invocation.terminal, self.flags.load(&self.fleet, Some(&self.batches))?);
+        if let Some(described) = described {
+            let options =
+                (Options { batch_size: self.batches.size(), confirmed: self.yes }, self.write_kubeconfig.as_deref());
+            inventory::apply(&described, &self.flags.terms(), &self.fleet.access, options, terminal)?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        ensure!(
+            self.write_kubeconfig.is_none(),
+            "--write-kubeconfig needs an Inventory; a control plane has admin.conf"
+        );
         let (_lock, mut seen) = apply::begin_and_observe(terminal)?;
         let desired = self.flags.desired(&input, &mut seen, terminal)?;
         let plan = seen.plan(&desired)?;
         terminal.catch_interrupts()?;
         if self.fleet.all_nodes {
-            self.fleet.roll_out(&seen, (&desired, input.source().as_deref()), &plan, self.yes, terminal)?;
+            let config = input.source();
+            let planned = Planned { seen: &seen, desired: &desired, config: config.as_deref(), plan: &plan };
+            self.fleet.roll_out(&planned, &self.batches, self.yes, terminal)?;
             return Ok(ExitCode::SUCCESS);
         }
         apply::propose(&seen, &plan, &desired.documents, ("Apply this change?", self.yes), terminal)?;
@@ -162,8 +214,18 @@ impl Run for RecoverAtBoot {
 
 impl Run for Rollback {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
-        invocation.terminal.catch_interrupts()?;
-        apply::rollback(apply::RollbackOptions { confirmed: self.yes, force: self.force }, invocation.terminal)?;
+        let (terminal, target) = (invocation.terminal, &self.target);
+        terminal.catch_interrupts()?;
+        if self.all_nodes || target.config.is_some() {
+            let roster = target.find(false, terminal)?.0;
+            target.access.operate(roster, terminal, |operator| Ok(roll_back(operator, self.force, self.yes)?))?;
+        } else {
+            ensure!(!target.access.is_given(), "--ssh-user and --program need --all-nodes or --config");
+            apply::rollback(
+                apply::RollbackOptions { confirmed: self.yes, force: self.force, dry_run: false },
+                terminal,
+            )?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

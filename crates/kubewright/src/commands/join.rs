@@ -128,7 +128,8 @@ impl Run for Join {
             Whose::Cluster => Winner::Cluster,
             Whose::File => Winner::File,
         });
-        let options = Options { as_kubeadm: invocation.as_kubeadm, ignored: flags.ignore_preflight_errors, winner };
+        let options =
+            Options { as_kubeadm: invocation.as_kubeadm, ignored: flags.ignore_preflight_errors, winner, detour: None };
         terminal.catch_interrupts()?;
         join::run(&input, &self.selection, options, terminal)?;
         Ok(ExitCode::SUCCESS)

@@ -11,12 +11,16 @@ mod config;
 mod documents;
 mod drift;
 mod explain;
+mod hosts;
 mod init;
+mod inventory;
 mod join;
 mod kubeconfig;
 mod lsp;
 mod manual;
+mod node;
 mod reset;
+mod status;
 mod token;
 mod upgrade;
 mod version;
@@ -36,12 +40,15 @@ pub const COMMANDS: &[Row] = &[
     Row::new::<reset::Reset>("reset", "Undo init or join on this machine, keeping your own files"),
     // Changing a running cluster
     Row::new::<change::Plan>("plan", "Show what applying a config would change"),
-    Row::new::<change::Apply>("apply", "Change this node and the cluster's config, or leave both as they were"),
-    Row::new::<change::Rollback>("rollback", "Undo this node's last change"),
+    Row::new::<change::Apply>("apply", "Make every host of an Inventory, or this node, match a config"),
+    Row::new::<change::Rollback>("rollback", "Undo the last change"),
     Row::verdict::<drift::Drift>("drift", "Compare what runs with the stored config"),
+    Row::verdict::<status::Status>("status", "Show how every node and etcd are, and what mends each problem"),
+    Row::new::<status::SupportBundle>("support-bundle", "Gather the status, logs and masked configs of every node"),
+    Row::new::<node::Node>("node", "Take a node out of the cluster"),
     Row::new::<upgrade::Upgrade>("upgrade", "Move the cluster to another Kubernetes version"),
     Row::new::<addon::Addons>("addon", "See or change who manages CoreDNS and kube-proxy"),
-    Row::new::<all_nodes::FleetStep>(kubewright_fleet::COMMAND, "Do this node's part of --all-nodes").hidden(),
+    Row::new::<all_nodes::FleetStep>(kubewright_fleet::wire::COMMAND, "Do this host's part for an operator").hidden(),
     Row::new::<change::RecoverAtBoot>(
         kubewright_agent::apply::BOOT_COMMAND,
         "Finish or undo a change after a power cut",
@@ -51,7 +58,7 @@ pub const COMMANDS: &[Row] = &[
     Row::new::<token::Token>("token", "Manage the tokens with which nodes join"),
     Row::new::<certs::Certs>("certs", "Show, renew and request certificates").also("certificates"),
     Row::new::<kubeconfig::Kubeconfig>("kubeconfig", "Make kubeconfigs"),
-    Row::new::<config::Config>("config", "Print, validate and convert configurations, and list their images"),
+    Row::new::<config::Config>("config", "Print, validate, convert and export configurations, and list their images"),
     Row::new::<version::Version>("version", "Print the version"),
     Row::new::<completion::Completion>("completion", "Print a shell's completion script"),
     Row::new::<manual::Manual>("manual", "Write the manual pages to a folder"),

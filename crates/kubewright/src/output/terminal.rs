@@ -1,5 +1,6 @@
 //! Standard output and error, as a command's [`Reporter`].
 
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,7 +10,7 @@ use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use kubewright_finding::Finding;
-use kubewright_model::{Error, Reporter};
+use kubewright_model::{Activity, Error, Reporter};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::findings;
@@ -30,11 +31,13 @@ struct State {
     spinner: Option<ProgressBar>,
     last_line: Instant,
     lost_output: Option<io::Error>,
+    /// What each host that is at work is doing.
+    hosts: BTreeMap<String, String>,
 }
 
 impl Terminal {
     pub fn new(verbose: bool) -> Self {
-        let state = State { spinner: None, last_line: Instant::now(), lost_output: None };
+        let state = State { spinner: None, last_line: Instant::now(), lost_output: None, hosts: BTreeMap::new() };
         Self { verbose, state: Mutex::new(state), signals_are_fatal: Arc::default() }
     }
 
@@ -137,12 +140,39 @@ impl Reporter for Terminal {
 
     fn progress(&self, status: &str) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        if io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb") {
+        if is_live() {
             state.spinner.get_or_insert_with(spinner).set_message(redact::paragraph(status).replace('\n', " "));
         } else if state.last_line.elapsed() >= PROGRESS_LINE_EVERY {
             drop(state);
             self.to_stderr(&format!("... {}\n", redact::paragraph(status)));
         }
+    }
+
+    /// A terminal has a line for each host, which changes. A log gets each step.
+    fn host(&self, name: &str, activity: Activity<'_>) {
+        let doing = match activity {
+            Activity::Warns(message) => return self.warn(&format!("{name}: {message}")),
+            Activity::Did(message) if !is_live() => return self.step(name, &redact::paragraph(message)),
+            Activity::Waits(status) if !is_live() => return self.progress(&format!("{name}: {status}")),
+            Activity::Did(text) | Activity::Waits(text) => {
+                Some(redact::message(text.lines().next().unwrap_or_default()))
+            }
+            Activity::Idle => None,
+        };
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let State { spinner: shown, hosts, .. } = &mut *state;
+        match doing {
+            Some(doing) => hosts.insert(name.to_owned(), doing),
+            None => hosts.remove(name),
+        };
+        if hosts.is_empty() {
+            return shown.take().iter().for_each(ProgressBar::finish_and_clear);
+        }
+        let lines: String = hosts.iter().map(|(name, doing)| format!("\n  {name}: {doing}")).collect();
+        let style = ProgressStyle::with_template("{spinner} {elapsed:>3}{msg}");
+        let bar = shown.get_or_insert_with(spinner);
+        bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        bar.set_message(lines);
     }
 
     fn confirm(&self, question: &str) -> bool {
@@ -156,6 +186,10 @@ impl Reporter for Terminal {
         }
         answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
+}
+
+fn is_live() -> bool {
+    io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb")
 }
 
 fn spinner() -> ProgressBar {

@@ -2,6 +2,7 @@
 
 mod resource;
 mod scan;
+mod staging;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use scan::{Data, Visitor, keys_in_use, unreadable};
+pub use staging::reading_both;
 
 use crate::json::list;
 

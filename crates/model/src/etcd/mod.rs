@@ -3,11 +3,13 @@
 mod quorum;
 mod releases;
 
+use serde::{Deserialize, Serialize};
+
 pub use quorum::{MemberHealth, Survey};
 pub use releases::{PATCH_CHECK, Shortfall, oldest_external, patch_before};
 
 /// A member of the cluster.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Member {
     pub id: u64,
     /// Empty until the member has started for the first time, and so are its client URLs.

@@ -1,10 +1,12 @@
 //! Which members serve, and whether the others can do without one.
 
+use serde::{Deserialize, Serialize};
+
 use super::Member;
 use crate::{Error, Result};
 
 /// A member, and how it answered.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct MemberHealth {
     pub member: Member,
     /// Why it does not serve quorum reads, if it does not. A learner never does.
@@ -19,7 +21,7 @@ impl MemberHealth {
 }
 
 /// Every member's health at one moment.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Survey(pub Vec<MemberHealth>);
 
 impl Survey {
@@ -51,6 +53,11 @@ impl Survey {
     /// The members that count towards quorum.
     pub fn voters(&self) -> impl Iterator<Item = &MemberHealth> {
         self.0.iter().filter(|health| !health.member.is_learner)
+    }
+
+    /// How many more voters may stop before the quorum is lost.
+    pub fn spare(&self) -> usize {
+        self.serving_without(|_| false).saturating_sub(self.voters().count() / 2 + 1)
     }
 
     /// Whether a quorum still serves while the member called `name` is stopped. With one or two voters it cannot.

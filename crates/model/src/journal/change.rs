@@ -10,19 +10,22 @@ pub struct Change {
     pub steps: Vec<Step>,
     /// It only records the node as it is, so `rollback` goes on meaning the change before it.
     pub only_records: bool,
+    /// What it shares with the same command's changes of other nodes, so that they can be rolled back together.
+    pub rollout: Option<String>,
 }
 
 impl Change {
     /// The `actions` in this order, each undone by its reverse unless one of the `holds` applies.
     pub fn new(title: impl Into<String>, actions: impl IntoIterator<Item = Action>, holds: &[Hold]) -> Self {
         let steps = actions.into_iter().map(|action| Step::new(action, holds)).collect();
-        Self { title: title.into(), steps, only_records: false }
+        Self { title: title.into(), steps, ..Self::default() }
     }
 
     /// The same, with only its first `count` steps.
     #[must_use]
     pub fn begun(&self, count: usize) -> Self {
-        Self { steps: self.steps.iter().take(count).cloned().collect(), title: self.title.clone(), ..*self }
+        let steps = self.steps.iter().take(count).cloned().collect();
+        Self { steps, title: self.title.clone(), rollout: self.rollout.clone(), ..*self }
     }
 
     pub fn actions(&self) -> impl DoubleEndedIterator<Item = &Action> + Clone {

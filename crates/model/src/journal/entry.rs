@@ -24,6 +24,8 @@ struct Stored {
     title: String,
     begun: usize,
     only_records: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rollout: Option<String>,
     steps: Vec<StoredStep>,
 }
 
@@ -51,7 +53,7 @@ impl Entry {
                 .filter(|it| digest(&it.0) == wanted)
                 .ok_or(FormatError::Lost { place, of: path.into() })?)
         };
-        let Stored { title, begun, only_records, steps: stored } = from_versioned(path, &text, FORMAT)?;
+        let Stored { title, begun, only_records, rollout, steps: stored } = from_versioned(path, &text, FORMAT)?;
         let mut steps = Vec::new();
         for StoredStep { mut step, contents } in stored {
             for (file, [before, after]) in step.action.files_mut().into_iter().zip(contents) {
@@ -59,7 +61,7 @@ impl Entry {
             }
             steps.push(step);
         }
-        Ok(Some(Self { begun, change: Change { title, steps, only_records } }))
+        Ok(Some(Self { begun, change: Change { title, steps, only_records, rollout } }))
     }
 
     /// Its file. Each of [`Entry::contents`] must be in place before that is.
@@ -68,10 +70,9 @@ impl Entry {
             let digests = step.action.files().map(|it| [&it.before, &it.after].map(|it| Some(digest(&it.as_ref()?.0))));
             StoredStep { step: step.clone(), contents: digests.collect() }
         };
-        let Change { title, steps, only_records } = &self.change;
-        let steps = steps.iter().map(stored).collect();
-        versioned(&Stored { title: title.clone(), begun: self.begun, only_records: *only_records, steps }, FORMAT)
-            .into()
+        let Change { title, only_records, rollout, .. } = self.change.begun(0);
+        let steps = self.change.steps.iter().map(stored).collect();
+        versioned(&Stored { title, begun: self.begun, only_records, rollout, steps }, FORMAT).into()
     }
 
     /// Each content that it names, with the path at which that is kept.

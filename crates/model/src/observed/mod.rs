@@ -15,11 +15,11 @@ use serde_json::{Value, json};
 pub use installed::{Pods, as_installed, image_version, minor_step, running_version, startup_timeout};
 pub use node::{NodeFacts, Processes};
 
-use crate::files::Files;
+use crate::files::{Content, Files};
 use crate::node::{LocalNode, static_pod_name};
 use crate::objects::{Kind, NAMESPACE, Objects};
 use crate::settings::manifest_settings;
-use crate::state::inputs::Input;
+use crate::state::inputs::{self, Input};
 use crate::state::{History, NodeRecord, Rendered, State};
 use crate::stored::{ConfigMapKey, Stored};
 use crate::{Context, Result};
@@ -171,9 +171,16 @@ impl Observed {
         self.record(&self.node.name).overlay(&self.shared())
     }
 
+    /// What a file held when it last worked or, with no copy of that, what an incoming one replaces.
+    pub fn last_good(&self, path: &str) -> Option<Content> {
+        let replaced = || self.local.incoming.new_content(self.disk(), path)?.before.clone();
+        inputs::last_good(self.disk(), path).or_else(replaced)
+    }
+
     /// Whether a file holds something else than when it was recorded or, with no record of it, when its component started.
     pub fn has_changed(&self, input: &Input) -> bool {
         match self.state.records.get(&self.node.name).and_then(|record| record.files.get(&input.path)) {
+            _ if self.local.incoming.new_content(self.disk(), &input.path).is_some() => true,
             Some(recorded) => input.content.as_ref().is_none_or(|content| digest(&content.0) != *recorded),
             None if input.reloaded => false,
             None => self.local.is_unread(input.component, &input.path),

@@ -13,6 +13,7 @@ use super::Pods;
 use crate::Result;
 use crate::component::path_of;
 use crate::files::Files;
+use crate::incoming::Incoming;
 use crate::kubelet::{RunningKubelet, written_flags};
 use crate::node::is_control_plane;
 use crate::run::Run;
@@ -30,6 +31,8 @@ pub struct NodeFacts {
     pub kubelet_config: Value,
     pub kubelet_instance_config: Value,
     pub kubelet_flags: Vec<Arg>,
+    /// The files that [`NodeFacts::disk`] shows, and that have yet to arrive.
+    pub incoming: Incoming,
 }
 
 /// What runs on a node.
@@ -53,7 +56,13 @@ impl NodeFacts {
             hostname,
             now,
             processes,
+            incoming: Incoming::default(),
         })
+    }
+
+    /// From here on the disk shows these files as arrived.
+    pub fn expect(&mut self, incoming: Incoming) {
+        (self.disk, self.incoming) = (incoming.over(Arc::clone(&self.disk), self.now.into()), incoming);
     }
 
     pub fn disk(&self) -> &dyn Files {

@@ -17,7 +17,7 @@ pub use kubewright_render::objects::Addon;
 pub use marks::Mark;
 pub use survey::{Owner, Survey};
 
-const fn workload_kind(addon: Addon) -> Kind<'static> {
+pub(crate) const fn workload_kind(addon: Addon) -> Kind<'static> {
     match addon {
         Addon::CoreDns => Kind::DEPLOYMENT,
         Addon::KubeProxy => Kind::DAEMON_SET,

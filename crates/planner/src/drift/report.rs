@@ -3,14 +3,14 @@
 use std::fmt;
 
 use kubewright_model::settings::UNSET;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::storage;
 
 const MOST_NAMED: usize = 10;
 
 /// All that was found. Every value is masked.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub drift: Vec<Drift>,
     /// They are on purpose, so they are no drift.
@@ -23,7 +23,7 @@ pub struct Report {
 }
 
 /// One value that is not what it should be. `None` is a value that is not set.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Drift {
     pub node: String,
     /// A file of the node, or a running Pod.
@@ -35,7 +35,7 @@ pub struct Drift {
 }
 
 /// A node's own setting, kubelet flag or patch.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Override {
     pub node: String,
     pub setting: String,
@@ -44,6 +44,28 @@ pub struct Override {
 }
 
 impl Report {
+    /// Takes in what another report says of its own node. That node alone knows its patches.
+    pub fn absorb(&mut self, node: &str, other: Self) {
+        let is_its_own = |drift: &Drift| drift.node == node || !drift.place.starts_with("the running ");
+        // What two control planes say of each other's file is one difference.
+        let is_told =
+            |it: &Drift| it.node != node && self.drift.iter().any(|own| own.node == node && own.place == it.place);
+        let new: Vec<_> = other.drift.into_iter().filter(|drift| is_its_own(drift) && !is_told(drift)).collect();
+        self.drift.extend(new);
+        self.overrides.extend(other.overrides.into_iter().filter(|own| own.node == node));
+        let notes = other.notes.into_iter().filter(|note| !note.starts_with("patches of "));
+        self.notes.extend(notes.map(|note| format!("{node}: {note}")));
+        if self.storage.is_empty() {
+            self.storage = other.storage;
+        }
+    }
+
+    /// Adds one difference that is not about a setting.
+    pub fn note_difference(&mut self, node: &str, place: &str, [what, expected, actual]: [&str; 3]) {
+        let [node, place, setting, expected, actual] = [node, place, what, expected, actual].map(str::to_owned);
+        self.drift.push(Drift { node, place, setting, expected: Some(expected), actual: Some(actual) });
+    }
+
     /// Whether there is nothing to mend.
     pub fn is_clean(&self) -> bool {
         self.drift.is_empty() && self.storage.is_empty()

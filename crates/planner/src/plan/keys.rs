@@ -34,7 +34,7 @@ impl Planner<'_> {
         let old = match inputs::encryption_config(&live_inputs) {
             None => Some(Config::default()),
             Some(input) if seen.has_changed(input) || !disk.exists(&input.path) => {
-                inputs::last_good(disk, &input.path).map(|it| config(Some(it)))
+                seen.last_good(&input.path).map(|it| config(Some(it)))
             }
             // With no record, a file that the server reloads is only as good as the data says.
             Some(input)
@@ -55,6 +55,7 @@ impl Planner<'_> {
         }
         let mut unreadable = encryption::unreadable(live, data, &new, old.as_ref().filter(|_| !is_same))?;
         let replaced = inputs::encryption_config(&live_inputs).filter(|input| seen.has_changed(input) && old.is_some());
+        let replaced = replaced.filter(|input| seen.local.incoming.new_content(disk, &input.path).is_none());
         if let Some((input, last)) = replaced.zip(unreadable.last_mut()) {
             *last += &format!(". The file as it last worked is in {}", inputs::copy_path(&input.path));
         }

@@ -34,7 +34,8 @@ impl Planner<'_> {
             |change: &Difference| !registration::FLAGS.contains(&change.setting.to_string().trim_start_matches('-'));
         let has_new_flags = keeps_release && flag_changes.iter().any(is_read);
         let (unread, kubeconfig) = (self.unread_settings(flags), self.own_api_server()?);
-        if changes.is_empty() && !has_new_flags && unread.is_empty() && kubeconfig.is_none() {
+        let has_new_file = self.has_incoming_kubelet_file(&config, flags);
+        if changes.is_empty() && !has_new_flags && !has_new_file && unread.is_empty() && kubeconfig.is_none() {
             self.actions.kubelet.extend(files.into_iter().map(Action::File));
             return Ok(());
         }

@@ -6,6 +6,7 @@ mod checks;
 mod cut_offs;
 mod edits;
 mod etcd_release;
+mod incoming;
 mod keys;
 mod kubelet;
 mod kubelet_flags;
@@ -40,6 +41,7 @@ use kubewright_render::Tokens;
 pub use checks::checked_documents;
 pub use node_document::patches_folder;
 pub use report::{FileEffect, KeptEdit, Report, SettingChange, ValueChange};
+pub(crate) use rules::patch_target;
 
 use self::order::Actions;
 use self::target::Target;
@@ -99,6 +101,7 @@ pub fn plan(desired: &Desired, seen: &Observed, probes: &dyn Probes) -> Result<P
     };
     planner.list_settings();
     planner.refuse_unsafe_settings();
+    planner.incoming_files();
     planner.merge_files()?;
     let flags = planner.kubelet_flags();
     planner.judge_patches_and_edits()?;

@@ -97,7 +97,8 @@ impl Planner<'_> {
                 continue;
             }
             restarts |= !input.reloaded;
-            if self.plan.files.iter().any(|file| file.path == input.path) {
+            let is_sent = self.seen.local.incoming.new_content(self.seen.disk(), &input.path).is_some();
+            if is_sent || self.plan.files.iter().any(|file| file.path == input.path) {
                 continue;
             }
             let how = if input.reloaded { "reloads by itself" } else { "reads only at start" };

@@ -40,7 +40,8 @@ impl Planner<'_> {
             changes.push(Difference { setting, from: live.cloned(), to: wanted.cloned() });
         }
 
-        let [removed, added] = self.taint_changes(flags, &place);
+        let [removed, added] =
+            if self.terms.by_inventory { Default::default() } else { self.taint_changes(flags, &place) };
         if !seen.node.is_control_plane() && removed != added {
             let words = removed.iter().map(|taint| format!("{}-", shown(taint))).chain(added.iter().map(shown));
             self.plan.refuse(

@@ -95,7 +95,7 @@ fn with_content<'a, 'b>(node: &Renderer<'a>, content: impl Fn(Component) -> &'b 
     Ok(edited)
 }
 
-pub(super) fn patch_target(component: Component) -> &'static str {
+pub(crate) fn patch_target(component: Component) -> &'static str {
     if component == Component::Kubelet { "kubeletconfiguration" } else { component.name() }
 }
 

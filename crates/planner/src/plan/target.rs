@@ -57,7 +57,7 @@ impl<'a> Target<'a> {
             (None, Some(NodeDocument { patches: Some((Patches { directory }, span)), .. })) => {
                 read_patches(seen.disk(), directory, span, written.release)?
             }
-            (None, Some(_)) if !record.patches_unnamed => Default::default(),
+            (None, Some(_)) if !record.patches_unnamed && !terms.by_inventory => Default::default(),
             (None, _) => current_patches(seen.disk(), &expected.patches, written.release)?,
         };
         let document_names_patches =

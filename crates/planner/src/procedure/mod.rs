@@ -7,7 +7,7 @@ use kubewright_model::Error;
 use kubewright_model::etcd::Survey;
 use serde::{Deserialize, Serialize};
 
-pub use rollout::Rollout;
+pub use rollout::{Rollout, differing_files};
 pub use task::{Summary, Task};
 
 pub trait Procedure {
@@ -17,8 +17,8 @@ pub trait Procedure {
 /// What a procedure wants done.
 #[derive(Debug)]
 pub enum Next {
-    /// These nodes do a stage, at the same time.
-    Run(Stage, Vec<String>),
+    /// These nodes do a stage, this many at the same time. No further batch starts once a node has failed.
+    Run(Stage, Vec<String>, usize),
     /// The user is shown what the nodes would do, and asked.
     Ask,
     /// Nothing may go on until etcd has been looked at anew. If that does not help in time, this is why it ends.

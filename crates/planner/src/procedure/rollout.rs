@@ -21,7 +21,11 @@ impl Procedure for Rollout {
         let everywhere = |stage, failure: &str| {
             let waiting = names(facts.nodes.iter().filter(|node| node.at(stage).next().is_none()));
             let refusal = |faults| Next::Refuse(Error::new(format!("not every node {failure}:{faults}")));
-            if waiting.is_empty() { faults(facts, stage).map(refusal) } else { Some(Next::Run(stage, waiting)) }
+            if waiting.is_empty() {
+                faults(facts, stage).map(refusal)
+            } else {
+                Some(Next::Run(stage, waiting, usize::MAX))
+            }
         };
         let stopped = |faults| {
             let help = "mend that and run the same command, which resumes";
@@ -43,11 +47,11 @@ impl Rollout {
         if let Some(node) = after_turns(0).find(is_control_plane) {
             return Some(self.once_etcd_can_spare(node, facts));
         }
-        let workers = names(after_turns(0).take(self.batch_size.get()));
+        let workers = names(after_turns(0));
         if !workers.is_empty() {
-            return Some(Next::Run(Stage::Change, workers));
+            return Some(Next::Run(Stage::Change, workers, self.batch_size.get()));
         }
-        // Every control plane accepts a new issuer by now, so those that have waited for that can sign as it.
+        // Every control plane accepts a new issuer or key by now, so those that have waited for that can use it.
         let waiting = after_turns(1).find(|node| node.summary().is_some_and(|it| it.awaits_peers));
         waiting.map(|node| self.once_etcd_can_spare(node, facts))
     }
@@ -62,7 +66,7 @@ impl Rollout {
             Seen::Unreachable(reason) => Some(reason.clone()),
             Seen::NotAsked => Some("etcd has not been asked".to_owned()),
         };
-        objection.map_or(Next::Run(Stage::Change, names([node])), |objection| {
+        objection.map_or(Next::Run(Stage::Change, names([node]), 1), |objection| {
             let help = "bring the other members back, or remove those that are gone for good, and run this again";
             Next::AwaitEtcd(Error::with_help(refusal::line(&refusal::new(&ETCD_QUORUM, objection)), help))
         })
@@ -81,7 +85,7 @@ fn faults(facts: &FleetFacts, stage: Stage) -> Option<String> {
 }
 
 /// API servers that judge by different files give a client one answer or another by chance.
-fn differing_files(facts: &FleetFacts) -> Option<Error> {
+pub fn differing_files(facts: &FleetFacts) -> Option<Error> {
     let (first, others) = facts.nodes.split_first()?;
     let (own, mut refusals) = (&first.summary()?.referenced, Vec::new());
     for node in others {

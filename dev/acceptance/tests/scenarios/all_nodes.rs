@@ -197,7 +197,7 @@ fn a_rollout_leaves_nothing_before_the_answer_and_keeps_other_commands_out() -> 
         first.sh("touch /root/answer")?;
         let log = first.wait_for_sh("grep -q '^exit 1' /root/apply.log; cat /root/apply.log")?;
         assert!(
-            log.contains("[node2] Changes, and restarts kube-scheduler") && log.contains("made on no node"),
+            log.contains("[node2] Changes, and restarts kube-scheduler") && log.contains("nothing was changed"),
             "{log}"
         );
         assert_eq!(files()?, before);

@@ -2,6 +2,7 @@
 
 mod apply;
 mod init;
+mod inventory;
 mod join;
 mod lived_in;
 mod upgrade;

@@ -14,6 +14,8 @@ use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_pki::{Credentials, Kubeconfig, Material};
 use serde_json::Value;
 
+use super::Options;
+
 const PHASE: &str = "discovery";
 const ASK_EVERY: Duration = Duration::from_millis(250);
 const REPLY_LIMIT: Duration = Duration::from_secs(10);
@@ -32,16 +34,19 @@ pub(super) struct Found {
 }
 
 /// Finds and verifies the cluster. It changes nothing.
-pub(super) fn discover(config: &Doc<JoinConfiguration>, as_kubeadm: bool, reporter: &dyn Reporter) -> Result<Found> {
+pub(super) fn discover(config: &Doc<JoinConfiguration>, options: &Options, reporter: &dyn Reporter) -> Result<Found> {
     let discovery = &config.discovery;
     let search = Search { limit: config.timeouts.discovery.to_std(), reporter };
-    let found = match (&discovery.bootstrap_token, &discovery.file) {
-        (Some(by_token), _) => token::find(by_token, &search, as_kubeadm || config.is_written("timeouts.discovery"))?,
+    let mut found = match (&discovery.bootstrap_token, &discovery.file) {
+        (Some(by_token), _) => {
+            token::find(by_token, &search, options.as_kubeadm || config.is_written("timeouts.discovery"))?
+        }
         (None, Some(by_file)) => file::find(&by_file.kube_config_path, &search)?,
         (None, None) => {
             return Err(Error::new("the config says neither a token nor a file to discover the cluster by"));
         }
     };
+    options.detour.iter().for_each(|server| found.set_server(server));
     let kubeconfig = match discovery.tls_bootstrap_token.expose() {
         "" if found.user_name().is_some() => found,
         "" => {

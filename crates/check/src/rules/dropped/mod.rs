@@ -33,6 +33,7 @@ pub(super) const RULES: &[Rule] = &[
     reading::INVALID_VALUE,
     reading::API_VERSION,
     reading::DUPLICATE_DOCUMENT,
+    reading::INVENTORY,
     foreign_document::RULE,
     kind_patch_ignored::RULE,
     file_form::RULE,

@@ -80,3 +80,11 @@ kubeadm does not merge them; it refuses the file. Merge them by hand.
 The second document starts another cluster, which is checked apart from the first. If the two clusters have different \
 names, the file is taken for a collection and this is a warning.",
 );
+
+pub(super) const INVENTORY: Rule = fatal(
+    rule::INVENTORY,
+    "An Inventory cannot be followed",
+    "\
+Two hosts have one name or address, there is no control plane, a source is missing, or a value is not of its kind. \
+`plan` and `apply` stop before they contact any host. A source is relative to the folder of the config file.",
+);

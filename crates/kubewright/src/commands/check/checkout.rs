@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, anyhow};
 use kubewright_catalog::Version;
 use kubewright_check::{Globs, Project, Tree};
+use kubewright_config::inventory::Found;
 use kubewright_finding::{Finding, Severity, Source};
+use kubewright_fleet::sources;
 use kubewright_render::paths;
 
 use super::inputs;
@@ -115,6 +117,15 @@ impl Tree for Checkout {
 
     fn read(&self, path: &str) -> Option<Arc<Source>> {
         inputs::read_if_possible(Path::new(path), paths::strip(path, &self.working_dir).unwrap_or(path))
+    }
+
+    fn look(&self, path: &str) -> Found {
+        sources::look(Path::new(path))
+    }
+
+    fn files_below(&self, folder: &str) -> Vec<String> {
+        let files = sources::files_below(Path::new(folder)).unwrap_or_default();
+        files.iter().map(|path| path.to_string_lossy().into_owned()).collect()
     }
 
     fn ignores(&self, finding: &Finding) -> bool {

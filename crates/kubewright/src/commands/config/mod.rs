@@ -1,6 +1,7 @@
-//! `config print|validate|migrate|images|schema`.
+//! `config print|validate|migrate|images|schema|export`.
 
 mod defaults;
+mod export;
 mod images;
 mod migrate;
 mod schema;
@@ -37,16 +38,19 @@ enum Action {
     Images(images::Images),
     /// Print a JSON Schema of every kind of document, for editors
     Schema(schema::Schema),
+    /// Write a running cluster as a folder with its config, Inventory, files and patches
+    Export(export::Export),
 }
 
 impl Run for Config {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
         match (self.action, self.kubeconfig) {
             (Action::Images(images), kubeconfig) => images.run(kubeconfig.as_deref(), invocation)?,
-            (_, Some(_)) => bail!("--kubeconfig does nothing here, since this command asks no cluster; leave it out"),
+            (_, Some(_)) => bail!("--kubeconfig does nothing here, so leave it out"),
             (Action::Print(print), None) => print.run(invocation.terminal)?,
             (Action::Validate(validate), None) => validate.run(invocation.terminal)?,
             (Action::Schema(schema), None) => schema.run(invocation.terminal)?,
+            (Action::Export(export), None) => export.run(invocation.terminal)?,
             (Action::Migrate(migrate), None) => migrate.run(invocation.terminal)?,
         }
         Ok(ExitCode::SUCCESS)

@@ -1,19 +1,21 @@
 //! `upgrade apply` and `upgrade node`.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use kubewright_agent::apply;
 use kubewright_agent::input::resolve_label;
 use kubewright_agent::node::preflight::Preflight;
 use kubewright_agent::probes::Connected;
 use kubewright_agent::upgrade::{desired, prepare, run};
 use kubewright_host::disk::Lock;
+use kubewright_model::Reporter;
 use kubewright_model::phase::{Phase, Selection};
 use kubewright_planner::desired::Part;
 use kubewright_planner::upgrade::{self, Options};
 
 use super::{Sources, with_invocation};
 use crate::cli::{Invocation, Workflow};
-use crate::commands::all_nodes::AllNodes;
+use crate::commands::all_nodes::{AllNodes, Batches, Planned};
+use crate::commands::inventory::printable;
 
 #[derive(clap::Args)]
 pub struct Apply {
@@ -39,6 +41,8 @@ pub struct Apply {
     print_config: Option<bool>,
     #[command(flatten)]
     fleet: AllNodes,
+    #[command(flatten)]
+    batches: Batches,
 }
 
 #[derive(clap::Args)]
@@ -91,7 +95,7 @@ impl Apply {
             .read(&node.ignore_preflight_errors, invocation)?;
         let options =
             node.over(Options::of_apply(&config, selection, &|label| resolve_label(label, terminal))?, invocation);
-        ensure!(!(options.dry_run && self.fleet.all_nodes), "a dry run covers one node: leave out --all-nodes");
+        self.fleet.require_meaning(Some(&self.batches))?;
         let (_lock, seen) = begin(&options, invocation)?;
         upgrade::require_control_plane(&seen, "upgrade apply")?;
         // kubeadm asks in its preflight phase, so scripts that leave that out expect no question.
@@ -100,8 +104,15 @@ impl Apply {
             return Ok(run(&seen, &options, confirmed, terminal)?);
         }
         let desired = desired(&seen, &options, terminal)?;
-        let plan = prepare(&seen, &desired.terms, false, terminal)?;
-        self.fleet.roll_out(&seen, (&desired, None), &plan, confirmed, terminal)
+        let plan = prepare(&seen, &desired.terms, options.dry_run, terminal)?;
+        let planned = Planned { seen: &seen, desired: &desired, config: None, plan: &plan };
+        if !options.dry_run {
+            return self.fleet.roll_out(&planned, &self.batches, confirmed, terminal);
+        }
+        let title = format!("Upgrade to {}", upgrade::wanted_version(&seen, &desired.terms));
+        let preview = self.fleet.preview(&planned, &title, terminal)?;
+        terminal.output(&printable(&preview));
+        Ok(preview.require_safe()?)
     }
 }
 

@@ -1,0 +1,18 @@
+//! A whole cluster against its Inventory: what its hosts are asked, what they answer, and what follows from that.
+
+mod agenda;
+pub mod drain;
+mod facts;
+pub mod manifests;
+mod marks;
+mod preview;
+mod request;
+pub mod status;
+mod wanted;
+
+pub use agenda::{Agenda, KubeletMove, Upgrade, misplaced};
+pub use facts::{ClusterFacts, HostFacts, HostState, LastChange, Member, NodeEntry};
+pub use marks::{Marking, Marks};
+pub use preview::{Preview, Refusal, Section, listed};
+pub use request::{Admin, Arrival, Awaited, Invitation, KubeletOrder, KubeletSupplier, Request};
+pub use wanted::{Contents, Supply, Wanted};
