@@ -1,6 +1,6 @@
 //! A lived-in stock cluster: made by kubeadm with patches and encryption, and then edited by hand.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use kubewright_lab::{Cluster, Config, Node, Release};
 use serde_json::json;
 
@@ -30,14 +30,14 @@ echo 'podPidsLimit: 4321 # fork bombs' >>/var/lib/kubelet/config.yaml
 until test -s /var/log/audit/api.log; do sleep 0.5; done
 systemctl restart kubelet"#;
 
-/// Makes every node a control plane of such a cluster, and gives the file that built it.
-pub fn lived_in_cluster(cluster: &Cluster, release: Release) -> Result<Config> {
+/// Makes each node a control plane of such a cluster, and gives the file that built it.
+pub fn lived_in_cluster(nodes: &[Node], release: Release) -> Result<Config> {
     let folder = "/etc/kubernetes/encryption";
     let config = Config::new(release)
         .set("init.patches.directory", PATCHES)
         .set("cluster.apiServer.extraVolumes", json!([{"name": "keys", "hostPath": folder, "mountPath": folder}]))
         .api_server_arg("encryption-provider-config", KEYS);
-    for node in cluster.nodes() {
+    for node in nodes {
         let memory = json!({"name": "kube-apiserver", "resources": {"requests": {"memory": "321Mi"}}});
         let patch = json!({"spec": {"terminationGracePeriodSeconds": 2, "containers": [memory]}});
         node.write(
@@ -48,17 +48,17 @@ pub fn lived_in_cluster(cluster: &Cluster, release: Release) -> Result<Config> {
         node.write(KEYS, keys_with("A"))?;
         node.write(POLICY, AUDIT_POLICY.replace("Metadata", "Metadata, verbs: [create]"))?;
     }
-    let first = cluster.node(1);
+    let first = nodes.first().context("there is no node")?;
     let invitation =
         Invitation::from_init(&Tool::Stock.init(first, &config, "--upload-certs --skip-phases addon/coredns")?)?;
-    for node in cluster.nodes().iter().skip(1) {
+    for node in nodes.iter().skip(1) {
         Tool::Stock.run(node, &format!("{} --patches {PATCHES}", invitation.control_plane(node)))?.ok()?;
     }
     first.sh("kubectl create secret generic kept --from-literal a=b")?;
-    for node in cluster.nodes().iter().rev() {
+    for node in nodes.iter().rev() {
         node.sh(HAND_EDITS)?;
     }
-    for node in cluster.nodes() {
+    for node in nodes {
         node.wait_for_sh("pgrep -f 'terminated-pod-gc-threshold=7[7]'")?;
         node.wait_for_control_plane()?;
     }
@@ -72,8 +72,15 @@ pub fn keys_with(letter: &str) -> String {
     encryption_config(json!([{"aescbc": {"keys": [{"name": "key1", "secret": letter.repeat(32)}]}}, {"identity": {}}]))
 }
 
-/// Fails unless every patch and hand edit is in effect on the node, and the data can be read through it.
+/// [`require_settings_in_effect`], and the files still have people's comments.
 pub fn require_edits_in_effect(node: &Node) -> Result<()> {
+    require_settings_in_effect(node)?;
+    node.sh("grep 'The auditors ask for this' /etc/kubernetes/manifests/kube-apiserver.yaml")?;
+    node.sh("grep 'fork bombs' /var/lib/kubelet/config.yaml").map(drop)
+}
+
+/// Fails unless every patch and hand edit is in effect on the node, and the data can be read through it.
+pub fn require_settings_in_effect(node: &Node) -> Result<()> {
     let (name, server) = (node.name(), format!("--server https://{}:6443", node.address()));
     let audited =
         node.sh(&format!("kubectl {server} create configmap audited-$RANDOM -o jsonpath='{{.metadata.name}}'"))?;
@@ -83,8 +90,7 @@ pub fn require_edits_in_effect(node: &Node) -> Result<()> {
     let kubelet = node.wait_for_sh(&format!("kubectl get --raw /api/v1/nodes/{name}/proxy/configz"))?;
     ensure!(kubelet.contains(r#""maxPods":200"#) && kubelet.contains(r#""podPidsLimit":4321"#), "{kubelet}");
     ensure!(node.sh(&format!("kubectl {server} get secret kept -o jsonpath='{{.data.a}}'"))? == "Yg==");
-    node.sh("grep 'The auditors ask for this' /etc/kubernetes/manifests/kube-apiserver.yaml")?;
-    node.sh("grep 'fork bombs' /var/lib/kubelet/config.yaml").map(drop)
+    Ok(())
 }
 
 /// Runs `command` on the first node, and fails unless it succeeds and restarts nothing but each node's scheduler.

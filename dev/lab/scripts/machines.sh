@@ -19,17 +19,21 @@ link set lo up
 END
 }
 
-# create_node NUMBER STATE: the disk and the network of a node. STATE is containerd's, with the images unpacked.
-create_node() {
-    local number=$1 state=$2 other
-    local dir=$LAB/nodes/node$number ns=$SWITCH-node$number
+# create_disk NUMBER STATE: a new disk for a node that is off. STATE is containerd's, with the images unpacked.
+create_disk() {
+    local dir=$LAB/nodes/node$1 state=$2
+    rm -rf --one-file-system "$dir"
     mkdir -p "$dir"/{upper,work,root}
-    own_cgroups | sed "s|\$|/$ns|" >"$dir/cgroups"
+    own_cgroups | sed "s|\$|/$SWITCH-node$1|" >"$dir/cgroups"
     cp -a "$ROOTFS/var" "$dir/var"
     # Blobs and unpacked layers never change, so nodes share them. Only the databases are copied.
     cp -alT "$state" "$dir/var/lib/containerd"
     (cd "$state" && find . -maxdepth 2 -name '*.db' -exec cp --remove-destination {} "$dir/var/lib/containerd/{}" \;)
+}
 
+# create_network NUMBER
+create_network() {
+    local number=$1 ns=$SWITCH-node$1 other
     ip netns add "$ns"
     ip -n "$SWITCH" -batch - <<END
 link add node$number type veth peer name eth0 netns $ns

@@ -32,15 +32,21 @@ impl Node {
 
     pub(crate) fn create(lab: &Lab, number: usize, release: Release) -> Result<Self> {
         let node = Self::existing(lab, number);
-        lab.call("create_node", &[&number.to_string(), &lab.prepare(release)?.to_string_lossy()])?;
-        let root = lab.folder.join("nodes").join(node.name()).join("upper");
-        configure(&root, number, include_str!("../node/containerd.toml"))?;
+        lab.call("create_network", &[&number.to_string()])?;
+        node.boot_new_disk(release).map(|()| node)
+    }
+
+    /// Gives a node that is off a new disk, and boots it: another machine at the same address.
+    pub fn boot_new_disk(&self, release: Release) -> Result<()> {
+        let Self { lab, number, .. } = self;
+        lab.call("create_disk", &[&number.to_string(), &lab.prepare(release)?.to_string_lossy()])?;
+        let root = lab.folder.join("nodes").join(self.name()).join("upper");
+        configure(&root, *number, include_str!("../node/containerd.toml"))?;
         link_programs(&root, release)?;
         if lab.kubewright.is_some() {
             symlink(format!("/lab/{SHARED_KUBEWRIGHT}"), place(&root, KUBEWRIGHT)?)?;
         }
-        node.power_on()?;
-        Ok(node)
+        self.power_on()
     }
 
     /// Its IPv4 address.

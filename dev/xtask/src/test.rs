@@ -7,12 +7,13 @@ use kubewright_lab::{Lab, Release, require_program};
 
 use crate::workspace::{self, cargo, step};
 
-const SHELL_SCRIPTS: [&str; 11] = [
+const SHELL_SCRIPTS: [&str; 12] = [
     ".cargo/link-statically",
     ".ci/run",
     "crates/fleet/src/start.sh",
     "crates/agent/src/apply/trial.sh",
     "dev/acceptance/tests/differential/fill-mirror.sh",
+    "dev/acceptance/tests/scenarios/inventory/site.sh",
     "dev/acceptance/tests/scenarios/neighbours/crictl.sh",
     "crates/kubewright/tests/kubelet-1.30.sh",
     "dev/lab/scripts/emulator.sh",

@@ -1,21 +1,10 @@
 //! `--all-nodes`, on clusters that stock kubeadm made.
 
-use std::collections::BTreeSet;
-
 use kubewright_acceptance::*;
 
-const IGNORED: &str = "--ignore-preflight-errors SystemVerification";
+use crate::writer::Writer;
 
-/// Creates ConfigMaps through whichever API server answers, and prints the name of each that was acknowledged.
-const WRITER: &str = r#"
-cd /root
-for ((n = 0; ; n++)); do
-  [ ! -e stop ] || break
-  curl -fsk --max-time 10 --cert client.crt --key client.key -o /dev/null --json "{\"metadata\": {\"name\": \"w$n\"}}" \
-    "https://192.0.2.1$((n % 3 + 1)):6443/api/v1/namespaces/default/configmaps" && echo "w$n" || true
-  sleep 0.3
-done
-touch stopped"#;
+const IGNORED: &str = "--ignore-preflight-errors SystemVerification";
 
 /// Makes the first `control_planes` nodes control planes, and the rest workers.
 fn stock_cluster(cluster: &Cluster, config: &Config, control_planes: usize) -> Result<()> {
@@ -64,10 +53,7 @@ fn apply_rolls_through_three_control_planes_and_loses_no_write() -> Result<()> {
         assert!(!first.read("/etc/kubernetes/manifests/kube-apiserver.yaml")?.contains("audit"));
 
         first.copy_to(third, &[policy])?;
-        first.sh(
-            "for part in crt key; do cp /etc/kubernetes/pki/apiserver-kubelet-client.$part /root/client.$part; done",
-        )?;
-        first.spawn(WRITER, "/root/acknowledged")?;
+        let writer = Writer::start(first)?;
         // It waits at its question, with the Lease held, while a second operator tries.
         let answer = "(until [ -e /root/go ]; do sleep 0.2; done; echo y)";
         first.spawn(&format!("{answer} | {apply} && echo exit 0 || echo exit 1"), "/root/apply.log")?;
@@ -86,11 +72,7 @@ fn apply_rolls_through_three_control_planes_and_loses_no_write() -> Result<()> {
                     .contains(&format!("address={}", node.address()))
             );
         }
-        first.wait_for_sh("touch /root/stop; test -e /root/stopped")?;
-        let (acknowledged, stored) = (first.read("/root/acknowledged")?, third.sh("kubectl get configmaps -o name")?);
-        let stored: BTreeSet<&str> = stored.lines().filter_map(|line| line.strip_prefix("configmap/")).collect();
-        let lost: Vec<&str> = acknowledged.lines().filter(|name| !stored.contains(name)).collect();
-        assert!(acknowledged.lines().count() > 20 && lost.is_empty(), "lost {lost:?} of {acknowledged}");
+        writer.require_nothing_lost()?;
 
         let again = first.try_sh(&apply)?;
         assert!(["node1", "node2", "node3"].iter().all(|node| has_row(&again, node, "up to date")), "{again}");

@@ -13,7 +13,7 @@ const PROXY_TOKEN: &str = "cat /var/lib/kubelet/pods/*/volumes/kubernetes.io~pro
 fn three_lived_in_control_planes_are_changed_and_upgraded_with_every_edit_in_effect() -> Result<()> {
     on_nodes(3, Release::V1_33, |cluster| {
         let (first, third) = (cluster.node(1), cluster.node(3));
-        let config = lived_in_cluster(cluster, Release::V1_33)?;
+        let config = lived_in_cluster(cluster.nodes(), Release::V1_33)?;
         let apply = |config: &Config| with_config(first, "apply --all-nodes --yes", config);
         let unchanged = apply(&config)?.ok()?;
         assert_eq!(unchanged.matches("  up to date").count(), 3, "{unchanged}");
@@ -79,7 +79,7 @@ fn first_issuer(node: &Node) -> Result<String> {
 fn a_change_is_seen_in_effect_or_is_not_made() -> Result<()> {
     on_nodes(1, Release::NEWEST, |cluster| {
         let node = cluster.node(1);
-        let config = lived_in_cluster(cluster, Release::NEWEST)?;
+        let config = lived_in_cluster(cluster.nodes(), Release::NEWEST)?;
         a_stored_config_that_was_edited_is_followed(node)?;
         let config = config.set("kubelet.containerLogMaxFiles", 7);
         labels_and_taints_reach_the_node(node, &config)?;

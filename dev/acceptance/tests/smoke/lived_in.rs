@@ -10,7 +10,7 @@ const API_SERVER: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 fn a_lived_in_node_keeps_its_edits_through_an_apply_and_an_upgrade() -> Result<()> {
     on_nodes(1, Release::V1_33, |cluster| {
         let node = cluster.node(1);
-        let config = lived_in_cluster(cluster, Release::V1_33)?.arg("cluster.scheduler.extraArgs", "v", "1");
+        let config = lived_in_cluster(cluster.nodes(), Release::V1_33)?.arg("cluster.scheduler.extraArgs", "v", "1");
 
         // The first command that kubewright ever runs here has no copy of the key to go back to.
         node.write(KEYS, keys_with("B"))?;
