@@ -79,20 +79,21 @@ impl Planner<'_> {
     }
 
     fn compare_with_peers(&mut self, before: Option<&Keys>, after: &Keys, in_use: &KeysInUse) {
-        let seen = self.seen;
+        let (seen, none) = (self.seen, Keys::default());
+        let written = Vec::from_iter(before.iter().flat_map(|before| before.unreadable_by(&none)));
         for (name, pods) in seen.mirrors.iter().filter(|(name, _)| **name != seen.node.name) {
             let encrypts = pods.get(&Component::ApiServer).is_none_or(|pod| pod_flag(pod, ENCRYPTION_FLAG).is_some());
             let recorded = seen.state.records.get(name).map(|record| &record.keys).filter(|keys| !keys.is_empty());
-            // A node with no record is taken to have what this one had. Failing that, it reads what is in use.
-            let theirs = if encrypts { recorded.or(before).cloned() } else { Some(Keys::default()) };
-            let mut unreadable =
-                after.unreadable_by(theirs.as_ref().unwrap_or(&Keys::default())).into_iter().collect::<Vec<_>>();
-            unreadable.retain(|key| theirs.is_some() || !in_use.values().any(|used| used.contains(*key)));
+            let known = if encrypts { recorded } else { Some(&none) };
+            // A node with no record may lack a key that this one only reads, as after the first step of a rotation.
+            let is_proven = |key: &str| written.contains(&key) || in_use.values().any(|used| used.contains(key));
+            let mut unreadable = Vec::from_iter(after.unreadable_by(known.unwrap_or(&none)));
+            unreadable.retain(|key| known.is_some() || !is_proven(key));
             for key in unreadable.into_iter().map(describe) {
                 let advice = "first apply it to every control plane after the current key, then move it first";
                 self.plan.refuse(&KEY_NOT_SHARED, format!("the API server of {name} cannot read {key} yet; {advice}"));
             }
-            for key in theirs.iter().flat_map(|theirs| theirs.unreadable_by(after)).map(describe) {
+            for key in known.or(before).iter().flat_map(|theirs| theirs.unreadable_by(after)).map(describe) {
                 let advice = "keep it here until no control plane does";
                 self.plan
                     .refuse(&KEY_NOT_SHARED, format!("the API server of {name} still writes with {key}; {advice}"));

@@ -61,7 +61,9 @@ fn a_key_is_rotated_only_in_the_safe_order() {
     };
     let attempt = |cluster: &Cluster, keys: &[&str]| plan_for(&mut cluster.clone(), "node1", &config("secrets", keys));
     assert_refused(&attempt(&cluster, &["new", "old"]), "node2 cannot read the kms key `new` yet");
-    put_in_use(&mut cluster, &NODES, &["old", "new"]);
+    put_in_use(&mut cluster, &NODES[..1], &["old", "new"]);
+    assert_refused(&attempt(&cluster, &["new", "old"]), "node2 cannot read the kms key `new` yet");
+    put_in_use(&mut cluster, &NODES[1..], &["old", "new"]);
     put_in_use(&mut cluster, &NODES[..2], &["new", "old"]);
     assert_refused(&attempt(&cluster, &["new"]), "secrets in etcd are stored with the kms key `old`");
     store(&mut cluster, "secrets/default/a", "new");
