@@ -45,7 +45,7 @@ impl Planner<'_> {
             }
             let is_borne = is_among(&present, &finding)
                 && component.is_none_or(|component| seen.local.runs_its_file(component))
-                && !rewritten.iter().any(|path| path == file);
+                && !rewritten.iter().any(|path| path == file || finding.message.contains(path));
             let (place, way_out) = match component.filter(|_| is_edit) {
                 Some(component) => (
                     format!("a hand edit of {}", path_of(component)),
