@@ -1,4 +1,4 @@
-# One control-plane node with an audit log. `cargo xtask demo` boots it.
+# One control-plane node with an audit log.
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 apiServer:
@@ -11,7 +11,7 @@ apiServer:
 networking:
   podSubnet: 198.18.0.0/16
   serviceSubnet: 198.19.0.0/16
-# The rest suits the demo's node, which shares this machine's kernel and disk and reaches no registry.
+# The rest suits a test node, which shares this machine's kernel and disk and reaches no registry.
 etcd:
   local:
     imageTag: 3.5.16-0

@@ -17,7 +17,7 @@ use serde_json::Value;
 use crate::Operator;
 
 /// It works with hosts that do not answer, and with no API server. It fails only if it could look at none.
-pub fn status(operator: &Operator<'_>, apply: &str) -> Result<Status> {
+pub fn status(operator: &Operator<'_>, inventory: Option<&str>) -> Result<Status> {
     let ask = |place| operator.ask::<Health>(place, Request::Health).map_err(|fault| fault.reason().to_owned());
     let healths = operator.each(&operator.everyone(), ask);
     if healths.iter().all(Result::is_err) {
@@ -40,7 +40,7 @@ pub fn status(operator: &Operator<'_>, apply: &str) -> Result<Status> {
     control_planes.truncate(control_planes.iter().filter(|place| serves(place)).count() + 1);
     let cluster = operator.lead(&control_planes).map(|(_, cluster)| cluster);
     let first_line = |error: &Error| error.to_string().lines().next().unwrap_or_default().to_owned();
-    Ok(Status::new(operator.hosts(), &healths, cluster.as_ref().map_err(first_line), apply, Timestamp::now()))
+    Ok(Status::new(operator.hosts(), &healths, cluster.as_ref().map_err(first_line), inventory, Timestamp::now()))
 }
 
 /// Every host's own report, and whether all could be looked at.

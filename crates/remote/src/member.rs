@@ -48,7 +48,7 @@ pub(crate) fn drift(name: &str, files: &BTreeMap<String, String>) -> Result<drif
     };
     for (path, wanted) in files {
         let found = disk::read_optional(path)?.map_or("missing".to_owned(), |content| digest(&content));
-        if found != *wanted {
+        if found != *wanted && report.drift.iter().all(|it| it.place != *path || it.expected.as_ref() != Some(wanted)) {
             report.note_difference(name, path, ["content", &format!("the Inventory's, {wanted}"), &found]);
         }
     }

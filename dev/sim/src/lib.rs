@@ -6,6 +6,7 @@
 mod cluster;
 mod commands;
 mod disk;
+mod estate;
 mod machine;
 mod operator;
 mod probes;
@@ -13,5 +14,6 @@ mod stock;
 
 pub use cluster::{Cluster, Node, Process};
 pub use disk::MemoryDisk;
+pub use estate::{Estate, Traffic, wanted};
 pub use operator::{Mishap, Rolled};
 pub use stock::Stock;

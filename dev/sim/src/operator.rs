@@ -1,4 +1,4 @@
-//! `--all-nodes`, started on `node1`, with a mishap at any of its calls.
+//! A rollout, by `--all-nodes` on `node1` or by an Inventory, with a mishap at any of its calls.
 
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -11,6 +11,7 @@ use kubewright_model::etcd::Survey;
 use kubewright_model::objects::{Kind, NAMESPACE, Objects};
 use kubewright_model::probes::Probes;
 use kubewright_model::{Context, Error, Result, Silent, lease};
+use kubewright_planner::cluster::Wanted;
 use kubewright_planner::desired::Desired;
 use kubewright_planner::procedure::{Answer, Fault, FleetFacts, NodeReport, Rollout, Stage, Summary, Task};
 use serde_json::Value;
@@ -52,21 +53,34 @@ struct State<'a> {
     had_two_operators: bool,
 }
 
+enum Job<'a> {
+    AllNodes(&'a Desired, Box<Task>),
+    Inventory(&'a Wanted),
+}
+
 struct Operator<'a> {
     state: Mutex<State<'a>>,
-    desired: &'a Desired,
-    task: Task,
+    job: Job<'a>,
     mishap: Option<(usize, Mishap)>,
 }
 
 impl Cluster {
     /// Rolls `desired` through every node. `text` is its config file, and `mishap` comes at the call of that number.
     pub fn roll_out(&mut self, desired: &Desired, text: &str, mishap: Option<(usize, Mishap)>) -> Rolled {
+        let task = Task::new(Some(&Source::new("cluster.yaml", text)), &desired.terms);
+        self.run(Job::AllNodes(desired, task.into()), mishap)
+    }
+
+    /// The same for the settings, files and patches of a file with an Inventory.
+    pub fn roll_out_inventory(&mut self, wanted: &Wanted, mishap: Option<(usize, Mishap)>) -> Rolled {
+        self.run(Job::Inventory(wanted), mishap)
+    }
+
+    fn run(&mut self, job: Job<'_>, mishap: Option<(usize, Mishap)>) -> Rolled {
         let mut facts = FleetFacts { nodes: self.nodes.keys().map(NodeReport::new).collect(), ..FleetFacts::default() };
         let taken = self.write_lease(lease::taken, HOLDER);
-        let task = Task::new(Some(&Source::new("cluster.yaml", text)), &desired.terms);
         let state = Mutex::new(State { cluster: self, calls: 0, had_two_operators: false });
-        let (operator, batch_size) = (Operator { state, desired, task, mishap }, NonZeroUsize::MIN);
+        let (operator, batch_size) = (Operator { state, job, mishap }, NonZeroUsize::MIN);
         let end =
             taken.and_then(|()| drive(&Rollout { batch_size, has_stacked_etcd: true }, &operator, &mut facts, &Silent));
         let state = operator.state();
@@ -95,8 +109,18 @@ impl<'a> Operator<'a> {
 
     fn perform(&self, cluster: &mut Cluster, node: &str, stage: Stage, effects: usize) -> anyhow::Result<Summary> {
         let mut seen = cluster.observe(node)?;
-        let desired = if node == HOME { self.desired.clone() } else { self.task.desired(&mut seen, stage, &Silent)? };
-        let plan = cluster.plan_for(&seen, &desired)?;
+        let plan = match &self.job {
+            Job::AllNodes(desired, _) if node == HOME => cluster.plan_for(&seen, desired)?,
+            Job::AllNodes(_, task) => {
+                let desired = task.desired(&mut seen, stage, &Silent)?;
+                cluster.plan_for(&seen, &desired)?
+            }
+            Job::Inventory(wanted) => {
+                let host = wanted.inventory.hosts.iter().find(|host| host.name == node).context("it is not listed")?;
+                let task = wanted.settings_task(host, node == HOME, &seen.stored.version);
+                task.plan(&mut seen, &cluster.probes(node), stage, &Silent)?.context("it awaits an upgrade")?.0
+            }
+        };
         plan.require_safe()?;
         if stage == Stage::Change {
             cluster.carry_out_until_power_cut(&plan, effects)?;

@@ -23,7 +23,7 @@ use clap::Parser;
 enum Task {
     /// Run the lints and the tests, on real nodes too (needs root)
     Test(test::Args),
-    /// Boot a throw-away node and run `kubewright init` on it (needs root)
+    /// Build and change a throw-away cluster from one file (needs root)
     Demo(demo::Args),
     /// Time kubewright against stock kubeadm (needs root)
     Bench(bench::Args),
@@ -36,6 +36,8 @@ enum Task {
     /// Use the test nodes by hand (needs root)
     #[command(subcommand)]
     Lab(lab::Command),
+    #[command(name = bench::SIMULATE, hide = true)]
+    Simulate { hosts: usize },
 }
 
 fn main() -> ExitCode {
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
         Task::Docs(binary) => docs::run(&binary),
         Task::Catalog(args) => catalog::run(&args),
         Task::Lab(command) => lab::run(command),
+        Task::Simulate { hosts } => bench::simulate(hosts),
     };
     result.map_or_else(
         |error| {

@@ -7,7 +7,7 @@ use kubewright_lab::{Lab, Release, require_program};
 
 use crate::workspace::{self, cargo, step};
 
-const SHELL_SCRIPTS: [&str; 12] = [
+const SHELL_SCRIPTS: [&str; 13] = [
     ".cargo/link-statically",
     ".ci/run",
     "crates/fleet/src/start.sh",
@@ -19,6 +19,7 @@ const SHELL_SCRIPTS: [&str; 12] = [
     "dev/lab/scripts/emulator.sh",
     "dev/lab/scripts/machines.sh",
     "dev/lab/scripts/rootfs.sh",
+    "dev/xtask/src/bench/by-hand.sh",
     "fuzz/run",
 ];
 

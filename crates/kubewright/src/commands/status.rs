@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use kubewright_config::inventory::Role;
-use kubewright_fleet::inspect;
+use kubewright_fleet::{Operator, inspect};
 use kubewright_model::Reporter;
 use kubewright_planner::cluster::status::{self, Etcd, NodeStatus};
 use kubewright_planner::cluster::{Section, listed};
@@ -42,16 +42,14 @@ pub struct SupportBundle {
     target: Target,
 }
 
-fn apply_line(target: &Target) -> String {
-    let with_inventory = |path: &PathBuf| format!("kubewright apply --config {}", path.display());
-    target.config.as_ref().map_or("kubewright apply --config FILE --all-nodes".to_owned(), with_inventory)
+fn look(operator: &Operator<'_>, target: &Target) -> Result<status::Status> {
+    Ok(inspect::status(operator, target.config.as_ref().map(|path| path.to_string_lossy()).as_deref())?)
 }
 
 impl Run for Status {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
         let (terminal, target) = (invocation.terminal, &self.target);
-        let look = |operator: &mut kubewright_fleet::Operator<'_>| Ok(inspect::status(operator, &apply_line(target))?);
-        let status = target.access.operate(target.find(true, terminal)?.0, terminal, look)?;
+        let status = target.access.operate(target.find(true, terminal)?.0, terminal, |it| look(it, target))?;
         terminal.output(&self.format.render(&status, || text(&status))?);
         Ok(ExitCode::from(u8::from(!status.problems.is_empty())))
     }
@@ -71,7 +69,7 @@ impl Run for SupportBundle {
             archive.append_data(&mut header, format!("support-bundle{}", paths::join("/", name)), content)
         };
         let written = target.access.operate(roster, terminal, |operator| {
-            let status = inspect::status(operator, &apply_line(target))?;
+            let status = look(operator, target)?;
             add("status.txt", text(&status).as_bytes())?;
             add("status.json", redact::paragraph(&serde_json::to_string_pretty(&status)?).as_bytes())?;
             add("drift.txt", inspect::drift(operator, None).0.to_string().as_bytes())?;

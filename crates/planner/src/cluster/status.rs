@@ -61,6 +61,8 @@ pub struct Status {
     /// How many of etcd's members may stop. It is negative if the quorum is lost.
     pub etcd_spare: Option<i64>,
     pub problems: Vec<Problem>,
+    #[serde(skip)]
+    inventory: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -85,22 +87,23 @@ pub struct Problem {
 }
 
 impl Status {
-    /// `healths` are in the order of the hosts. `apply` is the command line that makes them match their config.
+    /// `healths` are in the order of the hosts. `inventory` is the path of the file that lists them, if one does.
     pub fn new(
         hosts: &[Host],
         healths: &[Result<Health, String>],
         cluster: Result<&ClusterFacts, String>,
-        apply: &str,
+        inventory: Option<&str>,
         now: Timestamp,
     ) -> Self {
-        let mut status = Self { version: cluster.as_ref().ok().map(|it| it.version.clone()), ..Self::default() };
+        let version = cluster.as_ref().ok().map(|it| it.version.clone());
+        let mut status = Self { version, inventory: inventory.map(str::to_owned), ..Self::default() };
         let entries = cluster.as_ref().map_or(&[][..], |cluster| &cluster.nodes);
         let nodes: HashMap<_, _> = entries.iter().map(|node| (&node.name, node)).collect();
         match &cluster {
             Err(reason) => status.problem(
                 "cluster",
                 format!("no API server answers: {reason}"),
-                "`kubewright rollback --all-nodes` if a change broke it",
+                format!("{} if a change broke it", status.command("rollback", " --all-nodes")),
             ),
             Ok(ClusterFacts { endpoint, detour: Some(_), .. }) => {
                 status.problem(
@@ -117,7 +120,7 @@ impl Status {
             status.problem("cluster", refusal.message, "mend its entry in the Inventory");
         }
         for (host, health) in hosts.iter().zip(healths) {
-            status.add_host(host, health, nodes.get(&host.name).copied(), apply, now);
+            status.add_host(host, health, nodes.get(&host.name).copied(), now);
         }
         let names: HashSet<_> = hosts.iter().map(|host| &host.name).collect();
         for node in entries.iter().filter(|node| !names.contains(&node.name)) {
@@ -132,7 +135,7 @@ impl Status {
                 status.problem(
                     &node.name,
                     "it is not in the Inventory",
-                    format!("add it, or `kubewright node remove {}`", node.name),
+                    format!("add it, or {}", status.command(&format!("node remove {}", node.name), "")),
                 );
             }
         }
@@ -141,18 +144,25 @@ impl Status {
         status
     }
 
+    /// A command for the same hosts. It ends in `otherwise` where no Inventory lists them.
+    fn command(&self, words: &str, otherwise: &str) -> String {
+        let hosts = self.inventory.as_ref().map_or(otherwise.to_owned(), |path| format!(" --config {path}"));
+        format!("`kubewright {words}{hosts}`")
+    }
+
+    fn apply(&self) -> String {
+        self.command("apply", " --config FILE --all-nodes")
+    }
+
+    fn remove_dead(&self, name: &str) -> String {
+        self.command(&format!("node remove {name} --dead"), "")
+    }
+
     fn problem(&mut self, subject: &str, message: impl Into<String>, remedy: impl Into<String>) {
         self.problems.push(Problem { subject: subject.to_owned(), message: message.into(), remedy: remedy.into() });
     }
 
-    fn add_host(
-        &mut self,
-        host: &Host,
-        health: &Result<Health, String>,
-        node: Option<&NodeEntry>,
-        apply: &str,
-        now: Timestamp,
-    ) {
+    fn add_host(&mut self, host: &Host, health: &Result<Health, String>, node: Option<&NodeEntry>, now: Timestamp) {
         let name = &host.name;
         let mut row = NodeStatus {
             name: name.clone(),
@@ -164,11 +174,7 @@ impl Status {
         match health {
             Err(reason) => {
                 row.state = "unreachable".to_owned();
-                self.problem(
-                    name,
-                    reason,
-                    format!("bring it back or, if it is gone, `kubewright node remove {name} --dead`"),
-                );
+                self.problem(name, reason, format!("bring it back or, if it is gone, {}", self.remove_dead(name)));
             }
             Ok(Health {
                 facts: HostFacts { state: HostState::Member(member), .. },
@@ -183,18 +189,18 @@ impl Status {
                 (row.components, row.control_plane) = (components.clone(), member.version.clone());
                 unfinished
                     .iter()
-                    .for_each(|it| self.problem(name, it, format!("`{apply}`, or `kubewright rollback` there")));
-                self.judge_member(&row, node, apply);
+                    .for_each(|it| self.problem(name, it, format!("{}, or `kubewright rollback` there", self.apply())));
+                self.judge_member(&row, node);
             }
             Ok(_) => {
                 row.state = "not joined".to_owned();
-                self.problem(name, "it is not a node yet", format!("`{apply}`"));
+                self.problem(name, "it is not a node yet", self.apply());
             }
         }
         self.nodes.push(row);
     }
 
-    fn judge_member(&mut self, row: &NodeStatus, node: Option<&NodeEntry>, apply: &str) {
+    fn judge_member(&mut self, row: &NodeStatus, node: Option<&NodeEntry>) {
         let (name, stored) = (&row.name, self.version.clone());
         for ComponentHealth { name: component, fault } in &row.components {
             let remedy = match component.as_str() {
@@ -212,7 +218,7 @@ impl Status {
             let remedy = match (row.role, certificate.ends_with("ca")) {
                 (_, true) => "a CA cannot be renewed in place: see `kubewright explain fixed-setting`".to_owned(),
                 (Role::ControlPlane, _) => "`kubewright certs renew all` there".to_owned(),
-                (Role::Worker, _) => format!("`kubewright node remove {name}`, and join it again"),
+                (Role::Worker, _) => format!("{}, and join it again", self.command(&format!("node remove {name}"), "")),
             };
             self.problem(name, format!("the certificate {certificate} {when}"), remedy);
         }
@@ -222,7 +228,9 @@ impl Status {
             self.problem(
                 name,
                 format!("it runs {own}, and the upgrade to {stored} has not reached it"),
-                format!("`kubewright upgrade apply {stored} --all-nodes`"),
+                self.inventory
+                    .as_ref()
+                    .map_or(format!("`kubewright upgrade apply {stored} --all-nodes`"), |_| self.apply()),
             );
         }
         match node {
@@ -230,7 +238,7 @@ impl Status {
             Some(node) if node.is_drained => self.problem(
                 name,
                 "it is drained for work that has not finished",
-                format!("`{apply}`, or `kubectl uncordon {name}`"),
+                format!("{}, or `kubectl uncordon {name}`", self.apply()),
             ),
             Some(node) if !node.is_ready => {
                 self.problem(name, "its Node is not Ready", format!("`kubectl describe node {name}` says why"))
@@ -244,7 +252,7 @@ impl Status {
             return self.problem(
                 "etcd",
                 "no member answers",
-                "`kubewright support-bundle --to FILE` gathers their logs",
+                format!("{} gathers their logs", self.command("support-bundle --to FILE", "")),
             );
         };
         let voters = etcd.members.iter().filter(|member| !member.is_learner);
@@ -264,7 +272,7 @@ impl Status {
                 self.problem(
                     "etcd",
                     format!("the member {name} does not serve: {fault}"),
-                    format!("bring it back, or `kubewright node remove {name} --dead`"),
+                    format!("bring it back, or {}", self.remove_dead(name)),
                 );
             }
             if let Some(quota) = etcd.quota.filter(|quota| member.size >= quota / 100 * FULLEST_PERCENT) {
@@ -318,7 +326,7 @@ mod tests {
         let cluster = ClusterFacts { nodes: nodes.collect(), ..ClusterFacts::default() };
         let status = |change: &dyn Fn(&mut Health)| {
             let healths = sound.clone().map(|mut health| Ok((change(&mut health), health).1));
-            Status::new(&hosts, &healths, Ok(&cluster), "apply", now)
+            Status::new(&hosts, &healths, Ok(&cluster), None, now)
         };
         let member = |health: &mut Health, at: usize, change: fn(&mut EtcdMember)| {
             change(&mut health.etcd.as_mut().unwrap().members[at])

@@ -101,7 +101,9 @@ impl Wanted {
         });
         let folders = [patches, &host.patches].into_iter().filter_map(|folder| self.contents.patches.get(folder));
         let patches: BTreeMap<_, _> = folders.flatten().map(|patch| (&patch.path, patch)).collect();
-        let patches = patches.into_values().cloned().collect();
+        // One for a control plane's Pod may hold a secret.
+        let is_needed = |patch: &&SentFile| host.is_control_plane() || patch.is_kubelet_patch();
+        let patches = patches.into_values().filter(is_needed).cloned().collect();
         HostSpec { host: host.clone(), settings: self.settings(host), files: sent.collect(), patches }
     }
 

@@ -9,7 +9,6 @@ use kubewright_config::inventory::{self, File, Host, Inventory, Role};
 use kubewright_config::{Arg, CONTROL_PLANE_ROLE, Taint};
 use kubewright_model::files::Content;
 use kubewright_model::{Context, Result};
-use kubewright_render::paths;
 use serde_json::json;
 
 pub use node::NodeExport;
@@ -24,11 +23,13 @@ pub const CONFIG_FILE: &str = "cluster.yaml";
 pub fn folder(base: &Inventory, exports: &[NodeExport], cluster: &ClusterFacts) -> Result<BTreeMap<String, Content>> {
     let mut inventory = Inventory { ssh: base.ssh.clone(), ..Inventory::default() };
     let (mut files, nodes) = (BTreeMap::new(), BTreeMap::from_iter(cluster.nodes.iter().map(|it| (&it.name, it))));
-    let all: Vec<_> = base.hosts.iter().zip(exports).collect();
+    let mut all: Vec<_> = base.hosts.iter().zip(exports).collect();
+    // The same cluster gives the same folder, from whichever control plane.
+    all.sort_by_key(|(host, _)| (host.role, &host.name));
     let shared = shared_patches(&all);
     for (host, export) in &all {
         let mut host = entry(host, export, nodes.get(&host.name).copied(), cluster);
-        for patch in &export.patches {
+        for patch in export.patches.iter().filter(|it| it.is_kubelet_patch() || host.role == Role::ControlPlane) {
             let (folder, named) = match shared.contains(&patch.path) {
                 true => ("patches/".to_owned(), &mut inventory.patches),
                 false => (format!("hosts/{}/patches/", host.name), &mut host.patches),
@@ -57,13 +58,9 @@ pub fn folder(base: &Inventory, exports: &[NodeExport], cluster: &ClusterFacts) 
 
 /// Those that every host to which they mean something has, with the same content.
 fn shared_patches(all: &[(&Host, &NodeExport)]) -> BTreeSet<String> {
-    let has = |export: &NodeExport, patch: &SentFile| export.patches.contains(patch);
     let is_everywhere = |patch: &&SentFile| {
-        let is_kubelets = paths::file_name(&patch.path).starts_with("kubeletconfiguration");
-        all.iter().all(|(host, export)| {
-            let is_indifferent = !is_kubelets && !host.is_control_plane();
-            has(export, patch) || is_indifferent && export.patches.iter().all(|own| own.path != patch.path)
-        })
+        let mut concerned = all.iter().filter(|(host, _)| patch.is_kubelet_patch() || host.is_control_plane());
+        concerned.all(|(_, export)| export.patches.contains(patch))
     };
     let first = all.iter().find(|(host, _)| host.is_control_plane()).into_iter().flat_map(|(_, it)| &it.patches);
     first.filter(is_everywhere).map(|patch| patch.path.clone()).collect()

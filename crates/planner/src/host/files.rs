@@ -42,6 +42,10 @@ impl SentFile {
     pub fn new(path: impl Into<String>, content: impl Into<Content>) -> Self {
         Self { path: path.into(), content: content.into(), mode: None }
     }
+
+    pub fn is_kubelet_patch(&self) -> bool {
+        is_kubelet_patch(&self.path)
+    }
 }
 
 impl HostSpec {
@@ -78,7 +82,9 @@ impl HostSpec {
             }
         }
         let mut others = if self.patches.is_empty() { Vec::new() } else { patches_in(disk, &folder)? };
-        others.retain(|path| !before.patches.contains_key(path));
+        others.retain(|path| {
+            !before.patches.contains_key(path) && (self.host.is_control_plane() || is_kubelet_patch(path))
+        });
         let unwanted = before.patches.keys().chain(&others).filter(|path| !after.patches.contains_key(*path));
         for path in unwanted.filter(|path| disk.exists(path)) {
             if drops_others || before.patches.contains_key(path) {
@@ -142,6 +148,10 @@ impl Delivery<'_> {
         self.incoming.files.push(change);
         Ok(())
     }
+}
+
+fn is_kubelet_patch(path: &str) -> bool {
+    paths::file_name(path).starts_with("kubeletconfiguration")
 }
 
 /// A comment is no edit of a patch, and an export leaves out those that hold a secret.

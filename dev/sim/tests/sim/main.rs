@@ -3,9 +3,11 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "these are tests")]
 
 mod encryption;
+mod estate;
 mod faults;
 mod fixtures;
 mod hand_edits;
+mod inventory;
 mod kubelet;
 mod ordering;
 mod refusals;

@@ -19,9 +19,9 @@ const EDITS: usize = 51;
 
 pub fn rows() -> Vec<Row> {
     vec![
-        Row::alone("Check a file of 500 lines", "ms"),
-        Row::alone("Findings after an edit to it", "ms"),
-        Row::alone("The edit's share of that check (the target is 1)", "×"),
+        Row::new("Check a file of 500 lines", "ms"),
+        Row::new("Findings after an edit to it", "ms"),
+        Row::new("The edit's share of that check", "×"),
     ]
 }
 

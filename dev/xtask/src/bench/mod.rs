@@ -2,8 +2,10 @@
 
 mod checks;
 mod edit;
+mod inventory;
 mod nodes;
 mod report;
+mod scale;
 
 use std::path::Path;
 
@@ -13,6 +15,7 @@ use kubewright_lab::{Lab, Release};
 
 use crate::workspace::{self, Binary, step};
 use report::Row;
+pub use scale::{COMMAND as SIMULATE, simulate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,6 +49,10 @@ enum Job {
     Upgrade,
     /// An `init` whose API server exits at start, until it gives up
     DeadApiServer,
+    /// Three control planes and a worker from bare hosts, against kubeadm over ssh. Then `plan` against `ssh HOST true`
+    Inventory,
+    /// kubewright alone, on 500 and 5,000 simulated hosts
+    Scale,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -67,19 +74,21 @@ impl Job {
     /// The job's figures, in the order in which [`Job::measure`] gives them.
     fn rows(self) -> Vec<Row> {
         match self {
-            Self::Check => vec![Row::new("Check one file", "ms", 0.1), Row::new("Its peak memory", "MiB", 0.4)],
+            Self::Check => vec![Row::new("Check one file", "ms"), Row::new("Its peak memory", "MiB")],
             Self::CheckFolder => {
-                vec![Row::new("Check 1,000 files", "s", 0.03), Row::alone("Check 10,000 files, for each 1,000", "s")]
+                vec![Row::new("Check 1,000 files", "s"), Row::new("Check 10,000 files, for each 1,000", "s")]
             }
             Self::Edit => edit::rows(),
             Self::CheckRepository => vec![
-                Row::alone("Check a repository of 1,000 files", "s"),
-                Row::alone("Of 10,000 files, for each 1,000", "s"),
+                Row::new("Check a repository of 1,000 files", "s"),
+                Row::new("Of 10,000 files, for each 1,000", "s"),
             ],
-            Self::Init => vec![Row::new("`init`", "s", 0.75)],
-            Self::Join => vec![Row::new("Control-plane `join`", "s", 0.6)],
-            Self::Upgrade => vec![Row::new("One-node upgrade", "s", 0.5)],
-            Self::DeadApiServer => vec![Row::new("Report a dead API server", "s", 0.1)],
+            Self::Init => vec![Row::new("`init`", "s")],
+            Self::Join => vec![Row::new("Control-plane `join`", "s")],
+            Self::Upgrade => vec![Row::new("One-node upgrade", "s")],
+            Self::DeadApiServer => vec![Row::new("Report a dead API server", "s")],
+            Self::Inventory => vec![Row::new("Build four bare hosts", "s"), Row::new("An empty `plan` of them", "s")],
+            Self::Scale => scale::rows(),
         }
     }
 
@@ -88,13 +97,15 @@ impl Job {
         match self {
             Self::Check => checks::one_file(lab, tool),
             Self::CheckFolder => checks::folder(lab, tool),
-            Self::Edit if tool == Tool::Kubeadm => Ok(Vec::new()),
+            Self::Edit | Self::Scale if tool == Tool::Kubeadm => Ok(Vec::new()),
             Self::Edit => edit::measure(kubewright),
             Self::CheckRepository => checks::repository(lab, tool),
             Self::Init => on_nodes(nodes::INIT),
             Self::Join => on_nodes(nodes::JOIN),
             Self::Upgrade => on_nodes(nodes::UPGRADE),
             Self::DeadApiServer => on_nodes(nodes::DEAD_API_SERVER),
+            Self::Inventory => inventory::measure(lab, tool),
+            Self::Scale => scale::measure(),
         }
     }
 }

@@ -6,20 +6,13 @@ use super::Tool;
 pub struct Row {
     title: &'static str,
     unit: &'static str,
-    /// The largest share of stock's figure that kubewright should need.
-    target: Option<f64>,
     stock: Vec<f64>,
     ours: Vec<f64>,
 }
 
 impl Row {
-    pub fn new(title: &'static str, unit: &'static str, target: f64) -> Self {
-        Self { target: Some(target), ..Self::alone(title, unit) }
-    }
-
-    /// A figure of kubewright's that is not compared.
-    pub fn alone(title: &'static str, unit: &'static str) -> Self {
-        Self { title, unit, target: None, stock: Vec::new(), ours: Vec::new() }
+    pub fn new(title: &'static str, unit: &'static str) -> Self {
+        Self { title, unit, stock: Vec::new(), ours: Vec::new() }
     }
 
     pub fn add(&mut self, tool: Tool, figure: f64) {
@@ -34,21 +27,19 @@ impl Row {
 
     fn line(&self) -> String {
         let ratio = median(&self.ours).zip(median(&self.stock)).map(|(ours, stock)| ours / stock);
-        let verdict = ratio.zip(self.target).map(|(ratio, target)| if ratio <= target { "met" } else { "missed" });
         let cells = [
             self.title.to_owned(),
             self.stock.len().max(self.ours.len()).to_string(),
             self.cell(&self.stock),
             self.cell(&self.ours),
             ratio.map(|ratio| format!("{ratio:.3}")).unwrap_or_default(),
-            self.target.zip(verdict).map(|(target, verdict)| format!("{target}, {verdict}")).unwrap_or_default(),
         ];
         format!("| {} |\n", cells.join(" | "))
     }
 }
 
 pub fn table(rows: &[Row]) -> String {
-    let header = "| Job | Runs | kubeadm | kubewright | Ratio | Target |\n|---|---|---|---|---|---|\n";
+    let header = "| Job | Runs | kubeadm | kubewright | Ratio |\n|---|---|---|---|---|\n";
     rows.iter().fold(header.to_owned(), |table, row| table + &row.line())
 }
 
@@ -63,11 +54,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_row_compares_medians_with_its_target() {
-        let mut row = Row::new("Job", "s", 0.25);
+    fn a_row_compares_medians() {
+        let mut row = Row::new("Job", "s");
         [9.0, 100.0, 10.0].into_iter().for_each(|figure| row.add(Tool::Kubeadm, figure));
-        assert_eq!(row.line(), "| Job | 3 | 10.00 s (9.00 to 100.00) |  |  |  |\n");
+        assert_eq!(row.line(), "| Job | 3 | 10.00 s (9.00 to 100.00) |  |  |\n");
         [4.0, 2.0].into_iter().for_each(|figure| row.add(Tool::Kubewright, figure));
-        assert!(row.line().ends_with("| 3.00 s (2.00 to 4.00) | 0.300 | 0.25, missed |\n"));
+        assert!(row.line().ends_with("| 3.00 s (2.00 to 4.00) | 0.300 |\n"));
     }
 }

@@ -48,8 +48,11 @@ fn a_lived_in_cluster_is_exported_and_its_dead_first_control_plane_replaced() ->
         laptop.sh(&format!(
             "sed -i '/^files:/a- {{source: keys.yaml, path: {KEYS}, role: control-plane}}' cluster.yaml"
         ))?;
-        let stopped = shown(laptop.signal_apply("INT", "[node1] Restarting")?);
-        assert!(stopped.contains("run the same command again") && !stopped.contains("[node2] Restarting"), "{stopped}");
+        let stopped = shown(laptop.signal_apply("INT", "[node1] restart kube-apiserver")?);
+        assert!(
+            stopped.contains("run the same command again") && !stopped.contains("[node2] restart kube-apiserver"),
+            "{stopped}"
+        );
         first.sh("kubectl create secret generic between --from-literal a=b")?;
         second.sh("kubectl --server https://192.0.2.12:6443 get secret between")?;
         let said = shown(laptop.apply()?);

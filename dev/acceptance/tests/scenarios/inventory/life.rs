@@ -47,7 +47,7 @@ fn a_cluster_is_built_changed_grown_and_upgraded_through_a_jump_host() -> Result
 
         let writer = Writer::start(first)?;
         on_both("policy.yaml", &AUDIT_POLICY.replace("Metadata", "Metadata, verbs: [create]"))?;
-        apply_in_two_parts(&config, "[node2] Restarting")?;
+        apply_in_two_parts(&config, "[node2] restart kube-apiserver")?;
         hosts[..3]
             .iter()
             .try_for_each(|host| host.wait_for_sh("grep -q configmaps /var/log/audit/api.log").map(drop))?;
@@ -66,7 +66,7 @@ fn a_cluster_is_built_changed_grown_and_upgraded_through_a_jump_host() -> Result
         first.wait_for_sh("kubectl get pdb web -o 'jsonpath={.status.disruptionsAllowed}' | grep -x 1")?;
         first.spawn(VISITOR, "/root/visits")?;
         one.describe(&config)?;
-        shown(one.signal_apply("KILL", "[node2] Restarting")?);
+        shown(one.signal_apply("KILL", "[node2] restart")?);
         apply_in_two_parts(&config, "[node4] Draining")?;
 
         let visits = first.read("/root/visits")?;

@@ -25,8 +25,11 @@ pub struct Site<'a> {
 impl<'a> Site<'a> {
     /// The first release is the one whose images `node` has.
     pub fn open(node: &'a Node, format: Format, releases: &[Release]) -> Result<Self> {
-        let names: &[&str] =
-            if format == Format::Deb { &["gpg", "gpg-agent"] } else { &["gpg", "gpg-agent", "dnf", "createrepo-c"] };
+        let names: &[&str] = if format == Format::Deb {
+            &["gpg", "gpg-agent"]
+        } else {
+            &["gpg", "gpg-agent", "dnf", "rpm", "createrepo-c"]
+        };
         let (tools, containerd) =
             (lab()?.packages(Suite::Stable, names)?, lab()?.packages(Suite::Stable, &["containerd", "runc"])?);
         node.add(&tools)?;
@@ -58,12 +61,13 @@ impl<'a> Site<'a> {
     /// Has `config` take kubelets and images from here.
     pub fn name_in(&self, config: Config, laptop: &Laptop<'_>) -> Result<Config> {
         let (address, path) = (self.node.address(), "/etc/containerd/certs.d/_default/hosts.toml");
-        laptop.write("mirror.toml", format!("server = \"http://{address}:5000\"\n"))?;
+        laptop
+            .write("mirror.toml", format!("server = \"http://{address}:5000\"\n[host.\"http://{address}:5000\"]\n"))?;
         let config = laptop
             .configure_runtime(config, "/opt/cni/bin")?
             .push("inventory.files", json!({"source": "mirror.toml", "path": path}))
             .set("inventory.kubelet.repository", format!("http://{address}:8080/kubernetes/{{minor}}"));
         laptop.write("key.asc", self.node.read("/srv/site/key.asc")?)?;
-        Ok(if self.format == Format::Rpm { config.set("inventory.kubelet.repositoryKey", "key.asc") } else { config })
+        Ok(config.set("inventory.kubelet.repositoryKey", "key.asc"))
     }
 }

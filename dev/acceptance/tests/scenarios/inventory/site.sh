@@ -37,7 +37,6 @@ index_deb() {
     done >Packages
     printf 'Date: %s\nSHA256:\n %.64s %s Packages\n' "$(date -Ru)" "$(sha256sum Packages)" "$(stat -c %s Packages)" |
         gpg --clearsign >InRelease
-    cp /srv/site/key.asc Release.key
 }
 
 index_rpm() {
