@@ -65,15 +65,15 @@ impl Join<'_> {
         }
         let is_ahead =
             |health: &&MemberHealth| health.member.is_learner && !health.member.peer_urls.contains(&own.peer_url);
-        if let Some(other) = survey.0.iter().find(is_ahead) {
-            self.reporter.warn(&format!(
-                "etcd takes one learner at a time, so this waits for {}; if that join is dead, `etcdctl member remove {:x}`",
-                other.label(),
-                other.member.id
-            ));
-        }
-        self.reporter.progress("waiting for etcd to take a new member");
-        let members = cluster.add_learner(&own.peer_url)?;
+        let ahead = survey.0.iter().find(is_ahead);
+        let behind = ahead.map(|other| format!(", after {}", other.label())).unwrap_or_default();
+        self.reporter.progress(&format!("waiting for etcd to take a new member{behind}"));
+        let members = cluster.add_learner(&own.peer_url).inspect_err(|_| {
+            ahead.inspect(|other| {
+                let (label, id) = (other.label(), other.member.id);
+                self.reporter.warn(&format!("etcd takes one learner at a time; if the join of {label} is dead, run `etcdctl member remove {id:x}`"));
+            });
+        })?;
         self.reporter.step(PHASE, "Announced new etcd member joining to the existing etcd cluster");
         self.write_etcd_manifest(&own, &members)?;
 

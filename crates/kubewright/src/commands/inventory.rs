@@ -51,7 +51,7 @@ pub fn apply(
             write_new(path, operator.admin::<String>(lead, Admin::Kubeconfig)?.as_bytes())?;
             terminal.step("apply", &format!("Wrote an administrator's kubeconfig to {}", path.display()));
         }
-        let kept = (hand_edits > 0).then(|| format!(", with {} kept", edits::counted(hand_edits))).unwrap_or_default();
+        let kept = if hand_edits > 0 { format!(", with {} kept", edits::counted(hand_edits)) } else { String::new() };
         match unchanged {
             Some(text) => terminal.output(&text),
             None => terminal.step("apply", &format!("Every host runs this configuration{kept}")),

@@ -6,6 +6,7 @@ mod adoption;
 mod cases;
 mod examined;
 mod inputs;
+mod inventory;
 mod overlays;
 mod reports;
 mod together;

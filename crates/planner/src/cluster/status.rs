@@ -332,7 +332,8 @@ mod tests {
             change(&mut health.etcd.as_mut().unwrap().members[at])
         };
         assert_eq!((status(&|_| ()).problems.len(), status(&|_| ()).etcd_spare), (0, Some(1)));
-        let changes: [(&dyn Fn(&mut Health), _); 5] = [
+        type Change<'a> = &'a dyn Fn(&mut Health);
+        let changes: [(Change<'_>, _); 5] = [
             (&|it| it.expiries[0].1 = now + jiff::SignedDuration::from_hours(24 * 5), "runs out in 5 days"),
             (&|it| member(it, 0, |it| it.size = 900), "90% of its quota"),
             (&|it| member(it, 0, |it| it.alarms.push("NOSPACE".to_owned())), "alarm NOSPACE"),

@@ -116,7 +116,7 @@ pub(crate) fn replace(order: &KubeletOrder, reporter: &dyn Reporter) -> Result<(
     let old = version_of(&kept)?;
     reporter.warn(&format!("going back to the kubelet of {old}, because: {}", cause.full_message()));
     let packaged = matches!(order.supplier, KubeletSupplier::Packages { .. });
-    if !Packages::find().filter(|_| packaged).is_some_and(|packages| packages.install_kubelet(&old).is_ok()) {
+    if Packages::find().filter(|_| packaged).is_none_or(|packages| packages.install_kubelet(&old).is_err()) {
         supplies::place(&kept, &program)?;
     }
     apply::restart_kubelet(reporter)?;

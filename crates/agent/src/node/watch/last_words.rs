@@ -127,49 +127,33 @@ fn klog_level(line: &str) -> Option<char> {
 mod tests {
     use super::*;
 
-    fn cause_of(log: &str) -> String {
-        cause(&log.lines().map(str::to_owned).collect::<Vec<_>>()).unwrap()
-    }
-
-    fn is_incurable(cause: &str) -> bool {
-        !is_waiting(cause) && blames_input(cause)
-    }
-
-    #[test]
-    fn a_bad_file_is_quoted_without_the_framing() {
-        let log = "I0101 10:00:00.1       1 options.go:1] starting\n\
-            E0101 10:00:00.2       1 run.go:72] \"command failed\" err=\"loading policy: Unsupported value: \\\"All\\\"\"";
-        assert_eq!(cause_of(log), "loading policy: Unsupported value: \"All\"");
-        assert!(is_incurable(&cause_of(log)));
+    /// The logs are of the real programs of Kubernetes 1.34 and etcd 3.5, or the ends of them.
+    fn cause_of(name: &str) -> String {
+        let log =
+            kubewright_host::disk::read_text(format!("{}/tests/last-words/{name}.log", env!("CARGO_MANIFEST_DIR")));
+        cause(&log.unwrap().lines().map(str::to_owned).collect::<Vec<_>>()).unwrap()
     }
 
     #[test]
-    fn usage_text_does_not_hide_the_error() {
-        assert_eq!(
-            cause_of("flag provided but not defined: -x\nUsage:\n  etcd [flags]"),
-            "flag provided but not defined: -x"
-        );
-        assert_eq!(cause_of("Error: unknown flag: --x\nUsage:\n  --y  Error: none"), "unknown flag: --x");
-    }
-
-    #[test]
-    fn errors_of_several_lines_and_of_json_loggers_are_read() {
-        let log = "E0101 10:00:00.2 1 run.go:72] \"command failed\" err=<\n\tyaml: errors:\n\t  line 3: twice\n >";
-        assert_eq!(cause_of(log), "yaml: errors: line 3: twice");
-        assert_eq!(
-            cause_of(r#"{"level":"fatal","msg":"discovery failed","error":"no CA"}"#),
-            "discovery failed: no CA"
-        );
+    fn a_bad_flag_or_file_is_quoted_without_the_framing_and_is_not_waited_for() {
+        let policy = "loading audit policy file: rules[0].level: Unsupported value: \"All\"";
+        for (name, start) in [
+            ("bad-policy", policy),
+            ("bad-policy-json", &format!("command failed: {policy}")),
+            ("bad-timeout", "invalid argument \"x\" for \"--request-timeout\" flag"),
+            ("unknown-flag", "unknown flag: --address"),
+            ("several-lines", "strict decoding error: yaml: unmarshal errors: line 4: key \"parallelism\""),
+            ("etcd-unknown-flag", "flag provided but not defined: -snapshots"),
+            ("etcd-no-certificate", "listener failed: open /srv/none.crt: no such file"),
+        ] {
+            let cause = cause_of(name);
+            assert!(cause.starts_with(start) && blames_input(&cause) && !is_waiting(&cause), "{name}: {cause}");
+        }
     }
 
     #[test]
     fn a_missing_neighbour_is_waited_for() {
-        assert!(is_waiting("Error creating leases: error creating storage factory: context deadline exceeded"));
-        assert!(is_waiting("dial unix /run/kms/socket: connect: no such file or directory"));
-    }
-
-    #[test]
-    fn a_flag_named_timeout_is_no_reason_to_wait() {
-        assert!(is_incurable("invalid argument \"x\" for \"--request-timeout\" flag: time: invalid duration"));
+        let cause = cause_of("no-etcd");
+        assert!(cause.starts_with("Error creating leases") && is_waiting(&cause), "{cause}");
     }
 }

@@ -49,7 +49,11 @@ fn aliases_ports_agents_and_sudo_work_and_strangers_are_refused() -> Result<()> 
         let with_second = config
             .clone()
             .push("inventory.hosts", json!({"name": "node2", "address": stranger.address(), "role": "worker"}));
-        run(&with_second, "apply --yes")?.ok()?;
+        laptop.describe(&with_second)?;
+        let on_terminal =
+            "script -qec 'stty cols 100 rows 30; TERM=xterm kubewright apply --yes --config cluster.yaml' /dev/null";
+        let live = laptop.sh(&format!("{WITH_AGENT} {on_terminal}"))?;
+        assert!(live.contains("\u{1b}[2K") && live.contains("node2") && !live.contains("[node2] Writing"), "{live:?}");
         let plan = run(&config, "plan")?.ok()?;
         assert!(plan.contains("not in the Inventory") && plan.contains("node2"), "{plan}");
         run(&config, "apply --yes")?.ok()?;
