@@ -175,6 +175,7 @@ pub fn perform(task: &Task, stage: Stage, reporter: &dyn Reporter) -> Result<Sum
         };
         planned
     };
+    plan.among_peers(task.is_first);
     plan.change.rollout = Some(task.id.clone());
     plan.require_safe()?;
     let summary = Summary::of(&connected, &plan)?;

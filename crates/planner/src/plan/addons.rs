@@ -6,10 +6,27 @@ use kubewright_config::Kind;
 use kubewright_model::Result;
 use kubewright_model::journal::{Action, ObjectChange};
 
-use super::Planner;
+use super::{Plan, Planner};
 use crate::addons::{self, Addon, Survey};
 use crate::desired::Part;
 use crate::versions;
+
+const ADDONS_WAIT: &str = "The addons wait for the last control plane";
+
+impl Plan {
+    /// As one of several that are shown together, and whose order is not this node's to know.
+    pub fn among_peers(&mut self, is_first: bool) {
+        self.notes
+            .iter_mut()
+            .filter(|note| note.starts_with(ADDONS_WAIT))
+            .for_each(|note| note.truncate(ADDONS_WAIT.len()));
+        // The other control planes are being seen, so what their records say is no news.
+        self.disagreeing.clear();
+        if !is_first {
+            self.settings.clear();
+        }
+    }
+}
 
 impl Planner<'_> {
     pub(super) fn addons(&mut self) -> Result<()> {
@@ -55,7 +72,7 @@ impl Planner<'_> {
         behind.retain(|node, own| !versions::is_same(own, version) && !upgrades_now(node));
         if !behind.is_empty() {
             let nodes = behind.into_keys().collect::<Vec<_>>().join(", ");
-            self.plan.notes.push(format!("The addons wait for the last control plane; still to upgrade: {nodes}"));
+            self.plan.notes.push(format!("{ADDONS_WAIT}; still to upgrade: {nodes}"));
             return Ok(());
         }
         let shared = seen.patched()?;

@@ -146,10 +146,7 @@ impl Task {
         if !planned.has_effect() {
             planned.files.clear();
         }
-        if !self.is_first {
-            planned.settings.clear();
-        }
-        Ok(Some((Plan { disagreeing: Vec::new(), ..planned }, desired.documents)))
+        Ok(Some((planned, desired.documents)))
     }
 
     /// The plan that only lets this API server read the new encryption keys. It writes with them at its second turn.
