@@ -86,7 +86,7 @@ impl Cluster<'_> {
         let Request { seen, desired, plan, .. } = *self.request;
         let carry_out = |seen: &Connected, plan: &Plan| {
             let (summary, mut plan) = (Summary::of(seen, plan)?, plan.clone());
-            plan.change.rollout = Some(self.request.task.id.clone());
+            plan.change.rollout = Some(self.others.task(HERE).id);
             apply::carry_out(seen, &plan, &desired.documents, self.reporter).map(|()| summary)
         };
         match stage {
@@ -130,6 +130,7 @@ impl Fleet for Cluster<'_> {
 
     fn ask_user(&self, facts: &FleetFacts) -> Result<()> {
         let (plan, desired, confirmed) = (self.request.plan, self.request.desired, self.confirmed);
+        self.others.agree(facts);
         // The other control planes have just been seen, so what their records say is no news.
         self.reporter.output(&Plan { disagreeing: Vec::new(), ..plan.clone() }.report().to_string());
         let summaries = facts.nodes.iter().filter_map(|node| Some((&node.name, node.summary()?)));

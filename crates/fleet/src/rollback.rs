@@ -1,7 +1,8 @@
 //! `rollback` of the cluster's last change, on every host that it reached.
 
 use kubewright_model::{Error, Result};
-use kubewright_planner::cluster::{LastChange, Preview, Request, Section, listed};
+use kubewright_planner::cluster::{Preview, Request, Section, listed};
+use kubewright_planner::procedure::{LastChange, reached};
 use serde_json::Value;
 
 use crate::Operator;
@@ -54,36 +55,5 @@ pub fn roll_back(operator: &Operator<'_>, force: bool, confirmed: bool) -> Resul
         Ok(())
     } else {
         Err(Error::new(format!("these hosts were not rolled back:\n{}", silent.join("\n"))))
-    }
-}
-
-/// The hosts that still have the newest change, the one that took it last first. One that is undone already tells
-/// which change was the newest, so that a second run does not go on to an older one.
-fn reached(mut changes: Vec<(usize, &LastChange)>) -> Vec<usize> {
-    changes.sort_by_key(|(_, change)| std::cmp::Reverse(change.at));
-    let Some(&(first, newest)) = changes.first() else { return Vec::new() };
-    let is_part = |place: usize, it: &LastChange| {
-        place == first || it.is_unfinished || it.rollout.is_some() && it.rollout == newest.rollout
-    };
-    changes.into_iter().filter(|(place, it)| !it.is_undone && is_part(*place, it)).map(|(place, _)| place).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_newest_change_goes_back_and_only_once() {
-        let change = |second, rollout: &str, is_undone| LastChange {
-            at: jiff::Timestamp::from_second(second).unwrap(),
-            rollout: Some(rollout.to_owned()).filter(|it| !it.is_empty()),
-            is_undone,
-            is_unfinished: false,
-        };
-        let hosts = |changes: &[LastChange]| reached(changes.iter().enumerate().collect());
-        assert_eq!(hosts(&[change(2, "new", false), change(3, "new", false), change(1, "old", false)]), [1, 0]);
-        assert_eq!(hosts(&[change(2, "new", false), change(4, "new", true), change(1, "old", false)]), [0]);
-        assert_eq!(hosts(&[change(5, "new", true), change(4, "new", true), change(1, "old", false)]), [0; 0]);
-        assert_eq!(hosts(&[change(1, "", false), change(2, "", false)]), [1]);
     }
 }

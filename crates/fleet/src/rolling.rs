@@ -1,14 +1,14 @@
 //! A change that is rolled through hosts: what each would do, and then its turn.
 
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use kubewright_model::etcd::Survey;
 use kubewright_model::{Activity, Result};
 use kubewright_planner::cluster::{Admin, Preview, Refusal, Request, Section};
 use kubewright_planner::procedure::{
-    Answer, Fault, FleetFacts, NodeReport, Rollout, Stage, Summary, Task, differing_files,
+    Answer, Fault, FleetFacts, NodeReport, Rollout, Stage, Summary, Task, differing_files, run_id,
 };
 use serde_json::Value;
 
@@ -23,11 +23,12 @@ pub struct Rolling<'a> {
     lead: usize,
     task_for: &'a (dyn Fn(usize) -> Task + Sync),
     began: Instant,
+    id: OnceLock<String>,
 }
 
 impl<'a> Rolling<'a> {
     pub fn new(operator: &'a Operator<'a>, lead: usize, task_for: &'a (dyn Fn(usize) -> Task + Sync)) -> Self {
-        Self { operator, lead, task_for, began: Instant::now() }
+        Self { operator, lead, task_for, began: Instant::now(), id: OnceLock::new() }
     }
 
     /// Has these hosts plan the change, which changes nothing. `own` is the lead's answer, if that is known already.
@@ -75,12 +76,25 @@ impl<'a> Rolling<'a> {
 
     /// Carries out what the hosts have planned, and the user has agreed to.
     pub fn carry_out(&self, facts: &mut FleetFacts, batch_size: NonZeroUsize, has_stacked_etcd: bool) -> Result<()> {
+        self.agree(facts);
         facts.is_agreed = true;
         drive(&Rollout { batch_size, has_stacked_etcd }, self, facts, self.operator.reporter)
     }
 
+    /// Names the run, by what the hosts have answered to the check.
+    pub fn agree(&self, facts: &FleetFacts) {
+        let summaries = facts.nodes.iter().filter_map(NodeReport::summary);
+        let nodes = Vec::from_iter(summaries.filter_map(|it| Some((it.last_change.as_ref()?, it.has_effect))));
+        self.id.get_or_init(|| run_id(&(self.task_for)(self.lead).id, &nodes));
+    }
+
+    pub fn task(&self, place: usize) -> Task {
+        let task = (self.task_for)(place);
+        Task { id: self.id.get().unwrap_or(&task.id).clone(), ..task }
+    }
+
     fn call(&self, place: usize, stage: Stage, listener: Listener<'_>) -> Answer {
-        self.operator.ask_with(place, Request::Roll(stage, Box::new((self.task_for)(place))), None, listener)
+        self.operator.ask_with(place, Request::Roll(stage, Box::new(self.task(place))), None, listener)
     }
 
     /// A worker may not ask its own kubelet what it runs with.

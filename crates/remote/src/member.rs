@@ -12,15 +12,13 @@ use kubewright_catalog::Component;
 use kubewright_config::Kind;
 use kubewright_host::{disk, poll};
 use kubewright_model::component::path_of;
-use kubewright_model::files::Files;
-use kubewright_model::journal::Entry;
 use kubewright_model::phase::Selection;
-use kubewright_model::places::{LAST, PENDING, UNDONE};
-use kubewright_model::{Context, Error, Reporter, Result};
+use kubewright_model::{Error, Reporter, Result};
 use kubewright_pki::digest;
-use kubewright_planner::cluster::{KubeletOrder, LastChange};
+use kubewright_planner::cluster::KubeletOrder;
 use kubewright_planner::drift;
 use kubewright_planner::export::NodeExport;
+use kubewright_planner::procedure::LastChange;
 use kubewright_render::{POD_COMPONENTS, paths};
 
 use crate::{health, setup};
@@ -61,20 +59,7 @@ pub(crate) fn last_change(name: &str) -> Result<Option<LastChange>> {
         return Ok(None);
     }
     require_name(name)?;
-    let written = [PENDING, LAST, UNDONE]
-        .into_iter()
-        .filter_map(|path| Some((path == PENDING, ThisDisk.change_time(path)?, path)));
-    let Some((is_unfinished, at, path)) = written.max() else { return Ok(None) };
-    let rollout = match path {
-        UNDONE => Some(disk::read_text(path)?).filter(|id| !id.is_empty()),
-        _ => Entry::load(path, |path| ThisDisk.content(path))?.and_then(|entry| entry.change.rollout),
-    };
-    Ok(Some(LastChange {
-        at: at.try_into().context("cannot tell its time")?,
-        rollout,
-        is_undone: path == UNDONE,
-        is_unfinished,
-    }))
+    LastChange::of(&ThisDisk)
 }
 
 pub(crate) fn export(with_secrets: bool) -> Result<NodeExport> {

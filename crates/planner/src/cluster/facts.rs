@@ -1,6 +1,5 @@
 //! What hosts tell of themselves and of their cluster. No key or file is among it.
 
-use jiff::Timestamp;
 use kubewright_catalog::Version;
 use kubewright_config::CONTROL_PLANE_ROLE;
 use kubewright_config::inventory::{Host, Role};
@@ -83,16 +82,6 @@ pub struct NodeEntry {
     pub marks: Marks,
     /// Those that an Inventory last gave it.
     pub given: Option<Marks>,
-}
-
-/// The newest thing that happened to a node's journal.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct LastChange {
-    pub at: Timestamp,
-    pub rollout: Option<String>,
-    pub is_undone: bool,
-    pub is_unfinished: bool,
 }
 
 impl HostFacts {

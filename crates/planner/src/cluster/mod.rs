@@ -11,7 +11,7 @@ pub mod status;
 mod wanted;
 
 pub use agenda::{Agenda, KubeletMove, Upgrade, misplaced};
-pub use facts::{ClusterFacts, HostFacts, HostState, LastChange, Member, NodeEntry};
+pub use facts::{ClusterFacts, HostFacts, HostState, Member, NodeEntry};
 pub use marks::{Marking, Marks};
 pub use preview::{Preview, Refusal, Section, listed};
 pub use request::{Admin, Arrival, Awaited, Invitation, KubeletOrder, KubeletSupplier, Request};

@@ -48,7 +48,7 @@ pub enum Request {
     ReplaceKubelet(KubeletOrder),
     /// Gives a [`Report`](crate::drift::Report), in which files are held to these digests too.
     Drift(BTreeMap<String, String>),
-    /// Gives its [`LastChange`](super::LastChange), if it has one.
+    /// Gives its [`LastChange`](crate::procedure::LastChange), if it has one.
     LastChange,
     /// Gives what it would undo, as text.
     RollBack {

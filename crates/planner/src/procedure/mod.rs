@@ -1,5 +1,6 @@
 //! Work that concerns the whole cluster. A procedure keeps no progress: it reads the next stage off the facts.
 
+mod last_change;
 mod rollout;
 mod task;
 
@@ -7,6 +8,7 @@ use kubewright_model::Error;
 use kubewright_model::etcd::Survey;
 use serde::{Deserialize, Serialize};
 
+pub use last_change::{LastChange, reached, run_id};
 pub use rollout::{Rollout, differing_files};
 pub use task::{Summary, Task};
 

@@ -17,7 +17,7 @@ use kubewright_yaml::Node;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Stage;
+use super::{LastChange, Stage};
 use crate::desired::{Desired, Scope, Terms};
 use crate::edits::recognise_patches;
 use crate::host::{HostSpec, unmask};
@@ -34,7 +34,7 @@ pub struct Task {
     pub file: String,
     pub text: String,
     pub terms: Terms,
-    /// The same each time that this change is asked for, so a run and the one that resumes it are rolled back as one.
+    /// A digest of what is asked for or, once the user has agreed, the [`run_id`](super::run_id) that follows from it.
     pub id: String,
     /// It is for the node that stores the config.
     pub is_first: bool,
@@ -63,6 +63,7 @@ pub struct Summary {
     pub referenced: BTreeMap<String, String>,
     /// Only a later release takes the settings, so they have not been planned.
     pub awaits_upgrade: bool,
+    pub last_change: Option<LastChange>,
     /// The plan as `plan` shows it, and as JSON.
     pub shown: String,
     pub report: Value,
@@ -194,6 +195,7 @@ impl Summary {
             kubelet_settings: plan.kubelet_settings.clone(),
             referenced: plan.referenced.clone(),
             awaits_upgrade: false,
+            last_change: LastChange::of(seen.disk()).unwrap_or_default(),
             shown: plan.report().to_string(),
             report: json!(plan.report()),
         })

@@ -91,6 +91,11 @@ fn an_upgrade_stops_at_a_failed_node_and_resumes() -> Result<()> {
         let upgrade = || first.try_sh("kubewright upgrade apply v1.34.3 --all-nodes --yes");
         let proxy = || first.sh("kubectl -n kube-system get daemonset kube-proxy -o wide");
 
+        let files =
+            || second.sh("find /etc/kubernetes /var/lib/kubelet/config.yaml -type f -printf '%p %T@\\n' | sort");
+        let (before, tried) = (files()?, first.sh("kubewright upgrade apply v1.34.3 --all-nodes --dry-run")?);
+        assert!(tried.contains("node2") && tried.contains("kube-apiserver:v1.34.3") && files()? == before, "{tried}");
+
         // A file where the backups' folder belongs passes the checks, and fails the run.
         second.write("/var/lib/kubewright/backups", "")?;
         let stopped = upgrade()?;
@@ -122,6 +127,9 @@ fn apply_reaches_workers_in_batches_and_starts_none_after_a_failure() -> Result<
         let config = config.set("kubelet.maxPods", 77);
         let apply = || with_config(first, "apply --yes --all-nodes --batch-size 2", &config);
 
+        let plan = with_config(first, "plan --all-nodes", &config)?.ok()?;
+        assert!(plan.contains("node2, node3, node4:") && plan.matches("Restarts: kubelet").count() == 2, "{plan}");
+
         // A full disk passes the checks, and fails the run.
         let journal = "/var/lib/kubewright/journal";
         cluster.node(2).sh(&format!("mkdir -p {journal}; mount -t tmpfs -o size=4k none {journal}"))?;
@@ -136,7 +144,16 @@ fn apply_reaches_workers_in_batches_and_starts_none_after_a_failure() -> Result<
         for (node, state) in [("node2", "changed"), ("node3", "up to date"), ("node4", "changed")] {
             assert!(resumed.succeeded() && has_row(&resumed, node, state), "{resumed}");
         }
-        first.wait_for_sh("kubectl get nodes -o 'jsonpath={..capacity.pods}' | grep -x '77 77 77 77'").map(drop)
+        first.wait_for_sh("kubectl get nodes -o 'jsonpath={..capacity.pods}' | grep -x '77 77 77 77'")?;
+
+        // The run that stopped and the one that resumed it go back as one.
+        shown(first.try_sh("kubewright rollback --all-nodes --yes")?).ok()?;
+        first.wait_for_sh("kubectl get nodes -o 'jsonpath={..capacity.pods}' | grep -x '110 110 110 110'")?;
+        shown(first.try_sh("kubewright drift --all-nodes")?).ok()?;
+        first.sh("kubewright status || true; mv /etc/kubernetes/manifests/kube-apiserver.yaml /root; pkill -KILL -x kube-apiserver")?;
+        let status = shown(first.try_sh("kubewright status")?);
+        assert!(status.code == 1 && status.mentions("failing: kube-apiserver") && status.mentions("node4"), "{status}");
+        Ok(())
     })
 }
 

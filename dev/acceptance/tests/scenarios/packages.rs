@@ -17,6 +17,8 @@ fn the_packages_install_and_boot_a_cluster() -> Result<()> {
     machine.put(archive, "/root/release.tar.gz")?;
     machine.sh("tar -xzf /root/release.tar.gz --strip-components=1 -C /usr/local")?;
     expect_files(&machine, "/usr/local")?;
+    // It needs no C library, and so none of a certain age.
+    machine.sh("chroot /usr/local/bin /kubewright version")?;
 
     on_nodes(1, Release::NEWEST, |cluster| {
         let node = cluster.node(1);

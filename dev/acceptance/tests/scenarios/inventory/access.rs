@@ -22,6 +22,7 @@ fn aliases_ports_agents_and_sudo_work_and_strangers_are_refused() -> Result<()> 
         let own = json!({"name": "node1", "address": "brain", "role": "control-plane", "labels": {"team": "a"}});
         let config = Config::new(Release::NEWEST)
             .quick_keys()
+            .set("cluster.controlPlaneEndpoint", "node1:6443")
             .set("inventory.ssh.configFile", "ssh.conf")
             .push("inventory.files", json!({"source": "odd name", "path": odd}))
             .push("inventory.hosts", own);

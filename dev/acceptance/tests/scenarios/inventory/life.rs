@@ -82,6 +82,9 @@ fn a_cluster_is_built_changed_grown_and_upgraded_through_a_jump_host() -> Result
         }
         let status = shown(one.kubewright("status")?);
         assert!(status.mentions("3 of 3 members serve, can spare 1"), "{status}");
+
+        shown(one.kubewright("node remove node3 --yes")?).ok()?;
+        assert_eq!((first.etcdctl("member list")?.lines().count(), hosts[2].files("/var/lib/etcd")?.len()), (2, 0));
         Ok(())
     })
 }
@@ -104,6 +107,28 @@ fn dnf_prepares_a_host_and_upgrades_its_kubelet() -> Result<()> {
             assert_eq!(host.sh("rpm --query --queryformat '%{version}' kubelet")?, release.to_string());
             assert_eq!(host.get("node node1")?["status"]["nodeInfo"]["kubeletVersion"], release.tag());
         }
+        require_nothing_to_do(&laptop)
+    })
+}
+
+#[test]
+#[ignore = "needs root"]
+fn two_releases_are_passed_with_no_network() -> Result<()> {
+    on_nodes(2, Release::V1_32, |cluster| {
+        let (host, laptop) = (cluster.node(1), Laptop::on(cluster.node(2))?);
+        let stock = Config::new(Release::V1_32).set("init.patches.directory", quick_restarts(host)?);
+        Tool::Stock.init(host, &stock, "--skip-phases addon/coredns")?;
+        let mut config =
+            stock.with_hosts(&cluster.nodes()[..1], 1).set("cluster.kubernetesVersion", Release::V1_34.tag());
+        for release in [Release::V1_33, Release::V1_34] {
+            lab()?.image_archive(release)?;
+            config = laptop.supply(config.without("inventory.files"), release)?;
+        }
+        laptop.describe(&config.without("inventory.files"))?;
+        host.wait_until_ready()?;
+        let said = shown(laptop.apply()?);
+        assert!(said.contains("Runs the kubelet of v1.33.4"), "{said}");
+        assert_eq!(host.get("node node1")?["status"]["nodeInfo"]["kubeletVersion"], "v1.34.3");
         require_nothing_to_do(&laptop)
     })
 }

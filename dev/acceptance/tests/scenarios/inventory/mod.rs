@@ -3,4 +3,5 @@
 mod access;
 mod adoption;
 mod life;
+mod manifests;
 mod site;
