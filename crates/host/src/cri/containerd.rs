@@ -1,6 +1,5 @@
 //! Settings of containerd's that the CRI has no field for.
 
-use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -22,8 +21,7 @@ pub(super) fn uses_systemd_cgroups(config: &Value) -> Option<bool> {
 /// The pause image of the containerd 2 behind a socket. Its status leaves that out, so its own program is asked for
 /// the config file that it was started with.
 pub(super) fn sandbox_image(socket: &str) -> Option<String> {
-    let peer = rustix::net::sockopt::socket_peercred(UnixStream::connect(socket).ok()?).ok()?;
-    let pid = peer.pid.as_raw_nonzero().get().try_into().ok()?;
+    let pid = system::listener(socket)?;
     let words = system::command_line(pid).ok()?;
     let mut arguments = config_flag(&words)?;
     arguments.extend(["config", "dump"]);

@@ -1,6 +1,8 @@
 //! The machine itself: its name, size, addresses, mounts and programs.
 
 mod addresses;
+#[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
+mod linux;
 mod mounts;
 mod program;
 
@@ -9,8 +11,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
 use std::time::Duration;
 
 pub use addresses::{addresses, default_address};
+pub(crate) use linux::listener;
+pub use linux::{cpus, unmount};
 pub(crate) use mounts::mounts_at_or_under;
-pub use mounts::{mounts_under, unmount};
+pub use mounts::mounts_under;
 pub use program::{Output, find_program, run};
 
 use crate::poll::Interrupted;
@@ -69,11 +73,6 @@ pub fn uid() -> u32 {
 /// Whether this user can make files in a folder.
 pub fn is_writable(folder: &str) -> bool {
     rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
-}
-
-/// How many CPUs this process may run on. As in Go, a cgroup's quota does not count.
-pub fn cpus() -> usize {
-    rustix::thread::sched_getaffinity(None).map_or(1, |allowed| allowed.count() as usize)
 }
 
 /// The machine's memory, in bytes.

@@ -5,9 +5,6 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use rustix::io::Errno;
-use rustix::mount::UnmountFlags;
-
 use super::{Result, failed};
 
 /// The mount points below `folder`, in an order in which they can be unmounted. The folder's own is left out.
@@ -44,26 +41,6 @@ fn unescape(mut field: &[u8]) -> PathBuf {
         };
         bytes.push(byte);
         field = rest;
-    }
-}
-
-/// Unmounts `path`, with flags under the names that `unmountFlags` gives them, such as `MNT_DETACH`.
-/// A path that is no longer a mount point is a success: shared mounts are listed twice and go together.
-pub fn unmount(path: impl AsRef<Path>, flags: &[impl AsRef<str>]) -> Result<()> {
-    let action = format!("unmount {}", path.as_ref().display());
-    let flag = |name: &str| match name {
-        "MNT_FORCE" => Ok(UnmountFlags::FORCE),
-        "MNT_DETACH" => Ok(UnmountFlags::DETACH),
-        "MNT_EXPIRE" => Ok(UnmountFlags::EXPIRE),
-        "UMOUNT_NOFOLLOW" => Ok(UnmountFlags::NOFOLLOW),
-        _ => Err(failed(&action)(io::Error::other(format!("{name} is not an unmount flag")))),
-    };
-    let flags = flags.iter().map(|name| flag(name.as_ref())).collect::<Result<UnmountFlags>>()?;
-    match rustix::mount::unmount(path.as_ref(), flags) {
-        Err(Errno::INVAL | Errno::NOENT) if !mounts_at_or_under(path.as_ref()).is_ok_and(|left| !left.is_empty()) => {
-            Ok(())
-        }
-        other => other.map_err(failed(action)),
     }
 }
 
