@@ -25,7 +25,8 @@ const APT: [&str; 10] = [
     "--allow-change-held-packages",
     "--allow-downgrades",
 ];
-const DNF: [&str; 4] = ["dnf", "--quiet", "--assumeyes", "--setopt=disable_excludes=*"];
+/// The kubelet is held by an exclude. dnf 4 lifts those for `all`, and dnf 5 for `*`.
+const DNF: [&str; 4] = ["dnf", "--quiet", "--assumeyes", "--setopt=disable_excludes=all,*"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Packages {

@@ -39,7 +39,7 @@ fn a_cluster_is_built_changed_grown_and_upgraded_through_a_jump_host() -> Result
         on_both("policy.yaml", &AUDIT_POLICY.replace("Metadata", "None"))?;
         on_both("patches/kube-apiserver.yaml", "spec: {terminationGracePeriodSeconds: 2}")?;
 
-        apply_in_two_parts(&config, "learner")?;
+        apply_in_two_parts(&config, "Announced new etcd member")?;
         first.wait_for_ready("nodes")?;
         assert_eq!((first.etcd_voters()?, first.sh("kubectl get nodes -o name")?.lines().count()), (3, 4));
         // The lab's CoreDNS is too old for its Corefile, and would only take time.
