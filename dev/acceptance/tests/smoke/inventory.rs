@@ -40,6 +40,13 @@ fn one_file_builds_changes_and_shrinks_a_cluster() -> Result<()> {
         let status = shown(laptop.kubewright("status")?).ok()?;
         assert!(status.contains("1 of 1 members serve") && status.contains("No problems"), "{status}");
 
+        shown(laptop.kubewright("config export --to copy")?).ok()?;
+        let of_copy = laptop.sh("kubewright plan --config copy/cluster.yaml")?;
+        assert!(
+            of_copy.contains("No changes") && laptop.sh(&format!("cat copy/files{POLICY}"))? == AUDIT_POLICY,
+            "{of_copy}"
+        );
+
         laptop.describe(&config.clone().set("kubelet.maxPods", 77))?;
         shown(laptop.kubewright("apply --yes")?).ok()?;
         first.wait_for_sh("kubectl get nodes -o 'jsonpath={..capacity.pods}' | grep -x '77 77'")?;

@@ -99,7 +99,8 @@ fn a_new_key_is_readable_everywhere_before_it_is_written_with_whatever_befalls_t
     wanted.terms.ignored.push("all".to_owned());
     let calls = before.clone().roll_out_inventory(&wanted, None).calls;
     let kinds = [Mishap::AnswerLost, Mishap::PowerCut(9)];
-    for mishap in (0..calls).flat_map(|call| kinds.map(|kind| (call, kind))) {
+    // Each node's first two calls change nothing.
+    for mishap in (2 * before.nodes.len()..calls).flat_map(|call| kinds.map(|kind| (call, kind))) {
         let mut cluster = before.clone();
         cluster.roll_out_inventory(&wanted, Some(mishap));
         cluster.wait_out_leases();
