@@ -54,6 +54,9 @@ pub(super) fn validate_upgrade(v: &mut Validator<'_, UpgradeConfiguration>) {
     for (step, patches, policy) in steps {
         if let Some(patches) = patches {
             v.absolute(&format!("{step}.patches.directory"), &patches.directory);
+            if patches.directory.is_empty() {
+                v.refuse(format!("{step}.patches"), "has no `directory`", "name the folder, or take `patches` out");
+            }
         }
         if !policy.is_empty() {
             v.one_of(format!("{step}.imagePullPolicy"), policy, &PULL_POLICIES);

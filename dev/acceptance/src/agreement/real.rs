@@ -154,7 +154,9 @@ impl<'a> Components<'a> {
             script += &format!("; unshare -m sh -ec 'mount -t tmpfs tmpfs /etc/kubernetes; cd {FILES}; {init}'");
         } else if setting.yaml.contains("UpgradeConfiguration") {
             // It is validated only by an upgrade, which then misses the cluster.
-            script += &format!("; ! kubeadm upgrade node --dry-run --config {CONFIG} 2>&1 | grep 'Invalid value'");
+            script += &format!(
+                "; ! kubeadm upgrade node --dry-run --config {CONFIG} 2>&1 | grep -E 'Invalid value|^error: json'"
+            );
         }
         self.machine.try_sh(&script).map(failed_or_not)
     }

@@ -182,9 +182,10 @@ fn is_namespaced(pattern: &str) -> bool {
 
 /// What was tried only on the releases of [`TRIED`].
 fn later_fields(root: &Field<'_>) {
+    // The kubelet joins a relative one to its config's folder, which cleans it.
     let is_clean =
-        |path: &str| path.is_ascii() && (path.contains(':') || kubewright_render::paths::join("/", path) == path);
-    root.get("podLogsDir").form(is_clean, "an absolute path with no final or double slash");
+        |path: &str| path.is_ascii() && (!path.starts_with('/') || kubewright_render::paths::join("/", path) == path);
+    root.get("podLogsDir").form(is_clean, "a path in ASCII with no final or double slash");
     root.get("imageServiceEndpoint").form(forms::is_cri_endpoint, "a socket such as unix:///run/images.sock");
     for period in ["shutdownGracePeriod", "shutdownGracePeriodCriticalPods"].map(|path| root.get(path)) {
         if period.is_in_use() {

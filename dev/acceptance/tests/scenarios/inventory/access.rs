@@ -51,9 +51,11 @@ fn aliases_ports_agents_and_sudo_work_and_strangers_are_refused() -> Result<()> 
             .clone()
             .push("inventory.hosts", json!({"name": "node2", "address": stranger.address(), "role": "worker"}));
         laptop.describe(&with_second)?;
-        let on_terminal =
-            "script -qec 'stty cols 100 rows 30; TERM=xterm kubewright apply --yes --config cluster.yaml' /dev/null";
-        let live = laptop.sh(&format!("{WITH_AGENT} {on_terminal}"))?;
+        laptop.write(
+            "live.sh",
+            format!("stty cols 100 rows 30; {WITH_AGENT} kubewright apply --yes --config cluster.yaml"),
+        )?;
+        let live = laptop.sh("TERM=xterm script -qec 'bash live.sh' /dev/null")?;
         assert!(live.contains("\u{1b}[2K") && live.contains("node2") && !live.contains("[node2] Writing"), "{live:?}");
         let plan = run(&config, "plan")?.ok()?;
         assert!(plan.contains("not in the Inventory") && plan.contains("node2"), "{plan}");
