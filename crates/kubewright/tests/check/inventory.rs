@@ -46,7 +46,7 @@ fn a_bad_one_is_refused_at_its_line_before_any_host_is_contacted() {
         ("two.test", "'-oProxyCommand=touch x'", 11),
         ("name: two", "name: 'a;touch x'", 11),
         ("role: worker", "rol: worker", 11),
-        ("role: control-plane", "role: worker", 10),
+        ("role: control-plane", "role: worker", 9),
         ("source: policy.yaml", "source: polcy.yaml", 12),
     ] {
         let folder = folder_with(&CLUSTER.replace(old, new), POLICY, PATCH);
