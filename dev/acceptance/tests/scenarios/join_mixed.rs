@@ -83,6 +83,8 @@ fn a_control_plane_one_release_ahead_joins_a_stock_cluster() -> Result<()> {
         assert!(second.sh("grep image: /etc/kubernetes/manifests/kube-apiserver.yaml")?.contains(&new.tag()));
         first.load(new)?;
         first.sh(&format!("kubewright upgrade apply {} --yes", new.tag()))?;
+        // From afar, only the mirror Pods show, and a kubelet may take a minute to make one.
+        first.wait_for_sh("kubectl -n kube-system get pods kube-controller-manager-node1 kube-scheduler-node1")?;
         let drift = second.try_sh("kubewright drift")?;
         assert!(drift.succeeded() && !drift.mentions("kubernetesVersion"), "{drift}");
         Ok(())
