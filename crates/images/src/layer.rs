@@ -25,11 +25,24 @@ pub(crate) fn decompress<'a>(mut stream: impl Read + 'a, what: &str) -> Result<(
     Ok(match (is_gzip, is_zstd) {
         (true, _) => (Box::new(MultiGzDecoder::new(whole)), true),
         // Its window is limited to 128 MiB, as that of the `zstd` program is.
-        (_, true) => {
-            (Box::new(zstd::Decoder::with_buffer(whole).map_err(|error| Error::unreadable(what, &error))?), true)
-        }
+        (_, true) => (
+            Box::new(Decoding(zstd::Decoder::with_buffer(whole).map_err(|error| Error::unreadable(what, &error))?)),
+            true,
+        ),
         _ => (Box::new(whole), false),
     })
+}
+
+/// Tells a decoder's errors apart from the tar reader's, whose messages are not shown.
+struct Decoding<R>(R);
+
+impl<R: Read> Read for Decoding<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| match error.kind() {
+            io::ErrorKind::Other => io::Error::new(io::ErrorKind::InvalidData, error),
+            _ => error,
+        })
+    }
 }
 
 /// How far into a stream the tar reader may go. That reader holds an entry's headers in memory whatever their size,

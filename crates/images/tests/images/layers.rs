@@ -77,7 +77,7 @@ fn a_layer_that_cannot_be_read_is_an_error_and_not_an_empty_layer() {
         (&whole[..30], "a layer"),
         (&[b'x'; 1024], "not a tar file"),
         (&zstd(&layer("a b c"))[..30], "incomplete"),
-        (&huge_window, "window"),
+        (&huge_window, "too much memory"),
         (b"BZh91AY&SY", "bzip2"),
     ];
     for (bytes, says) in cases {
