@@ -61,7 +61,8 @@ struct Session {
 impl Session {
     /// The server, with the schema mapped to every YAML file as `docs/editors.md` shows.
     fn new(flags: &[&str]) -> Result<Self> {
-        let folder = tempfile::tempdir()?;
+        // The server's patterns match nothing in a hidden folder.
+        let folder = tempfile::TempDir::with_prefix("schema")?;
         let mut print = Command::new(built_program("kubewright")?);
         let schema = folder.path().join("kubeadm.schema.json");
         std::fs::write(&schema, Output::capture(print.args(["config", "schema"]).args(flags), "schema", b"")?.ok()?)?;
