@@ -37,7 +37,9 @@ pub fn quantity(text: &str) -> Option<f64> {
     let suffix = text.strip_prefix(number)?;
     let power = |suffixes: &[&str], first: i32| (first..).zip(suffixes).find(|(_, it)| **it == suffix).map(|(n, _)| n);
     let unit = power(&DECIMAL, -3).map(|n| 1000f64.powi(n)).or_else(|| power(&BINARY, 1).map(|n| 1024f64.powi(n)))?;
-    Some(number.parse::<f64>().ok()? * unit)
+    // Kubernetes reads a sign or a point with no digit as zero.
+    let has_no_digit = ["+", "-", ".", "+.", "-."].contains(&number);
+    Some(if has_no_digit { 0.0 } else { number.parse::<f64>().ok()? * unit })
 }
 
 /// What `shape` takes, to follow "must be".

@@ -87,6 +87,10 @@ fn checked_plan(seen: &Connected, target: &Version, terms: &Terms, reporter: &dy
     checks::skew(seen, &seen.probes, target, terms, reporter)?;
     if terms.has(Part::Preflight) {
         checks::config(seen, target, terms, reporter)?;
+        // It only warns, and a refusal must not hide that: a patch for a plugin's sake may have no future.
+        if terms.has(Part::ClusterChecks) {
+            checks::storage(seen, &seen.api, target, reporter);
+        }
     }
     let mut plan = seen.plan(&at_version(terms, target))?;
     plan.require_safe()?;
@@ -99,7 +103,6 @@ fn checked_plan(seen: &Connected, target: &Version, terms: &Terms, reporter: &dy
         machine::check(seen, target, terms, &plan.change, &mut preflight);
         if terms.has(Part::ClusterChecks) {
             checks::health(seen, &mut preflight);
-            checks::storage(seen, &seen.api, target, reporter);
         }
         preflight.finish()?;
     }
