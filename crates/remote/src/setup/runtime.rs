@@ -9,6 +9,7 @@ use kubewright_host::cri::{self, Runtime};
 use kubewright_host::{disk, poll, system, systemd};
 use kubewright_model::{Context, Error, Reporter, Result};
 
+use super::supplies::is_archive;
 use super::{Needs, Packages, supplies};
 
 const UNITS: [&str; 3] = ["containerd", "crio", "cri-docker"];
@@ -97,8 +98,4 @@ pub(super) fn load_images(version: &Version, reporter: &dyn Reporter) -> Result<
         disk::remove(archive)?;
     }
     Ok(())
-}
-
-fn is_archive(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "tar")
 }

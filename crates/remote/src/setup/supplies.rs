@@ -19,8 +19,20 @@ pub(crate) fn receive(version: &Version, name: &str, digest: &str, bytes: &mut d
     disk::create_folder(SUPPLIES, 0o700)?;
     let damaged =
         || io::Error::new(io::ErrorKind::InvalidData, "it did not arrive with the digest that it was sent with");
-    let fill = |file: &mut File| if copy_with_digest(bytes, file)? == digest { Ok(()) } else { Err(damaged()) };
-    Ok(disk::write_with(path(version, name), 0o700, fill)?)
+    let mut fill = |file: &mut File| if copy_with_digest(bytes, file)? == digest { Ok(()) } else { Err(damaged()) };
+    let path = path(version, name);
+    if !is_archive(&path) {
+        return Ok(disk::write_with(path, 0o700, fill)?);
+    }
+    // Images are sent anew by each run and deleted once loaded, so they need not wait for the disk.
+    path.parent().map(|folder| disk::create_folder(folder, 0o700)).transpose()?;
+    let part = path.with_added_extension("part");
+    let written = File::create(&part).and_then(|mut file| fill(&mut file)).and_then(|()| std::fs::rename(&part, &path));
+    written.inspect_err(|_| drop(disk::remove(&part))).context(format!("cannot write {}", path.display()))
+}
+
+pub(super) fn is_archive(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "tar")
 }
 
 /// No name leads out of the version's folder.
