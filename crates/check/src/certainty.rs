@@ -30,6 +30,9 @@ pub(crate) fn judge<'r>(
     // A value of the wrong type is read as empty, which is not what the user wrote.
     let mistyped: HashSet<_> = findings.iter().filter(|found| found.rule == WRONG_TYPE).map(place).collect();
     from_rules.retain(|finding| !is_about_placeholder(subject, finding) && !mistyped.contains(&place(finding)));
+    let is_repaired =
+        |found: &Finding| crate::rule(found.rule).is_some_and(|rule| rule.on_node == crate::OnNode::Repaired);
+    from_rules.retain(|finding| !(subject.context.has_inventory && is_repaired(finding)));
     findings.append(&mut from_rules);
     quoted_value::merge_with_effects(&mut findings);
 

@@ -18,6 +18,7 @@ pub(super) fn attach(member: &mut Member<'_>, tree: &dyn Tree) {
     if let Some(doc) = inventory::read(&part.others, true, findings) {
         findings.extend(inventory::missing_sources(&doc, &|name| tree.look(&paths::absolute(folder, name))));
         if let Some(unit) = part.units.first_mut() {
+            unit.context.has_inventory = true;
             let release =
                 Catalog::current().release(unit.context.version.as_ref().map_or(Catalog::NEWEST, |it| it.minor()));
             findings.extend(inventory::against_documents(&doc, &unit.read(release).0));

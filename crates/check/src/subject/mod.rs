@@ -50,6 +50,8 @@ pub struct Context {
     pub placeholders: bool,
     /// A command that changes the node runs the rules, not `check`.
     pub on_node: bool,
+    /// The file is for kubewright alone, so what that repairs by itself is no fault.
+    pub has_inventory: bool,
 }
 
 /// One cluster's configuration, as a rule sees it.

@@ -9,14 +9,14 @@ apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 kubernetesVersion: v1.34.3
 apiServer:
-  extraArgs: [{name: audit-policy-file, value: /etc/kubernetes/pki/policy.yaml}, {name: audit-log-path, value: '-'}]
+  extraArgs: [{name: audit-policy-file, value: /etc/kubernetes/audit/policy.yaml}, {name: audit-log-path, value: /var/log/api.log}]
 ---
 apiVersion: kubewright.dev/v1alpha1
 kind: Inventory
 hosts:
 - {name: one, address: one.test, role: control-plane}
 - {name: two, address: two.test, role: worker}
-files: [{source: policy.yaml, path: /etc/kubernetes/pki/policy.yaml}]
+files: [{source: policy.yaml, path: /etc/kubernetes/audit/policy.yaml}]
 patches: patches
 ";
 const POLICY: &str = "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]\n";
