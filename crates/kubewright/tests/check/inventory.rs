@@ -9,7 +9,7 @@ apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 kubernetesVersion: v1.34.3
 apiServer:
-  extraArgs: [{name: audit-policy-file, value: /etc/kubernetes/audit/policy.yaml}, {name: audit-log-path, value: /var/log/api.log}]
+  extraArgs: [{name: audit-policy-file, value: /etc/kubernetes/audit/policy.yaml}, {name: audit-log-path, value: /var/log/a/api.log}]
 ---
 apiVersion: kubewright.dev/v1alpha1
 kind: Inventory
