@@ -155,19 +155,24 @@ impl<'a> Operator<'a> {
         })
     }
 
-    /// Keeps other operators off a control plane until this one ends, however it ends.
-    pub fn lock(&self, place: usize) -> Result<(), Fault> {
-        self.ask::<()>(place, Request::Lock).inspect(|()| self.pool.slot(place).is_locked = true)
+    /// Keeps other operators off these control planes until this one ends, however it ends. They are taken in the
+    /// order of their names, so that of two operators one wins.
+    pub fn lock(&self, places: impl IntoIterator<Item = usize>) -> Result<()> {
+        let mut order = Vec::from_iter(places);
+        order.sort_by_key(|place| self.name(*place));
+        for place in order {
+            self.ask::<()>(place, Request::Lock).map_err(|fault| Error::new(fault.reason()))?;
+            self.pool.slot(place).is_locked = true;
+        }
+        Ok(())
     }
 
-    /// Locks every control plane. They are taken in the order of their names, so that of two operators one wins.
+    /// Locks every control plane, once all have answered.
     pub fn lock_all(&self) -> Result<()> {
         self.all(&self.control_planes, "not every control plane answers, so nothing was changed", |place| {
             self.pool.with_session(place, &self.hosts[place], |_| Ok(()))
         })?;
-        let mut order = self.control_planes.clone();
-        order.sort_by_key(|place| self.name(*place));
-        order.into_iter().try_for_each(|place| self.lock(place).map_err(|fault| Error::new(fault.reason())))
+        self.lock(self.control_planes.iter().copied())
     }
 
     /// The facts of every host, unless one does not answer or is not what the list says.

@@ -120,7 +120,7 @@ fn find_lead(operator: &Operator<'_>, name: &str) -> Result<(usize, ClusterFacts
         return Err(operator.failure(*place, fault));
     }
     Refusal::require_none(&misplaced(members.iter().map(|(place, facts)| (&operator.hosts()[*place], *facts))))?;
-    members.iter().try_for_each(|(place, _)| operator.lock(*place).map_err(|fault| Error::new(fault.reason())))?;
+    operator.lock(members.iter().map(|(place, _)| *place))?;
     let (lead, cluster) = operator.lead(&Vec::from_iter(members.iter().map(|(place, _)| *place)))?;
     Ok((
         lead,

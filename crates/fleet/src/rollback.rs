@@ -11,12 +11,7 @@ use crate::Operator;
 pub fn roll_back(operator: &Operator<'_>, force: bool, confirmed: bool) -> Result<()> {
     let everyone = operator.everyone();
     let answers = operator.each(&everyone, |place| operator.ask::<Option<LastChange>>(place, Request::LastChange));
-    let mut control_planes: Vec<_> =
-        operator.control_planes().iter().copied().filter(|at| answers[*at].is_ok()).collect();
-    control_planes.sort_by_key(|place| operator.name(*place));
-    control_planes
-        .into_iter()
-        .try_for_each(|place| operator.lock(place).map_err(|fault| Error::new(fault.reason())))?;
+    operator.lock(operator.control_planes().iter().copied().filter(|at| answers[*at].is_ok()))?;
     let silent: Vec<_> = everyone
         .iter()
         .filter_map(|at| Some(operator.failure(*at, answers[*at].as_ref().err()?).to_string()))

@@ -55,11 +55,6 @@ impl Survey {
         self.0.iter().filter(|health| !health.member.is_learner)
     }
 
-    /// How many more voters may stop before the quorum is lost.
-    pub fn spare(&self) -> usize {
-        self.serving_without(|_| false).saturating_sub(self.voters().count() / 2 + 1)
-    }
-
     /// Whether a quorum still serves while the member called `name` is stopped. With one or two voters it cannot.
     pub fn can_spare(&self, name: &str) -> bool {
         self.serving_without(|member| member.name == name) > self.voters().count() / 2
