@@ -4,6 +4,7 @@ use std::path::Path;
 
 use kubewright_catalog::Component;
 use kubewright_config::{ApiEndpoint, Arg, normalize_socket};
+use kubewright_config::{ClusterConfiguration, ExternalEtcd};
 use kubewright_host::cri::{self, Runtime};
 use kubewright_host::disk;
 use kubewright_host::kube::{Api, Kind};
@@ -12,6 +13,7 @@ use kubewright_model::kubelet::SOCKET_FLAG;
 use kubewright_model::node::object::SOCKET_ANNOTATION;
 use kubewright_model::node::{LocalNode, endpoint_of, static_pod_name};
 use kubewright_model::objects::NAMESPACE;
+use kubewright_model::settings::pod_flag;
 use kubewright_model::{Context, Error, Result};
 use kubewright_pki::Kubeconfig;
 use kubewright_render::paths;
@@ -65,6 +67,25 @@ pub fn runtime() -> Result<Runtime> {
 /// Whether this node has a control plane's manifests.
 pub fn is_control_plane() -> bool {
     kubewright_model::node::is_control_plane(&ThisDisk)
+}
+
+/// As much of the config as the API server's manifest tells.
+pub fn config() -> Result<ClusterConfiguration> {
+    let api_server = &read_repairable(&paths::manifest(Component::ApiServer.name()))?;
+    let mut cluster = ClusterConfiguration::default();
+    let flag = |name| pod_flag(api_server, name).unwrap_or_default().to_owned();
+    if let Some(key) = pod_flag(api_server, "kubelet-client-key") {
+        cluster.certificates_dir = paths::parent(key);
+    }
+    let is_external = !disk::exists(paths::join(&cluster.certificates_dir, "etcd/peer.key"));
+    cluster.etcd.external = is_external.then(|| ExternalEtcd {
+        endpoints: flag("etcd-servers").split(',').map(str::to_owned).collect(),
+        ca_file: flag("etcd-cafile"),
+        cert_file: flag("etcd-certfile"),
+        key_file: flag("etcd-keyfile"),
+        http_endpoints: Vec::new(),
+    });
+    Ok(cluster)
 }
 
 /// A YAML file as JSON, or null if it is missing.

@@ -13,6 +13,7 @@ use kubewright_planner::cluster::Preview;
 use kubewright_planner::desired::Desired;
 use kubewright_planner::plan::Plan;
 use kubewright_planner::procedure::{Answer, Fault, FleetFacts, NodeReport, Rollout, Stage, Summary, Task};
+use kubewright_planner::rehearsal::Rehearsal;
 use kubewright_planner::{edits, upgrade};
 
 use crate::apply;
@@ -52,6 +53,7 @@ impl Request<'_> {
         // The other control planes are about to be seen, so what their records say is no news.
         let own = Summary::of(self.seen, &Plan { disagreeing: Vec::new(), ..self.plan.clone() })?;
         self.plan.require_safe()?;
+        apply::rehearse_if_asked(self.plan, &self.desired.documents, self.operator.reporter)?;
         let facts =
             Rolling::new(self.operator, HERE, &task_for).check(&self.operator.everyone(), Some(own), &mut preview);
         Rolling::show(&facts, title, &mut preview);
@@ -87,10 +89,13 @@ impl Cluster<'_> {
         let carry_out = |seen: &Connected, plan: &Plan| {
             let (summary, mut plan) = (Summary::of(seen, plan)?, plan.clone());
             plan.change.rollout = Some(self.others.task(HERE).id);
+            plan.rehearsal = if is_first_turn { Rehearsal::Never } else { plan.rehearsal };
             apply::carry_out(seen, &plan, &desired.documents, self.reporter).map(|()| summary)
         };
         match stage {
-            Stage::Check | Stage::Prepare => Summary::of(seen, plan),
+            Stage::Check => Summary::of(seen, plan),
+            Stage::Prepare => apply::rehearse(&plan.change, &desired.documents, plan.rehearsal, self.reporter)
+                .and_then(|()| Summary::of(seen, plan)),
             Stage::Change if is_first_turn => carry_out(seen, plan),
             Stage::Change => {
                 self.reporter.step("apply", "Every control plane accepts the new issuer now, so each can sign as it");
@@ -165,7 +170,7 @@ pub fn perform(task: &Task, stage: Stage, reporter: &dyn Reporter) -> Result<Sum
     let _lock = (stage == Stage::Change).then(|| apply::begin(reporter)).transpose()?;
     let mut connected = Connected::observe()?;
     // What the checks have to say was said at the first stage.
-    let of_checks = if stage == Stage::Change { &Silent } else { reporter };
+    let of_checks = if stage == Stage::Check { reporter } else { &Silent };
     let (mut plan, documents) = if task.terms.version.is_some() {
         let Desired { documents, terms } = task.desired(&mut connected, stage, of_checks)?;
         (crate::upgrade::prepare(&connected, &terms, stage == Stage::Check, of_checks)?, documents)
@@ -180,7 +185,11 @@ pub fn perform(task: &Task, stage: Stage, reporter: &dyn Reporter) -> Result<Sum
     plan.change.rollout = Some(task.id.clone());
     plan.require_safe()?;
     let summary = Summary::of(&connected, &plan)?;
-    if stage == Stage::Change {
+    if stage == Stage::Prepare {
+        apply::rehearse(&plan.change, &documents, plan.rehearsal, reporter)?;
+    } else if stage == Stage::Check {
+        apply::rehearse_if_asked(&plan, &documents, reporter)?;
+    } else {
         plan.notes.iter().filter(|_| plan.has_effect()).for_each(|note| reporter.step("note", note));
         apply::carry_out(&connected, &plan, &documents, reporter)?;
     }

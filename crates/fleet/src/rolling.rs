@@ -10,6 +10,7 @@ use kubewright_planner::cluster::{Admin, Preview, Refusal, Request, Section};
 use kubewright_planner::procedure::{
     Answer, Fault, FleetFacts, NodeReport, Rollout, Stage, Summary, Task, differing_files, run_id,
 };
+use kubewright_planner::rehearsal::Rehearsal;
 use serde_json::Value;
 
 use crate::pool::Listener;
@@ -38,7 +39,12 @@ impl<'a> Rolling<'a> {
         let warnings = Warnings::default();
         let answers = self.operator.each(&order, |place| match own.as_ref().filter(|_| place == self.lead) {
             Some(summary) => Ok(summary.clone()),
-            None => self.call(place, Stage::Check, &|activity| warnings.hear(self.operator.name(place), activity)),
+            None => self.call(place, Stage::Check, &|activity| {
+                warnings.hear(self.operator.name(place), activity);
+                if (self.task_for)(place).terms.rehearsal == Rehearsal::Now && !matches!(activity, Activity::Warns(_)) {
+                    self.operator.tell(place, activity);
+                }
+            }),
         });
         warnings.tell(preview);
         let report = |(place, answer)| NodeReport {
@@ -98,13 +104,15 @@ impl<'a> Rolling<'a> {
     }
 
     /// A worker may not ask its own kubelet what it runs with.
-    fn change(&self, place: usize, last: &Summary) -> Answer {
+    fn change(&self, place: usize, last: &Summary, is_rehearsed: bool) -> Answer {
+        let mut task = self.task(place);
+        task.terms.rehearsal = if is_rehearsed { Rehearsal::Never } else { task.terms.rehearsal };
         let read = |settings| {
             let request = Admin::ReadKubelet { node: self.operator.name(place).to_owned(), settings };
             self.operator.ask::<()>(self.lead, Request::Admin(request))
         };
         let is_read_back = !last.is_control_plane && !last.restarts.is_empty() && read(None).is_ok();
-        let summary = self.call(place, Stage::Change, &|activity| self.operator.tell(place, activity))?;
+        let summary = self.operator.ask::<Summary>(place, Request::Roll(Stage::Change, Box::new(task)))?;
         match is_read_back.then(|| read(Some(summary.kubelet_settings.clone()))) {
             Some(Err(fault)) => {
                 Err(Fault::Failed(format!("{}\n  `rollback` on the node undoes the change", fault.reason())))
@@ -124,16 +132,15 @@ impl Fleet for Rolling<'_> {
             Stage::Prepare if !last.has_effect => Ok(last),
             Stage::Prepare => {
                 self.operator.install(place)?;
-                let needs_images = (self.task_for)(place).terms.version.is_some();
-                // Its warnings were said at the check.
-                let listener = |activity: Activity<'_>| {
-                    if !matches!(activity, Activity::Warns(_)) {
-                        self.operator.tell(place, activity);
-                    }
-                };
-                needs_images.then(|| self.call(place, stage, &listener)).transpose().map(|_| last)
+                let terms = (self.task_for)(place).terms;
+                let has_work =
+                    terms.version.is_some() || terms.rehearsal != Rehearsal::Never && !last.restarts.is_empty();
+                has_work
+                    .then(|| self.call(place, stage, &|activity| self.operator.tell(place, activity)))
+                    .transpose()
+                    .map(|_| last)
             }
-            Stage::Change => self.change(place, &last),
+            Stage::Change => self.change(place, &last, node.at(Stage::Change).next().is_none()),
         }
     }
 

@@ -1,16 +1,11 @@
-//! Running processes, as `/proc` shows them, and a program that is run only until it has said enough.
+//! Running processes, as `/proc` shows them.
 
-use std::fs;
-use std::io::{self, BufRead, BufReader, Read};
-use std::process::{Command, ExitStatus, Stdio};
-use std::sync::mpsc;
+use std::process::Child;
 use std::time::{Duration, SystemTime};
-
-use crate::poll::{self, Deadline};
+use std::{fs, io};
 
 /// The unit of times in `/proc`, which Linux fixes whatever its own clock does.
 const TICK: Duration = Duration::from_millis(10);
-const MAX_OUTPUT: u64 = 16 << 20;
 
 /// A running process.
 #[derive(Clone)]
@@ -34,18 +29,25 @@ impl Process {
 
     /// The first process of a container. Every runtime names its control group after the container.
     pub fn of_container(container: &str) -> Option<Self> {
-        let ids = fs::read_dir("/proc").ok()?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok());
+        Self::all_of_container(container).into_iter().min_by_key(|process| (process.started, process.id))
+    }
+
+    pub fn all_of_container(container: &str) -> Vec<Self> {
+        let ids = fs::read_dir("/proc")
+            .into_iter()
+            .flatten()
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok());
         let is_inside = |id: &u32| {
             let groups = fs::read_to_string(format!("/proc/{id}/cgroup")).unwrap_or_default();
             // CRI-O's monitor has a group of the same name, outside the container.
             groups.contains(container) && !groups.contains("conmon")
         };
-        ids.filter(is_inside).filter_map(Self::with_id).min_by_key(|process| (process.started, process.id))
+        ids.filter(is_inside).filter_map(Self::with_id).collect()
     }
 
-    /// Its environment, as `NAME=value`.
-    pub fn environment(&self) -> Vec<String> {
-        strings(self.id, "environ").unwrap_or_default()
+    /// Where the node has its root mounted.
+    pub fn root(&self) -> Option<std::path::PathBuf> {
+        crate::system::root_of(self.id)
     }
 }
 
@@ -54,54 +56,20 @@ fn strings(id: u32, file: &str) -> Option<Vec<String>> {
     Some(String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect())
 }
 
-/// What a program said on standard error, and its status if it ended by itself.
-#[derive(Debug)]
-pub struct Observation {
-    pub lines: Vec<String>,
-    pub status: Option<ExitStatus>,
+/// The memory that a process has of its own, without the files that it maps, in bytes.
+pub fn own_memory(id: u32) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
+    crate::system::field(&status, "RssAnon:").and_then(|size| size.parse::<u64>().ok()).unwrap_or_default() << 10
 }
 
-/// Runs a program until it ends, says a line that `is_enough`, or has had its time. It is killed then.
-pub fn observe(command: &mut Command, limit: Duration, is_enough: impl Fn(&str) -> bool) -> io::Result<Observation> {
-    let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-    let (sender, said) = mpsc::channel();
-    if let Some(pipe) = child.stderr.take() {
-        let lines = BufReader::new(pipe.take(MAX_OUTPUT)).split(b'\n').map_while(Result::ok);
-        std::thread::spawn(move || {
-            lines.map(|line| String::from_utf8_lossy(&line).into_owned()).try_for_each(|line| sender.send(line))
-        });
-    }
-    let (deadline, mut lines, mut status) = (Deadline::after(limit), Vec::<String>::new(), None);
-    while status.is_none() && !deadline.has_passed() && !poll::interrupted() {
-        match said.recv_timeout(poll::INTERVAL) {
-            Ok(line) if is_enough(&line) => break,
-            Ok(line) => lines.push(line),
-            Err(mpsc::RecvTimeoutError::Timeout) => {}
-            Err(mpsc::RecvTimeoutError::Disconnected) => status = child.try_wait()?,
-        }
-    }
-    child.kill().and_then(|()| child.wait())?;
-    Ok(Observation { lines, status })
+/// Asks a child to end.
+pub fn terminate(child: &Child) -> io::Result<()> {
+    Ok(rustix::process::kill_process(rustix::process::Pid::from_child(child), rustix::process::Signal::TERM)?)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn this_process_is_found_with_its_words_and_its_age() {
-        let own = Process::with_id(std::process::id()).unwrap();
-        assert_eq!(own.words, std::env::args().collect::<Vec<_>>());
-        assert!(own.started.elapsed().unwrap() < Duration::from_secs(3600));
-    }
-
-    #[test]
-    fn a_program_is_ended_once_it_has_said_enough() {
-        let run = |script: &str| {
-            observe(Command::new("sh").args(["-c", script]), Duration::from_secs(600), |line| line == "enough").unwrap()
-        };
-        let ended = run("echo no >&2; exit 3");
-        assert_eq!((ended.lines, ended.status.unwrap().code()), (vec!["no".to_owned()], Some(3)));
-        assert_eq!(run("echo enough >&2; exec sleep 600").status, None);
-    }
+#[test]
+fn this_process_is_found_with_its_words_and_its_age() {
+    let own = Process::with_id(std::process::id()).unwrap();
+    assert_eq!(own.words, std::env::args().collect::<Vec<_>>());
+    assert!(own.started.elapsed().unwrap() < Duration::from_secs(3600));
 }

@@ -6,6 +6,7 @@
 #![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
 pub mod component;
+pub mod departure;
 pub mod encryption;
 mod error;
 pub mod etcd;
@@ -28,6 +29,7 @@ mod reporter;
 pub mod run;
 #[cfg(test)]
 mod samples;
+pub mod sandbox;
 pub mod settings;
 pub mod state;
 pub mod stored;

@@ -1,5 +1,6 @@
 //! What a command asks for. An upgrade is the same request as an `apply`, with a version.
 
+use crate::rehearsal::Rehearsal;
 use kubewright_catalog::{Component, Version};
 use kubewright_check::Policy;
 use kubewright_config::{Documents, Duration};
@@ -39,6 +40,7 @@ pub struct Terms {
     pub as_kubeadm: bool,
     /// The rules of skew that can be overridden are.
     pub force: bool,
+    pub rehearsal: Rehearsal,
     pub unstable: Unstable,
     pub waits: Waits,
     pub pull_policy: String,

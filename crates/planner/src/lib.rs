@@ -15,6 +15,7 @@ pub mod host;
 pub mod plan;
 pub mod procedure;
 pub mod refusal;
+pub mod rehearsal;
 pub mod renewal;
 pub mod rules;
 pub mod storage;

@@ -23,6 +23,7 @@ use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_pki::{Credentials, Kubeconfig, Material};
 use kubewright_planner::cluster::{Arrival, HostState, Invitation, Refusal};
 use kubewright_planner::host::versioned;
+use kubewright_planner::rehearsal::Rehearsal;
 use kubewright_planner::rules;
 use kubewright_render::{HostFacts, NodeSettings, POD_COMPONENTS, Renderer, UnknownDisk, paths};
 
@@ -190,7 +191,7 @@ fn incoming(arrival: &Arrival) -> Result<Incoming> {
 /// Through the journal, but as no change that `rollback` could take from under the node that it is about to be.
 fn write(files: impl Iterator<Item = FileChange>, reporter: &dyn Reporter) -> Result<()> {
     let change = Change { only_records: true, ..Change::new("prepare", files.map(Action::File), &[]) };
-    apply::execute(change, &Documents::default(), reporter)
+    apply::execute(change, &Documents::default(), Rehearsal::Never, reporter)
 }
 
 fn needs(arrival: &Arrival, documents: &Documents) -> Needs {

@@ -4,14 +4,14 @@ use kubewright_agent::disk::ThisDisk;
 use kubewright_agent::node::watch::{Probe, fatal_exit};
 use kubewright_agent::{etcd, local};
 use kubewright_catalog::Component;
-use kubewright_config::{ClusterConfiguration, ExternalEtcd};
+use kubewright_config::ClusterConfiguration;
 use kubewright_model::component::path_of;
 use kubewright_model::parallel::at_once;
 use kubewright_model::settings::pod_flag;
 use kubewright_model::{Result, journal};
 use kubewright_planner::cluster::status::{ComponentHealth, Etcd, Health};
 use kubewright_planner::renewal;
-use kubewright_render::{Ca, Credential, KUBELET_CREDENTIAL, POD_COMPONENTS, paths};
+use kubewright_render::{Ca, Credential, KUBELET_CREDENTIAL, POD_COMPONENTS};
 use serde_json::Value;
 
 use crate::survey;
@@ -22,7 +22,7 @@ pub(crate) fn of_this_host() -> Result<Health> {
     let mut health = Health { facts: survey::facts()?, ..Health::default() };
     let Some(name) = health.facts.member().map(|member| member.name.clone()) else { return Ok(health) };
     let api_server = local::read_repairable(&path_of(Component::ApiServer))?;
-    let cluster = config_of(&api_server);
+    let cluster = local::config()?;
     let is_own =
         |it: &Component| local::is_control_plane() && (*it != Component::Etcd || cluster.etcd.external.is_none());
     let components: Vec<_> = POD_COMPONENTS.into_iter().filter(is_own).chain([Component::Kubelet]).collect();
@@ -44,24 +44,6 @@ pub(crate) fn of_this_host() -> Result<Health> {
     health.unfinished = journal::unfinished(&ThisDisk)?;
     health.etcd = local::is_control_plane().then(|| etcd_of(&api_server, &cluster)).flatten();
     Ok(health)
-}
-
-/// As much of the config as the API server's manifest tells.
-pub(crate) fn config_of(api_server: &Value) -> ClusterConfiguration {
-    let mut cluster = ClusterConfiguration::default();
-    let flag = |name| pod_flag(api_server, name).unwrap_or_default().to_owned();
-    if let Some(key) = pod_flag(api_server, "kubelet-client-key") {
-        cluster.certificates_dir = paths::parent(key);
-    }
-    let is_external = !kubewright_host::disk::exists(paths::join(&cluster.certificates_dir, "etcd/peer.key"));
-    cluster.etcd.external = is_external.then(|| ExternalEtcd {
-        endpoints: flag("etcd-servers").split(',').map(str::to_owned).collect(),
-        ca_file: flag("etcd-cafile"),
-        cert_file: flag("etcd-certfile"),
-        key_file: flag("etcd-keyfile"),
-        http_endpoints: Vec::new(),
-    });
-    cluster
 }
 
 /// Why the component is not healthy, if it is not.

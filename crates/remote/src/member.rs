@@ -80,7 +80,7 @@ pub(crate) fn replace_kubelet(order: &KubeletOrder, reporter: &dyn Reporter) -> 
     let pods: Vec<_> =
         POD_COMPONENTS.into_iter().filter(|it| local::is_control_plane() && disk::exists(path_of(*it))).collect();
     if pods.contains(&Component::Etcd) {
-        let etcd = etcd::Cluster::local(&health::config_of(&local::read_repairable(&path_of(Component::ApiServer))?))?;
+        let etcd = etcd::Cluster::of_this_node()?;
         poll::retry(QUORUM_PATIENCE, |_| true, || etcd.survey()?.require_spare(&name))?;
     }
     setup::replace_kubelet(order, reporter)?;

@@ -7,11 +7,10 @@ use kubewright_lab::{Lab, Release, require_program};
 
 use crate::workspace::{self, cargo, step};
 
-const SHELL_SCRIPTS: [&str; 13] = [
+const SHELL_SCRIPTS: [&str; 12] = [
     ".cargo/link-statically",
     ".ci/run",
     "crates/fleet/src/start.sh",
-    "crates/agent/src/apply/trial.sh",
     "dev/acceptance/tests/differential/fill-mirror.sh",
     "dev/acceptance/tests/scenarios/inventory/site.sh",
     "dev/acceptance/tests/scenarios/neighbours/crictl.sh",

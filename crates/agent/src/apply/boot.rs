@@ -1,9 +1,6 @@
 //! While a change is under way, a systemd unit stands ready to finish or undo it if the power goes.
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use kubewright_host::{disk, system, systemd};
+use kubewright_host::{disk, systemd};
 use kubewright_model::{Context, Reporter, Result};
 
 /// The hidden command that the unit runs.
@@ -11,8 +8,6 @@ pub const COMMAND: &str = "recover-at-boot";
 const UNIT: &str = "/etc/systemd/system/kubewright-recover.service";
 const WANTED: &str = "/etc/systemd/system/multi-user.target.wants/kubewright-recover.service";
 const COPY: &str = "/var/lib/kubewright/journal/kubewright";
-/// A program here is there after a boot too, and only root can replace it.
-const INSTALLED: [&str; 2] = ["/usr", "/opt/bin"];
 
 /// Keeps the unit in place until it is dropped. By then somebody has been told what is left, and may mend it by hand.
 pub(super) struct Guard<'a>(&'a dyn Reporter);
@@ -43,7 +38,7 @@ impl Drop for Guard<'_> {
 }
 
 fn arm() -> Result<()> {
-    let program = program()?;
+    let program = crate::program::lasting(COPY)?;
     let unit = format!(
         "[Unit]\nDescription=Finish or undo the change that kubewright was making\n\
          After=kubelet.service containerd.service crio.service cri-docker.service\n\
@@ -63,19 +58,4 @@ fn arm() -> Result<()> {
 /// Takes the unit away.
 pub fn disarm() -> Result<()> {
     Ok([WANTED, UNIT, COPY].into_iter().try_for_each(|path| disk::remove(path).map(drop))?)
-}
-
-/// This program where it is installed, or else a copy of it.
-fn program() -> Result<String> {
-    let is_installed = |path: &PathBuf| INSTALLED.iter().any(|folder| path.starts_with(folder)) && path.is_file();
-    let is_one_word = |path: &String| path.chars().all(|it| it.is_ascii_alphanumeric() || "/._-".contains(it));
-    let own =
-        std::env::current_exe().ok().filter(is_installed).and_then(|path| path.into_os_string().into_string().ok());
-    if let Some(path) = own.filter(is_one_word) {
-        return Ok(path);
-    }
-    disk::write_with(COPY, 0o700, |copy| std::io::copy(&mut std::fs::File::open("/proc/self/exe")?, copy))?;
-    let runs = system::run(COPY, &["--version"], Duration::from_secs(30)).and_then(system::Output::checked);
-    runs.context("a copy of this program does not run from /var/lib; install it in /usr/local/bin")?;
-    Ok(COPY.to_owned())
 }

@@ -2,21 +2,18 @@
 
 use std::time::Duration;
 
-use kubewright_host::kube::{Api, Kind};
+use kubewright_host::kube::Api;
 use kubewright_host::{disk, poll};
 use kubewright_model::journal::Clients;
 use kubewright_model::{Error, Result};
-use kubewright_render::paths;
-use serde_json::json;
 
 use super::machine::ThisNode;
 use super::read_back::kubelet_has;
 use crate::access::own_api;
 use crate::local;
 use crate::probes::settings_in_effect;
+use crate::rehearsal::pod_tokens;
 
-const TOKEN_REVIEW: Kind = Kind::new("authentication.k8s.io/v1", "TokenReview");
-const SAMPLE: usize = 8;
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// What this node's API server was seen to do. The default is nothing.
@@ -33,11 +30,7 @@ impl Served {
         let (true, Ok(api), Ok((name, _))) = (local::is_control_plane(), own_api(), node.identity()) else {
             return Self::default();
         };
-        let inside = |folder: std::path::PathBuf| disk::list(folder).unwrap_or_default();
-        let pods = inside(format!("{}/pods", paths::KUBELET_DIR).into()).into_iter();
-        let volumes = pods.flat_map(|pod| inside(pod.join("volumes/kubernetes.io~projected")));
-        let files = volumes.map(|volume| volume.join("token").display().to_string());
-        let tokens = files.filter_map(|path| Some((disk::read_text(&path).ok()?, path))).take(SAMPLE);
+        let tokens = pod_tokens().filter_map(|path| Some((disk::read_text(&path).ok()?, path)));
         let tokens = tokens.filter(|(token, _)| accepts(&api, token)).collect();
         Self { reaches_kubelet: settings_in_effect(&api, name).is_ok(), tokens }
     }
@@ -68,8 +61,5 @@ impl Served {
 }
 
 fn accepts(api: &Api, token: &str) -> bool {
-    let review = json!({"apiVersion": TOKEN_REVIEW.api_version, "kind": TOKEN_REVIEW.name, "spec": {"token": token}});
-    api.without_retries(Duration::from_secs(5))
-        .create(&review)
-        .is_ok_and(|review| review["status"]["authenticated"] == true)
+    api.without_retries(Duration::from_secs(5)).accepts_token(token).is_ok()
 }

@@ -88,7 +88,10 @@ impl<'a> ThisNode<'a> {
         let api = self.api()?;
         let client = etcd::Cluster::find(&api, &Stored::read(&api)?.cluster)?.client()?;
         disk::create_folder(paths::parent(path), 0o700)?;
-        Ok(disk::write_with(path, 0o600, |file| client.snapshot(file)).map(drop)?)
+        Ok(disk::write_with(path, 0o600, |file| {
+            std::io::copy(&mut client.snapshot().map_err(std::io::Error::other)?, file)
+        })
+        .map(drop)?)
     }
 
     pub fn restart_kubelet(&self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod boot;
 mod clients;
+mod draining;
 mod join;
 mod leader;
 mod machine;
@@ -26,6 +27,7 @@ use kubewright_model::journal::{Action, Change, Entry, Outcome};
 use kubewright_model::places::{BACKUPS, PENDING};
 use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_planner::plan::Plan;
+use kubewright_planner::rehearsal::Rehearsal;
 use kubewright_render::paths;
 
 pub use boot::COMMAND as BOOT_COMMAND;
@@ -41,6 +43,7 @@ use crate::access::reachable_api;
 use crate::addons::Trial;
 use crate::lease::require_no_rollout;
 use crate::probes::Connected;
+use crate::rehearsal;
 
 const LOCK: &str = "/run/kubewright.lock";
 
@@ -57,6 +60,7 @@ pub fn lock() -> Result<Lock> {
 /// Takes the lock, and finishes or undoes what an earlier command left unfinished. Observe the node only afterwards.
 pub fn begin(reporter: &dyn Reporter) -> Result<Lock> {
     let lock = lock()?;
+    crate::sandbox::sweep();
     recover(reporter)?;
     Ok(lock)
 }
@@ -70,17 +74,18 @@ pub fn begin_and_observe(reporter: &dyn Reporter) -> Result<(Lock, Connected)> {
 
 /// Runs a change, and returns the node to its last good state if a step fails. The caller holds the lock from
 /// [`begin`]. A component's error is traced to its line in `documents`.
-pub fn execute(change: Change, documents: &Documents, reporter: &dyn Reporter) -> Result<()> {
+pub fn execute(change: Change, documents: &Documents, when: Rehearsal, reporter: &dyn Reporter) -> Result<()> {
     let mut node = ThisNode::new(documents, reporter);
     node.only_records = change.only_records;
+    pods::prepare(&change, &node)?;
+    proof::before_restarts(&change, &node)?;
+    rehearsal::hold(&change, documents, when, reporter)?;
     if let Some(stale) = staleness::since_planned(&change, &node)?.first() {
         return Err(Error::with_help(
             format!("{stale} has changed since the plan was made, so nothing was done"),
             "run the command again",
         ));
     }
-    pods::prepare(&change, &node)?;
-    proof::before_restarts(&change, &node)?;
     if change.actions().any(|step| matches!(step, Action::ReadBack(Outcome::Kubelet(_) | Outcome::Served(_)))) {
         node.served_before();
     }
@@ -100,6 +105,20 @@ pub fn execute(change: Change, documents: &Documents, reporter: &dyn Reporter) -
         }
     };
     Err(Error::Caused { doing: doing.to_owned(), source: Box::new(cause) })
+}
+
+/// Rehearses a change that is not to be made yet. It pulls the images that the node lacks.
+pub fn rehearse(change: &Change, documents: &Documents, when: Rehearsal, reporter: &dyn Reporter) -> Result<()> {
+    if when != Rehearsal::Never {
+        pods::fetch_images(change, &ThisNode::new(documents, reporter))?;
+    }
+    rehearsal::hold(change, documents, when, reporter)
+}
+
+/// [`rehearse`], if the user has asked for that with the plan.
+pub fn rehearse_if_asked(plan: &Plan, documents: &Documents, reporter: &dyn Reporter) -> Result<()> {
+    let is_asked = plan.rehearsal == Rehearsal::Now && plan.refusals.is_empty();
+    if is_asked { rehearse(&plan.change, documents, plan.rehearsal, reporter) } else { Ok(()) }
 }
 
 /// Restarts the kubelet, and fails with its own words unless it stays up.
@@ -134,7 +153,7 @@ pub fn carry_out(seen: &Connected, plan: &Plan, documents: &Documents, reporter:
     let documents = if Kind::ALL.iter().any(|kind| documents.written(*kind).is_some()) { documents } else { &stored };
     keep_manifests(seen, &plan.change)?;
     let addons = plan.tries_addons.then(|| Trial::before(&seen.api, &plan.change)).transpose()?;
-    execute(plan.change.clone(), documents, reporter)?;
+    execute(plan.change.clone(), documents, plan.rehearsal, reporter)?;
     await_mirrors(&plan.change, reporter);
     if seen.node.is_control_plane() && plan.has_effect() {
         crate::known_nodes::remember(&seen.nodes)?;

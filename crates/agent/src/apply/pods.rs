@@ -1,7 +1,7 @@
 //! Restarts static Pods.
 //!
 //! A manifest that is simply overwritten makes the kubelet back off for 10 s or more while the old Pod ends. So the old
-//! one is taken away first, and the new one put in its place once the kubelet has finished with the old Pod. No process
+//! one is taken away first, and the new one put in its place once the kubelet has finished with the old Pod. No request
 //! is cut short. The new manifest waits under a hidden name meanwhile, so that a full disk stops nothing that runs.
 
 use std::net::TcpStream;
@@ -20,6 +20,7 @@ use kubewright_model::{Context, Error, Result};
 use kubewright_render::{PodView, paths};
 use serde_json::Value;
 
+use super::draining::Draining;
 use super::leader;
 use super::machine::ThisNode;
 use crate::disk::ThisDisk;
@@ -101,6 +102,9 @@ fn stop(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
         .filter_map(|pod| local::read_yaml(&pod.manifest.path).ok()?["spec"]["terminationGracePeriodSeconds"].as_u64())
         .max();
     let grace = Duration::from_secs(grace.unwrap_or(DEFAULT_GRACE_SECONDS).min(3600));
+    let server = pods.iter().find(|pod| component(pod) == Component::ApiServer);
+    let mut draining =
+        server.and_then(|pod| Draining::prepare(runtime, name, &local::read_yaml(&pod.manifest.path).ok()?));
     for pod in pods {
         disk::remove(&pod.manifest.path)?;
     }
@@ -110,6 +114,7 @@ fn stop(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
     );
     let has_ended = || -> Result<_> {
         node.reporter.progress(&status);
+        draining.iter_mut().for_each(|server| server.end_if_done(runtime));
         Ok(running(runtime, name, pods)?.is_empty().then_some(()))
     };
     let is_cleared = || Ok::<_, Error>((!folders.iter().any(disk::exists)).then_some(()));

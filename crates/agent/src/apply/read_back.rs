@@ -89,7 +89,7 @@ fn reloaded(node: &ThisNode<'_>, flag: &str, path: &str) -> Result<()> {
     let (name, runtime) = node.identity()?;
     let container = running_container(runtime, name, Component::ApiServer).filter(|it| is_newer(path, it));
     let pod = read_yaml(&paths::manifest(Component::ApiServer.name()))?;
-    if let Some(fault) = container.map(|it| fault_at_start(Component::ApiServer, &pod, &it)).transpose()?.flatten() {
+    if let Some(fault) = container.map(|_| fault_at_start(Component::ApiServer, &pod, node)).transpose()?.flatten() {
         return Err(refused(&fault));
     }
     // It is silent about content that means the same as the old, so silence for a whole round is no failure.

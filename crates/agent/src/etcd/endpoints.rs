@@ -44,6 +44,11 @@ impl Cluster {
         }
     }
 
+    /// [`Cluster::local`], by what this node's manifests say.
+    pub fn of_this_node() -> Result<Self> {
+        Self::local(&crate::local::config()?)
+    }
+
     /// The cluster of which these are client URLs, with the keys under `certificates_dir`.
     pub fn stacked(urls: Vec<String>, certificates_dir: &str) -> Result<Self> {
         if urls.is_empty() {

@@ -13,6 +13,7 @@ use kubewright_host::disk::{self, Lock};
 use kubewright_host::{poll, system};
 use kubewright_model::journal::{Action, Change, FileChange, PodChange};
 use kubewright_model::{Context, Error, Reporter, Result, Silent};
+use kubewright_planner::rehearsal::Rehearsal;
 use kubewright_planner::renewal;
 use kubewright_render::{Credential, paths};
 
@@ -68,7 +69,7 @@ impl<'a> Session<'a> {
     /// Writes the files, and restarts nothing.
     pub fn write(&self, files: Vec<FileChange>) -> Result<Effect> {
         if self.has_journal {
-            apply::execute(change(files, Vec::new()), &Documents::default(), &Silent)?;
+            apply::execute(change(files, Vec::new()), &Documents::default(), Rehearsal::Never, &Silent)?;
         } else {
             for file in files {
                 file.after.iter().try_for_each(|content| disk::write(&file.path, &content.0, file.mode))?;
@@ -115,7 +116,7 @@ impl<'a> Session<'a> {
 
     fn change_working_node(&self, files: Vec<FileChange>, readers: &Readers) -> Result<Effect> {
         let change = change(files, restarts(readers)?);
-        apply::execute(change.clone(), &Documents::default(), self.reporter)?;
+        apply::execute(change.clone(), &Documents::default(), Rehearsal::Never, self.reporter)?;
         apply::await_mirrors(&change, self.reporter);
         match self.await_use(readers)?.as_slice() {
             [] => Ok(Effect::Settled),

@@ -49,6 +49,7 @@ pub fn offers(seen: &Connected, options: &Options, reporter: &dyn Reporter) -> R
         match checked_plan(seen, &target, &options.terms, reporter) {
             Ok(plan) => {
                 plan.warnings.iter().chain(&plan.irreversible).for_each(|warning| reporter.warn(warning));
+                crate::apply::rehearse_if_asked(&plan, &seen.stored.documents(), reporter)?;
                 offers.push(offer(seen, &target, options, &plan)?);
             }
             // An obstacle to the next minor release must not hide a patch release.

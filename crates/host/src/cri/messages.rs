@@ -132,6 +132,8 @@ pub struct ContainerStatus {
     pub finished_at: i64,
     #[prost(int32, tag = 7)]
     pub exit_code: i32,
+    #[prost(string, tag = 9)]
+    pub image_ref: String,
     #[prost(string, tag = 10)]
     pub reason: String,
     #[prost(string, tag = 11)]

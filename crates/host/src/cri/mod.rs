@@ -1,6 +1,7 @@
 //! The container runtime, over the CRI.
 
 mod containerd;
+mod holder;
 mod log;
 mod messages;
 mod pods;
@@ -105,8 +106,13 @@ impl Runtime {
 
     /// Whether an image is on the node.
     pub fn has_image(&self, image: &str) -> Result<bool> {
+        Ok(self.image_id(image)?.is_some())
+    }
+
+    /// What tells an image from another of the same name, if the node has it.
+    pub fn image_id(&self, image: &str) -> Result<Option<String>> {
         let answer: WithImage = self.0.call("/runtime.v1.ImageService/ImageStatus", about(image), QUESTION_TIMEOUT)?;
-        Ok(answer.image.is_some())
+        Ok(answer.image.map(|image| image.name))
     }
 
     /// Pulls an image, in one attempt.

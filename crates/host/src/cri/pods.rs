@@ -45,6 +45,8 @@ pub struct Container {
     /// Its name in the Pod, such as `etcd`.
     pub name: String,
     pub labels: BTreeMap<String, String>,
+    /// A name of the very image that it runs.
+    pub image: String,
     pub state: State,
     pub created: SystemTime,
     pub started: Option<SystemTime>,
@@ -134,6 +136,7 @@ fn container(entry: ListedContainer, status: ContainerStatus) -> Container {
         id: entry.id,
         name: metadata.name,
         labels: status.labels,
+        image: status.image_ref,
         state: match status.state {
             0 => State::Created,
             1 => State::Running,

@@ -42,6 +42,10 @@ pub struct RangeRequest {
     pub range_end: Vec<u8>,
     #[prost(int64, tag = 3)]
     pub limit: i64,
+    #[prost(bool, tag = 7)]
+    pub serializable: bool,
+    #[prost(bool, tag = 8)]
+    pub keys_only: bool,
 }
 
 #[derive(Clone, Message)]
@@ -58,6 +62,10 @@ pub struct RangeResponse {
 pub struct KeyValue {
     #[prost(bytes, tag = 1)]
     pub key: Vec<u8>,
+    #[prost(int64, tag = 2)]
+    pub created: i64,
+    #[prost(int64, tag = 3)]
+    pub modified: i64,
     #[prost(bytes, tag = 5)]
     pub value: Vec<u8>,
 }
@@ -70,6 +78,8 @@ impl std::fmt::Debug for KeyValue {
 
 #[derive(Clone, Message)]
 pub struct StatusResponse {
+    #[prost(message, required, tag = 1)]
+    pub header: Header,
     #[prost(string, tag = 2)]
     pub version: String,
     /// Of its database's file, in bytes.
@@ -85,6 +95,9 @@ pub struct StatusResponse {
 
 #[derive(Clone, Message)]
 pub struct SnapshotResponse {
+    /// After this part, without the checksum.
+    #[prost(uint64, tag = 2)]
+    pub remaining: u64,
     #[prost(bytes, tag = 3)]
     pub blob: Vec<u8>,
 }
@@ -101,6 +114,44 @@ pub struct ListedMember {
     pub client_urls: Vec<String>,
     #[prost(bool, tag = 5)]
     pub is_learner: bool,
+}
+
+#[derive(Clone, Message)]
+pub struct Header {
+    #[prost(int64, tag = 3)]
+    pub revision: i64,
+}
+
+#[derive(Clone, Message)]
+pub struct CompactionRequest {
+    #[prost(int64, tag = 1)]
+    pub revision: i64,
+    #[prost(bool, tag = 2)]
+    pub physical: bool,
+}
+
+#[derive(Clone, Message)]
+pub struct AlarmRequest {
+    #[prost(int32, tag = 1)]
+    pub action: i32,
+    #[prost(uint64, tag = 2)]
+    pub member: u64,
+    #[prost(int32, tag = 3)]
+    pub alarm: i32,
+}
+
+#[derive(Clone, Message)]
+pub struct AlarmResponse {
+    #[prost(message, repeated, tag = 2)]
+    pub alarms: Vec<Alarm>,
+}
+
+#[derive(Clone, Message)]
+pub struct Alarm {
+    #[prost(uint64, tag = 1)]
+    pub member: u64,
+    #[prost(int32, tag = 2)]
+    pub alarm: i32,
 }
 
 impl From<ListedMember> for super::Member {

@@ -1,30 +1,24 @@
 //! One etcd endpoint. Which one to ask, and what to do when it fails, is the caller's choice.
 
+mod data;
 mod messages;
 
-use std::io::{self, Write};
-use std::ops::ControlFlow;
 use std::time::Duration;
 
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
+pub use data::Snapshot;
 pub use kubewright_model::etcd::Member;
 pub use messages::{KeyValue, StatusResponse as Status};
 
 use crate::grpc::{Connection, Empty};
 pub use crate::grpc::{Error, Result};
-use messages::{
-    MemberAddRequest, MemberAddResponse, MemberId, MemberListRequest, MemberListResponse, RangeRequest, RangeResponse,
-    SnapshotResponse,
-};
+use messages::{MemberAddRequest, MemberAddResponse, MemberId, MemberListRequest, MemberListResponse, RangeRequest};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than etcd's own limit for a change, so that its verdict is heard.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(15);
-const DATA_TIMEOUT: Duration = Duration::from_secs(60);
-/// Values are at most 1.5 MiB by default, so a page fits in a message.
-const PAGE_SIZE: i64 = 128;
 
 /// The PEM files with which to reach etcd. Neither is used for an `http://` endpoint.
 #[derive(Clone, Default)]
@@ -116,37 +110,5 @@ impl Client {
 
     fn change(&self, method: &'static str, id: u64) -> Result<()> {
         self.0.call(method, MemberId { id }, CHANGE_TIMEOUT).map(|Empty {}| ())
-    }
-
-    /// Shows `visit` every key under `prefix` in order, a page at a time, until it breaks with a value.
-    pub fn range<T>(&self, prefix: &str, mut visit: impl FnMut(KeyValue) -> ControlFlow<T>) -> Result<Option<T>> {
-        // No byte of UTF-8 is 0xff, so this is past every key that starts with the prefix.
-        let range_end = [prefix.as_bytes(), &[0xff]].concat();
-        let mut key = if prefix.is_empty() { vec![0] } else { prefix.as_bytes().to_vec() };
-        loop {
-            let question = RangeRequest { key, range_end: range_end.clone(), limit: PAGE_SIZE };
-            let page: RangeResponse = self.0.call("/etcdserverpb.KV/Range", question, DATA_TIMEOUT)?;
-            let next = page.pairs.last().filter(|_| page.more).map(|last| [&last.key[..], &[0]].concat());
-            match (page.pairs.into_iter().try_for_each(&mut visit), next) {
-                (ControlFlow::Continue(()), Some(next)) => key = next,
-                (flow, _) => return Ok(flow.break_value()),
-            }
-        }
-    }
-
-    /// Writes what `etcdctl snapshot save` would, and gives its size. It fits [`write_with`](crate::disk::write_with).
-    pub fn snapshot(&self, file: &mut impl Write) -> io::Result<u64> {
-        let stream = self.0.stream::<SnapshotResponse>("/etcdserverpb.Maintenance/Snapshot", DATA_TIMEOUT);
-        let mut stream = stream.map_err(io::Error::other)?;
-        let mut size = 0;
-        while let Some(part) = self.0.wait(DATA_TIMEOUT, stream.message()).map_err(io::Error::other)? {
-            file.write_all(&part.blob)?;
-            size += part.blob.len() as u64;
-        }
-        // Whole pages of the database, and then their SHA-256.
-        if size % 512 != 32 {
-            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "etcd's snapshot ends without its checksum"));
-        }
-        Ok(size)
     }
 }

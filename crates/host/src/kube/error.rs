@@ -62,6 +62,10 @@ impl Error {
         self.code() == Some(422)
     }
 
+    pub fn is_untrusted(&self) -> bool {
+        matches!(self, Self::Untrusted { .. })
+    }
+
     /// No answer came.
     pub fn is_unreachable(&self) -> bool {
         matches!(self, Self::Unreachable { .. })

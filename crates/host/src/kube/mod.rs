@@ -4,6 +4,7 @@
 
 mod apply;
 mod connect;
+mod discovery;
 mod error;
 mod resource;
 mod transport;
@@ -17,6 +18,7 @@ use kube::core::params::ListParams;
 use serde_json::{Value, json};
 
 pub use apply::Served;
+pub use discovery::Resource;
 pub use error::{Error, Result};
 pub use kubewright_model::objects::Kind;
 
@@ -179,6 +181,11 @@ impl Api {
             Some((JSON, &options)),
         ))?
         .is_some())
+    }
+
+    /// Sets the text at a path, such as `/debug/flags/v`.
+    pub fn put_text(&self, path: &str, text: &str) -> Result<()> {
+        self.send(Method::PUT, path, "text/plain", text).map(drop)
     }
 
     /// The text at a path, such as `/readyz` or `/metrics`.

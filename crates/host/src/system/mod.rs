@@ -1,10 +1,13 @@
 //! The machine itself: its name, size, addresses, mounts and programs.
 
 mod addresses;
+#[cfg_attr(not(target_os = "linux"), path = "not_confined.rs")]
+pub mod confine;
 #[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
 mod linux;
 mod mounts;
 mod program;
+pub mod sockets;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
@@ -13,8 +16,8 @@ use std::time::Duration;
 pub use addresses::{addresses, default_address};
 pub(crate) use linux::listener;
 pub use linux::{cpus, unmount};
-pub(crate) use mounts::mounts_at_or_under;
 pub use mounts::mounts_under;
+pub(crate) use mounts::{mounts_at_or_under, root_of};
 pub use program::{Output, find_program, run};
 
 use crate::poll::Interrupted;
@@ -77,12 +80,34 @@ pub fn is_writable(folder: &str) -> bool {
 
 /// The machine's memory, in bytes.
 pub fn memory() -> Result<u64> {
+    memory_figure("MemTotal:")
+}
+
+/// What programs could take of it without swapping.
+pub fn available_memory() -> Result<u64> {
+    memory_figure("MemAvailable:")
+}
+
+/// The bytes of a file system.
+#[derive(Debug, Clone, Copy)]
+pub struct Space {
+    pub used: u64,
+    pub free: u64,
+}
+
+/// That of the file system which holds `path`.
+pub fn space(path: impl AsRef<std::path::Path>) -> Result<Space> {
+    let it = rustix::fs::statvfs(path.as_ref()).map_err(failed(format!("look at {}", path.as_ref().display())))?;
+    Ok(Space { used: it.f_blocks.saturating_sub(it.f_bfree) * it.f_frsize, free: it.f_bavail * it.f_frsize })
+}
+
+fn memory_figure(name: &str) -> Result<u64> {
     let text = read_proc("/proc/meminfo")?;
-    let kibibytes = field(&text, "MemTotal:").and_then(|value| value.parse::<u64>().ok());
+    let kibibytes = field(&text, name).and_then(|value| value.parse::<u64>().ok());
     Ok(kibibytes.ok_or(io::ErrorKind::InvalidData).map_err(failed("read /proc/meminfo"))? * 1024)
 }
 
-fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+pub(crate) fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()
 }
 

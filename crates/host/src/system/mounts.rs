@@ -19,6 +19,26 @@ pub(crate) fn mounts_at_or_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(select(&fs::read("/proc/self/mounts")?, &real(folder)))
 }
 
+/// The folder at which this process sees what another has for its root.
+pub(crate) fn root_of(process: u32) -> Option<PathBuf> {
+    let table = |name: &str| {
+        let text = fs::read_to_string(format!("/proc/{name}/mountinfo")).unwrap_or_default();
+        let mount = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
+            [_, _, device, part, point, ..] => {
+                Some((device.to_owned(), unescape(part.as_bytes()), unescape(point.as_bytes())))
+            }
+            _ => None,
+        };
+        Vec::from_iter(text.lines().filter_map(mount))
+    };
+    let (device, root, _) = table(&process.to_string()).into_iter().rfind(|(.., point)| point == Path::new("/"))?;
+    let place = |(own, part, point): (String, PathBuf, PathBuf)| {
+        Some(point.join(root.strip_prefix(part).ok().filter(|_| own == device)?))
+    };
+    // Until the runtime has moved it into its container, the process has the node's own root.
+    table("self").into_iter().filter_map(place).find(|place| place != Path::new("/"))
+}
+
 fn real(folder: &Path) -> PathBuf {
     fs::canonicalize(folder).unwrap_or_else(|_| folder.to_owned())
 }

@@ -17,6 +17,7 @@ use kubewright_model::observed::Observed;
 use kubewright_planner::desired::{Desired, Scope, Terms};
 use kubewright_planner::edits::recognise_patches;
 use kubewright_planner::plan::patches_folder;
+use kubewright_planner::rehearsal::Rehearsal;
 
 use super::all_nodes::{AllNodes, Batches, Planned};
 use super::hosts::{Described, Target};
@@ -55,6 +56,9 @@ struct ChangeFlags {
 pub struct Plan {
     #[command(flatten)]
     flags: ChangeFlags,
+    /// Also run what would restart, on a copy of the data
+    #[arg(long)]
+    rehearse: bool,
     #[command(flatten)]
     fleet: AllNodes,
     #[command(flatten)]
@@ -68,6 +72,9 @@ pub struct Apply {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
+    /// Restart components without running them on a copy of the data first
+    #[arg(long)]
+    skip_rehearsal: bool,
     /// With an Inventory, write an administrator's kubeconfig here. No file is ever replaced
     #[arg(long, value_name = "FILE")]
     write_kubeconfig: Option<PathBuf>,
@@ -117,8 +124,9 @@ impl ChangeFlags {
         Ok((input, None))
     }
 
-    fn terms(&self) -> Terms {
+    fn terms(&self, rehearsal: Rehearsal) -> Terms {
         Terms {
+            rehearsal,
             scope: if self.this_node { Scope::ThisNode } else { Scope::Cluster },
             patches: self.patches.clone(),
             drop_own_settings: self.drop_own_settings,
@@ -129,8 +137,13 @@ impl ChangeFlags {
         }
     }
 
-    fn desired(&self, input: &Input, seen: &mut Observed, reporter: &dyn Reporter) -> Result<Desired> {
-        let mut terms = self.terms();
+    fn desired(
+        &self,
+        input: &Input,
+        mut terms: Terms,
+        seen: &mut Observed,
+        reporter: &dyn Reporter,
+    ) -> Result<Desired> {
         let documents = input.checked(seen, terms.policy(), reporter)?;
         terms.patches_hint = patches_folder(&documents).map(str::to_owned);
         recognise_patches(seen, terms.patches_hint.as_deref())?;
@@ -141,13 +154,17 @@ impl ChangeFlags {
 impl Run for Plan {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
         let (terminal, (input, described)) = (invocation.terminal, self.flags.load(&self.fleet, None)?);
+        let terms = self.flags.terms(if self.rehearse { Rehearsal::Now } else { Rehearsal::Never });
+        if self.rehearse && !self.format.is_text() {
+            terminal.move_steps_to_stderr();
+        }
         if let Some(described) = described {
-            inventory::plan(&described, &self.flags.terms(), &self.fleet.access, &self.format, terminal)?;
+            inventory::plan(&described, &terms, &self.fleet.access, &self.format, terminal)?;
             return Ok(ExitCode::SUCCESS);
         }
         unfinished(&ThisDisk)?.iter().for_each(|sentence| terminal.warn(sentence));
         let mut seen = Connected::observe()?;
-        let desired = self.flags.desired(&input, &mut seen, terminal)?;
+        let desired = self.flags.desired(&input, terms, &mut seen, terminal)?;
         let plan = seen.plan(&desired)?;
         if self.fleet.all_nodes {
             let config = input.source();
@@ -160,6 +177,7 @@ impl Run for Plan {
         let report = plan.report();
         terminal.output(&self.format.render(&report, || report.to_string())?);
         plan.require_safe()?;
+        apply::rehearse_if_asked(&plan, &desired.documents, terminal)?;
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -167,10 +185,11 @@ impl Run for Plan {
 impl Run for Apply {
     fn run(self, invocation: &Invocation<'_>) -> Result<ExitCode> {
         let (terminal, (input, described)) = (invocation.terminal, self.flags.load(&self.fleet, Some(&self.batches))?);
+        let terms = self.flags.terms(Rehearsal::unless(self.skip_rehearsal));
         if let Some(described) = described {
             let options =
                 (Options { batch_size: self.batches.size(), confirmed: self.yes }, self.write_kubeconfig.as_deref());
-            inventory::apply(&described, &self.flags.terms(), &self.fleet.access, options, terminal)?;
+            inventory::apply(&described, &terms, &self.fleet.access, options, terminal)?;
             return Ok(ExitCode::SUCCESS);
         }
         ensure!(
@@ -178,7 +197,7 @@ impl Run for Apply {
             "--write-kubeconfig needs an Inventory; a control plane has admin.conf"
         );
         let (_lock, mut seen) = apply::begin_and_observe(terminal)?;
-        let desired = self.flags.desired(&input, &mut seen, terminal)?;
+        let desired = self.flags.desired(&input, terms, &mut seen, terminal)?;
         let plan = seen.plan(&desired)?;
         terminal.catch_interrupts()?;
         if self.fleet.all_nodes {

@@ -20,6 +20,7 @@ mod lsp;
 mod manual;
 mod node;
 mod reset;
+mod sandbox;
 mod status;
 mod token;
 mod upgrade;
@@ -54,6 +55,8 @@ pub const COMMANDS: &[Row] = &[
         "Finish or undo a change after a power cut",
     )
     .hidden(),
+    Row::new::<sandbox::Sandbox>(kubewright_agent::sandbox::COMMAND, "Do the work inside a rehearsal's sandbox")
+        .hidden(),
     // The rest of kubeadm's commands
     Row::new::<token::Token>("token", "Manage the tokens with which nodes join"),
     Row::new::<certs::Certs>("certs", "Show, renew and request certificates").also("certificates"),

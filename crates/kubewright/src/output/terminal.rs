@@ -22,6 +22,7 @@ const PROGRESS_LINE_EVERY: Duration = Duration::from_secs(10);
 /// The program's voice. A reader that goes away never stops a command that is changing a node.
 pub struct Terminal {
     verbose: bool,
+    has_steps_on_stderr: AtomicBool,
     state: Mutex<State>,
     /// While it is set, a signal ends the process at once.
     signals_are_fatal: Arc<AtomicBool>,
@@ -38,7 +39,12 @@ struct State {
 impl Terminal {
     pub fn new(verbose: bool) -> Self {
         let state = State { spinner: None, last_line: Instant::now(), lost_output: None, hosts: BTreeMap::new() };
-        Self { verbose, state: Mutex::new(state), signals_are_fatal: Arc::default() }
+        Self {
+            verbose,
+            has_steps_on_stderr: AtomicBool::new(false),
+            state: Mutex::new(state),
+            signals_are_fatal: Arc::default(),
+        }
     }
 
     /// From here on the first Ctrl-C, hang-up or `kill` only ends the command's waits, so that it can clean up.
@@ -50,6 +56,11 @@ impl Terminal {
             signal_hook::flag::register(signal, kubewright_host::poll::interrupt_flag())?;
         }
         Ok(())
+    }
+
+    /// For a command that works, and then prints for a program.
+    pub fn move_steps_to_stderr(&self) {
+        self.has_steps_on_stderr.store(true, Ordering::Relaxed);
     }
 
     /// Writes to standard output, keeping colours only on a terminal that wants them.
@@ -109,7 +120,8 @@ impl Terminal {
 
 impl Reporter for Terminal {
     fn step(&self, phase: &str, message: &str) {
-        self.output(&format!("[{phase}] {}\n", printable(message)));
+        let line = format!("[{phase}] {}\n", printable(message));
+        if self.has_steps_on_stderr.load(Ordering::Relaxed) { self.to_stderr(&line) } else { self.output(&line) }
     }
 
     fn output(&self, text: &str) {

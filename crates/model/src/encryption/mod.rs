@@ -12,6 +12,7 @@ use kubewright_pki::{decrypts, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use resource::resource_of;
 pub use scan::{Data, Visitor, keys_in_use, unreadable};
 pub use staging::reading_both;
 

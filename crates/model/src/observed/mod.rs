@@ -197,7 +197,7 @@ fn mirrors(nodes: &[Value], pods: &[Value]) -> BTreeMap<String, Pods> {
         let name = node["metadata"]["name"].as_str()?;
         let find = |component| {
             let pod = pods.iter().find(|pod| pod["metadata"]["name"] == static_pod_name(component, name))?;
-            Some((component, pod.clone()))
+            Some((component, crate::departure::without(pod.clone())))
         };
         let found: Pods = POD_COMPONENTS.into_iter().filter_map(find).collect();
         let is_labelled = node["metadata"]["labels"].get(CONTROL_PLANE_ROLE).is_some();

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::Pods;
 use crate::Result;
 use crate::component::path_of;
+use crate::departure;
 use crate::files::Files;
 use crate::incoming::Incoming;
 use crate::kubelet::{RunningKubelet, written_flags};
@@ -45,10 +46,13 @@ pub struct Processes {
 }
 
 impl NodeFacts {
-    pub fn read(disk: Arc<dyn Files>, hostname: String, now: Timestamp, processes: Processes) -> Result<Self> {
+    pub fn read(disk: Arc<dyn Files>, hostname: String, now: Timestamp, mut processes: Processes) -> Result<Self> {
+        processes.pods.values_mut().for_each(|run| run.words.retain(|word| word != departure::FLAG));
         let present = POD_COMPONENTS.into_iter().filter(|it| is_control_plane(&*disk) && disk.exists(&path_of(*it)));
         Ok(Self {
-            manifests: present.map(|it| Ok((it, disk.yaml_or_null(&path_of(it))?))).collect::<Result<_>>()?,
+            manifests: present
+                .map(|it| Ok((it, departure::without(disk.yaml_or_null(&path_of(it))?))))
+                .collect::<Result<_>>()?,
             kubelet_config: disk.yaml_or_null(paths::KUBELET_CONFIG)?,
             kubelet_instance_config: disk.yaml_or_null(paths::KUBELET_INSTANCE_CONFIG)?,
             kubelet_flags: written_flags(&*disk)?,

@@ -1,6 +1,9 @@
 //! The user's files that the control plane reads, and a copy of each as it was when it last worked.
 
+use kubewright_catalog::Version;
 use kubewright_catalog::{Component, PathRole, boolean};
+use kubewright_config::Documents;
+use kubewright_render::{HostFacts, NodeSettings};
 use kubewright_render::{Need, PodView, Renderer, Sight, paths};
 use serde_json::Value;
 
@@ -64,6 +67,13 @@ pub fn of_pod(disk: &dyn Files, renderer: &Renderer<'_>, component: Component, p
         Some(Input { component, flag: need.flag, path, content, reloaded, is_shared: !is_own })
     };
     renderer.needs(component, &view).into_iter().filter_map(input).collect()
+}
+
+/// Every path that a Pod will open. That follows from its own flags, whatever the config and the release.
+pub fn needs(disk: &dyn Files, component: Component, pod: &Value) -> Vec<Need> {
+    let none = Documents::default();
+    let any = Renderer::new(&none, NodeSettings::of(&none), &Version::new(1, 34, 0), HostFacts::default(), disk);
+    any.needs(component, &PodView::new(component, pod))
 }
 
 fn reloads(view: &PodView, flag: &str) -> bool {

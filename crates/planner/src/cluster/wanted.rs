@@ -144,7 +144,7 @@ impl Wanted {
         config.value.apply.kubernetes_version = version.to_string();
         let mut terms = Options::of_apply(&config, &Selection::default(), &|_| Ok(version.clone()))?.terms;
         terms.ignored.extend(self.terms.ignored.iter().cloned());
-        Ok(Terms { drop_hand_edits: self.terms.drop_hand_edits, ..terms })
+        Ok(Terms { drop_hand_edits: self.terms.drop_hand_edits, rehearsal: self.terms.rehearsal, ..terms })
     }
 
     /// The kubelet that a host is to have in a cluster at `version`.

@@ -47,6 +47,7 @@ use self::order::Actions;
 use self::target::Target;
 use crate::desired::{Desired, Terms};
 use crate::refusal;
+use crate::rehearsal::Rehearsal;
 
 /// The steps of a change, and all that its user should know first.
 #[derive(Debug, Clone, Default)]
@@ -79,12 +80,14 @@ pub struct Plan {
     /// Its addons are followed afterwards, and one that fails goes back alone: that is no reason to take a control
     /// plane back.
     pub tries_addons: bool,
+    pub rehearsal: Rehearsal,
 }
 
 /// Plans a change of this node. `probes` are asked only what this change makes it worth knowing.
 pub fn plan(desired: &Desired, seen: &Observed, probes: &dyn Probes) -> Result<Plan> {
     let Desired { documents, terms } = desired;
-    let mut plan = Plan { node: seen.node.name.clone(), covers_node: true, ..Plan::default() };
+    let rehearsal = if terms.as_kubeadm { Rehearsal::Never } else { terms.rehearsal };
+    let mut plan = Plan { node: seen.node.name.clone(), covers_node: true, rehearsal, ..Plan::default() };
     let target = &Target::new(desired, seen, probes, &mut plan)?;
     let mut planner = Planner {
         seen,

@@ -3,6 +3,7 @@
 use kubewright_catalog::Component;
 use kubewright_check::change::ETCD_QUORUM;
 use kubewright_model::Result;
+use kubewright_model::departure;
 use kubewright_model::journal::{Action, Condition, FileChange, Hold, Outcome, PodChange};
 use kubewright_model::observed::minor_step;
 use kubewright_model::places::BACKUPS;
@@ -53,7 +54,11 @@ impl Planner<'_> {
     fn manifest(&mut self, component: Component, live: &Value, wanted: &Value) -> Result<FileChange> {
         let file = self.target.installed.manifest(component)?;
         let mut change = FileChange::replacing(self.seen.disk(), &file.path, file.mode, file.text)?;
-        change.after = Some(rewrite(change.before.as_ref(), wanted)?);
+        let mut written = wanted.clone();
+        if component == Component::ApiServer && self.seen.mirrors.len() > 1 && !self.terms.as_kubeadm {
+            departure::add(&mut written);
+        }
+        change.after = Some(rewrite(change.before.as_ref(), &written)?);
         let changes = differences(&manifest_settings(live), &manifest_settings(wanted));
         if changes.is_empty() {
             change.after.clone_from(&change.before);

@@ -35,7 +35,7 @@ pub enum Next {
 pub enum Stage {
     /// It plans the change, before the user has agreed and the new config is stored. It changes nothing.
     Check,
-    /// It gets what the change needs: the program, and an upgrade's images.
+    /// It gets what the change needs, the program and the images, and rehearses it.
     Prepare,
     /// It follows the config that is now stored.
     Change,

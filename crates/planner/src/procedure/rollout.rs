@@ -33,7 +33,7 @@ impl Procedure for Rollout {
         };
         everywhere(Stage::Check, "passed its checks, so nothing was changed")
             .or_else(|| (!facts.is_agreed).then(|| differing_files(facts).map_or(Next::Ask, Next::Refuse)))
-            .or_else(|| everywhere(Stage::Prepare, "could be prepared, so the change was made on none"))
+            .or_else(|| everywhere(Stage::Prepare, "could prepare and rehearse it, so the change was made on none"))
             .or_else(|| faults(facts, Stage::Change).map(stopped))
             .or_else(|| self.next_turn(facts))
             .unwrap_or(Next::Done)

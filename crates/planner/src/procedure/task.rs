@@ -73,7 +73,7 @@ impl Task {
     /// For the nodes that come after the one which was given `config` and `terms`.
     pub fn new(config: Option<&Source>, terms: &Terms) -> Self {
         let (file, text) = config.map(|it| (it.name().to_owned(), shared_documents(it.text()))).unwrap_or_default();
-        let id = digest(json!([text, terms]).to_string().as_bytes());
+        let id = digest(json!([text, Terms { rehearsal: Default::default(), ..terms.clone() }]).to_string().as_bytes());
         Self { file, text, terms: terms.for_later_node(), id, is_first: false, host: None, upgrades_to: None }
     }
 
@@ -107,7 +107,7 @@ impl Task {
             let incoming = host.incoming(seen.disk(), &host.patches_folder(seen), terms.drop_hand_edits)?;
             seen.local.expect(incoming);
         }
-        if (stage == Stage::Check || self.is_first) && (!self.text.trim().is_empty() || self.host.is_some()) {
+        if (stage != Stage::Change || self.is_first) && (!self.text.trim().is_empty() || self.host.is_some()) {
             let documents =
                 checked_documents(seen, self.read_for(seen, &seen.stored.version)?, terms.policy(), reporter)?;
             return Ok(Desired { documents, terms: Terms { scope: Scope::Cluster, ..terms } });

@@ -20,6 +20,7 @@ mod mounts;
 mod neighbours;
 mod objects;
 mod packages;
+mod rehearsal;
 mod schema;
 mod storage;
 mod tutorial;

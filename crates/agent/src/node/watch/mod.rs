@@ -20,7 +20,7 @@ use kubewright_render::POD_COMPONENTS;
 
 pub(super) use kubelet_log::is_refusal;
 pub use last_words::{cause, is_waiting};
-pub use probe::{Hook, Probe};
+pub use probe::{Hook, Probe, in_short};
 
 use super::{kubelet, static_pod};
 
@@ -162,19 +162,15 @@ impl<'a> Watch<'a> {
     fn weigh(&mut self, failure: Failure) -> Result<()> {
         let Failure { component, event, cause, incurable } = failure;
         let message = format!("{component} {event}: {cause}");
-        let span = trace::setting(self.documents, component, &cause);
+
         if incurable {
-            return Err(match span {
-                Some(span) => Error::Findings {
-                    findings: vec![Finding::error(RULE, span, message).label("this is what it complains of")],
-                    message: format!("{component} cannot start: {cause}"),
-                },
-                None => Error::with_help(message, where_to_look(component)),
-            });
+            let traced =
+                traced(self.documents, component, &event, &cause, &format!("{component} cannot start: {cause}"));
+            return Err(traced.unwrap_or_else(|| Error::with_help(message, where_to_look(component))));
         }
         if self.setbacks.insert(component.name(), cause.clone()).as_ref() != Some(&cause) {
             let message = format!("{message} (this may pass, so the wait goes on)");
-            match span {
+            match trace::setting(self.documents, component, &cause) {
                 Some(span) => self.reporter.findings(&[Finding::warning(RULE, span, message)]),
                 None => self.reporter.warn(&message),
             }
@@ -190,6 +186,13 @@ impl<'a> Watch<'a> {
             "see `journalctl -u kubelet` and /var/log/pods; the config's `timeouts` set how long to wait",
         )
     }
+}
+
+/// The error with this `verdict` that shows a component's own words at the line of `documents` which they speak of.
+pub fn traced(documents: &Documents, component: Component, event: &str, cause: &str, verdict: &str) -> Option<Error> {
+    let finding =
+        Finding::error(RULE, trace::setting(documents, component, cause)?, format!("{component} {event}: {cause}"));
+    Some(Error::Findings { findings: vec![finding.label("this is what it complains of")], message: verdict.to_owned() })
 }
 
 /// A component's last words, if it does not run and they blame a flag or a file. One that only lost its API server

@@ -51,9 +51,18 @@ impl Probe {
 
     /// Asks once. The error says what is missing.
     pub fn ask(&self) -> Result<(), String> {
-        let reply = self.client.get(&self.url).map_err(|_| format!("{} does not answer", self.url))?;
+        self.get(&self.url).map(drop)
+    }
+
+    /// As [`Probe::ask`], with a line for each of its checks.
+    pub fn report(&self) -> Result<String, String> {
+        self.get(&format!("{}{}verbose", self.url, if self.url.contains('?') { '&' } else { '?' }))
+    }
+
+    fn get(&self, url: &str) -> Result<String, String> {
+        let reply = self.client.get(url).map_err(|_| format!("{} does not answer", self.url))?;
         if reply.is_success() {
-            return Ok(());
+            return Ok(reply.text());
         }
         Err(format!("{} answers {}: {}", self.url, reply.status, in_short(&reply.text())))
     }
@@ -70,7 +79,7 @@ pub(super) fn excluding(endpoint: &str, hooks: &[Hook]) -> String {
 }
 
 /// The names of the failing checks in a health report, or else its first line.
-pub(super) fn in_short(report: &str) -> String {
+pub fn in_short(report: &str) -> String {
     let failing: Vec<&str> = report.split("[-]").skip(1).filter_map(|rest| rest.split(' ').next()).collect();
     if failing.is_empty() {
         report.lines().next().unwrap_or_default().to_owned()

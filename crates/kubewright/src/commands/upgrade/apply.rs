@@ -10,6 +10,7 @@ use kubewright_host::disk::Lock;
 use kubewright_model::Reporter;
 use kubewright_model::phase::{Phase, Selection};
 use kubewright_planner::desired::Part;
+use kubewright_planner::rehearsal::Rehearsal;
 use kubewright_planner::upgrade::{self, Options};
 
 use super::{Sources, with_invocation};
@@ -64,6 +65,9 @@ pub struct Node {
     /// Write the manifests and the kubelet's config without their hand edits, as kubeadm does
     #[arg(long)]
     drop_hand_edits: bool,
+    /// Restart components without running them on a copy of the data first
+    #[arg(long)]
+    skip_rehearsal: bool,
     /// Checks and rules whose errors become warnings, or `all`
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     ignore_preflight_errors: Vec<String>,
@@ -131,6 +135,7 @@ impl Node {
 
     fn over(&self, mut options: Options, invocation: &Invocation<'_>) -> Options {
         options.terms.drop_hand_edits = self.drop_hand_edits;
+        options.terms.rehearsal = Rehearsal::unless(self.skip_rehearsal);
         with_invocation(options, &self.ignore_preflight_errors, invocation)
     }
 }

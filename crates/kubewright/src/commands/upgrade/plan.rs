@@ -6,6 +6,7 @@ use kubewright_agent::probes::Connected;
 use kubewright_agent::upgrade::{ComponentPlan, Offer, offers};
 use kubewright_model::Reporter;
 use kubewright_model::observed::Observed;
+use kubewright_planner::rehearsal::Rehearsal;
 use kubewright_planner::upgrade::Options;
 use serde_json::{Value, json};
 
@@ -32,6 +33,9 @@ pub struct Plan {
     /// Print the ClusterConfiguration that is used
     #[arg(long)]
     print_config: Option<bool>,
+    /// Also run the new release on a copy of the data. It pulls the images
+    #[arg(long)]
+    rehearse: bool,
     /// Checks and rules whose errors become warnings, or `all`
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     ignore_preflight_errors: Vec<String>,
@@ -57,6 +61,12 @@ impl Plan {
         if options.print_config && !self.format.is_text() {
             terminal.warn("the config is not printed: --print-config works only with `--output text`");
             options.print_config = false;
+        }
+        if self.rehearse {
+            options.terms.rehearsal = Rehearsal::Now;
+            if !self.format.is_text() {
+                terminal.move_steps_to_stderr();
+            }
         }
         let seen = Connected::observe()?;
         let offers = offers(&seen, &options, terminal)?;
