@@ -53,6 +53,11 @@ pub fn enable(unit: &str, now: bool) -> Result<()> {
     systemctl(&[&["enable"], &["--now"][..usize::from(now)], &["--", unit]].concat()).map(drop)
 }
 
+/// Stops a unit, and keeps it from starting at boot.
+pub fn disable(unit: &str) -> Result<()> {
+    systemctl(&["disable", "--now", "--", unit]).map(drop)
+}
+
 /// The text of a unit's file and of its drop-ins.
 pub fn definition(unit: &str) -> Result<String> {
     systemctl(&["cat", "--", unit])

@@ -5,6 +5,7 @@
 
 #![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
+pub mod backup;
 pub mod component;
 pub mod departure;
 pub mod encryption;
@@ -26,6 +27,9 @@ pub mod places;
 pub mod probes;
 pub mod reload;
 mod reporter;
+pub mod restore;
+pub mod retired;
+pub mod rotation;
 pub mod run;
 #[cfg(test)]
 mod samples;
@@ -33,6 +37,7 @@ pub mod sandbox;
 pub mod settings;
 pub mod state;
 pub mod stored;
+pub mod timers;
 
 pub use error::{Context, Error, Result, one_line};
 pub use reporter::{Activity, Reporter, Silent};

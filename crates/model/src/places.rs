@@ -15,7 +15,7 @@ pub const COPIES: &str = "/var/lib/kubewright/inputs";
 /// Each text that the cluster holds only as a digest.
 pub const TEXTS: &str = "/var/lib/kubewright/texts";
 pub const RENDERED: &str = "/var/lib/kubewright/rendered.json";
-/// Snapshots of etcd.
+/// The node's own backups.
 pub const BACKUPS: &str = "/var/lib/kubewright/backups";
 /// The digest of each file as an Inventory last gave it.
 pub const SENT: &str = "/var/lib/kubewright/sent.json";
@@ -27,3 +27,21 @@ pub const SUPPLIES: &str = "/var/lib/kubewright/supplies";
 pub const KNOWN_NODES: &str = "/var/lib/kubewright/nodes.json";
 /// The rollout whose change was last rolled back here.
 pub const UNDONE: &str = "/var/lib/kubewright/journal/undone";
+/// What an undo or a restore has replaced, under the time at which it did.
+pub const SET_ASIDE: &str = "/var/lib/kubewright/set-aside";
+/// Backups on their way to or from an operator.
+pub const TRANSIT: &str = "/var/lib/kubewright/transit";
+/// How far the last restore or recovery has come here.
+pub const RESTORE: &str = "/var/lib/kubewright/restore.json";
+/// The files that it is to put in place.
+pub const RESTORING: &str = "/var/lib/kubewright/restoring";
+/// The manifests of a control plane that it has stopped.
+pub const HELD: &str = "/var/lib/kubewright/held";
+/// What the timer is to do, and how that went.
+pub const TIMERS: &str = "/var/lib/kubewright/timers.json";
+/// The last rotation. Until that ends, it holds the old and the new keys.
+pub const ROTATION: &str = "/var/lib/kubewright/rotation.json";
+/// The last stage for which this host has renewed its certificates, or its Pods' volumes.
+pub const ROTATED: &str = "/var/lib/kubewright/rotated";
+/// The digests of what rotations have dropped.
+pub const RETIRED: &str = "/var/lib/kubewright/retired.json";

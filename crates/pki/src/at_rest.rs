@@ -3,6 +3,7 @@
 use aws_lc_rs::aead::{self, Aad, LessSafeKey, Nonce, UnboundKey};
 use aws_lc_rs::cipher::{self, DecryptionContext, PaddedBlockDecryptingKey, UnboundCipherKey};
 use aws_lc_rs::iv::FixedLength;
+use base64::Engine;
 use crypto_secretbox::XSalsa20Poly1305;
 use crypto_secretbox::aead::{Aead, KeyInit};
 
@@ -19,6 +20,13 @@ pub fn decrypts(provider: &str, secret: &[u8], name: &[u8], sealed: &[u8]) -> bo
         "secretbox" => secretbox(secret, sealed).is_some(),
         _ => false,
     }
+}
+
+/// A new key that suits each of these providers, as an encryption config holds it.
+pub fn at_rest_secret() -> Result<String, crate::Error> {
+    let mut secret = [0; 32];
+    aws_lc_rs::rand::fill(&mut secret)?;
+    Ok(base64::engine::general_purpose::STANDARD.encode(secret))
 }
 
 fn cbc(secret: &[u8], sealed: &[u8]) -> Option<Vec<u8>> {

@@ -16,11 +16,11 @@ mod signature;
 mod spec;
 mod token;
 
-pub use at_rest::decrypts;
+pub use at_rest::{at_rest_secret, decrypts};
 pub use authority::{Authority, signing_request};
 pub use certificate::{Certificate, Shortfall};
 pub use certificate_key::CertificateKey;
-pub use digest::{copy_with_digest, digest};
+pub use digest::{Digesting, copy_with_digest, digest};
 pub use error::Error;
 pub use key::{Algorithm, PrivateKey};
 pub use kubeconfig::{Credentials, Kubeconfig, Material};

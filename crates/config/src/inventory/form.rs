@@ -12,6 +12,8 @@ enum Form {
     Text,
     OneOf(&'static [&'static str]),
     Port,
+    Count,
+    Duration,
     /// Permission bits. Their digits are octal, however YAML would read them.
     Mode,
     List(&'static Form),
@@ -59,6 +61,20 @@ const INVENTORY: Form = Fields(
         ("patches", Text),
         ("manifests", List(&Text)),
         ("kubelet", Fields(0, &[("binaries", Text), ("repository", Text), ("repositoryKey", Text)])),
+        (
+            "backup",
+            Fields(
+                0,
+                &[
+                    ("every", Form::Duration),
+                    ("keep", Form::Count),
+                    ("to", Text),
+                    ("recipients", List(&Text)),
+                    ("credentialsFile", Text),
+                ],
+            ),
+        ),
+        ("certificates", Fields(0, &[("renewBefore", Form::Duration)])),
     ],
 );
 
@@ -80,6 +96,8 @@ impl Reader<'_> {
             (_, Value::String(text)) if self.templated && has_placeholder(text) => None,
             (OneOf(allowed), Value::String(text)) if allowed.contains(&text.as_str()) => Some(json!(text)),
             (Port, Value::Int(port)) if (1..=65535).contains(port) => Some(json!(port)),
+            (Form::Count, Value::Int(count)) if *count >= 0 => Some(json!(count)),
+            (Form::Duration, Value::String(text)) if text.parse::<crate::Duration>().is_ok() => Some(json!(text)),
             (Mode, Value::Int(_) | Value::Float(_) | Value::String(_)) if mode(node).is_some() => {
                 Some(json!(mode(node)))
             }
@@ -148,6 +166,8 @@ fn misfit(node: &Node, form: Form, path: &Path) -> Finding {
         Text => "a string".to_owned(),
         OneOf(allowed) => allowed.join(" or "),
         Port => "a number from 1 to 65535".to_owned(),
+        Form::Count => "a whole number".to_owned(),
+        Form::Duration => "a duration in hours, minutes or seconds, such as 24h".to_owned(),
         Mode => "permission bits in octal, such as 0644".to_owned(),
         List(_) | Flags => "a list".to_owned(),
         Labels | Fields(..) => "a map".to_owned(),
@@ -156,7 +176,7 @@ fn misfit(node: &Node, form: Form, path: &Path) -> Finding {
     let finding = Finding::error(rule, node.span.clone(), format!("`{path}` of the Inventory must be {wanted}"));
     match (form, &node.value) {
         (Text, Value::Int(_) | Value::Float(_) | Value::Bool(_)) => finding.help("put it in quotes"),
-        (Port, Value::String(_)) => finding.help("take the quotes off"),
+        (Port | Form::Count, Value::String(_)) => finding.help("take the quotes off"),
         (List(_), _) => finding.help("start each item with `- `"),
         _ => finding,
     }

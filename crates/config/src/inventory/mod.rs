@@ -4,6 +4,7 @@
 mod form;
 #[cfg(test)]
 mod tests;
+mod timers;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use kubewright_finding::Finding;
 use kubewright_yaml::{Document, Node};
 use serde::{Deserialize, Serialize};
 
+pub use timers::{BackupSchedule, Renewal};
 pub use validate::{Found, against_documents, missing_sources};
 
 use crate::model::unset;
@@ -38,6 +40,10 @@ pub struct Inventory {
     pub manifests: Vec<String>,
     #[serde(skip_serializing_if = "unset")]
     pub kubelet: KubeletSource,
+    #[serde(skip_serializing_if = "unset")]
+    pub backup: Option<BackupSchedule>,
+    #[serde(skip_serializing_if = "unset")]
+    pub certificates: Option<Renewal>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

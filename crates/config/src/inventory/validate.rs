@@ -52,6 +52,12 @@ pub(super) fn validate(doc: &Doc<Inventory>) -> Vec<Finding> {
     }
     (0..doc.files.len()).for_each(|at| it.file(at));
     it.repository();
+    if let Some((field, fault)) = doc.backup.as_ref().and_then(super::BackupSchedule::fault) {
+        it.refuse(format!("backup.{field}"), fault, "`kubewright backup schedule --help` describes each field");
+    }
+    if doc.certificates.as_ref().is_some_and(|renewal| renewal.renew_before < crate::Duration::from_secs(3600)) {
+        it.refuse("certificates.renewBefore", "must be an hour or more", "leave it out for 90 days");
+    }
     it.findings
 }
 

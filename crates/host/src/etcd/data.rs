@@ -63,7 +63,16 @@ impl Client {
 
     /// Deletes every key under `prefix`.
     pub fn delete_under(&self, prefix: &str) -> Result<()> {
-        self.0.call("/etcdserverpb.KV/DeleteRange", under(prefix), CHANGE_TIMEOUT).map(|Empty {}| ())
+        self.delete_range(under(prefix))
+    }
+
+    pub fn delete(&self, key: &str) -> Result<()> {
+        self.delete_range(RangeRequest { key: key.into(), ..RangeRequest::default() })
+    }
+
+    /// The two requests have their keys in the same fields.
+    fn delete_range(&self, range: RangeRequest) -> Result<()> {
+        self.0.call("/etcdserverpb.KV/DeleteRange", range, CHANGE_TIMEOUT).map(|Empty {}| ())
     }
 
     /// Has every member drop the history before the latest revision.

@@ -85,6 +85,9 @@ pub struct StatusResponse {
     /// Of its database's file, in bytes.
     #[prost(int64, tag = 3)]
     pub size: i64,
+    /// Of that, what is not free.
+    #[prost(int64, tag = 9)]
+    pub size_in_use: i64,
     /// The id of the member that it follows, or zero.
     #[prost(uint64, tag = 4)]
     pub leader: u64,

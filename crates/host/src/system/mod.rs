@@ -16,7 +16,7 @@ use std::time::Duration;
 pub use addresses::{addresses, default_address};
 pub(crate) use linux::listener;
 pub use linux::{cpus, unmount};
-pub use mounts::mounts_under;
+pub use mounts::{is_on_network, is_same_disk, mounts_under};
 pub(crate) use mounts::{mounts_at_or_under, root_of};
 pub use program::{Output, find_program, run};
 

@@ -15,6 +15,22 @@ pub fn mounts_under(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
     Ok(mounts)
 }
 
+/// Whether what is written to `folder`, which need not be there yet, goes to another machine.
+pub fn is_on_network(folder: &Path) -> bool {
+    let table = fs::read_to_string("/proc/self/mounts").unwrap_or_default();
+    let nearest = real(folder.ancestors().find(|it| it.exists()).unwrap_or(Path::new(".")));
+    let mounts = table.lines().filter_map(|line| line.split(' ').nth(1).zip(line.split(' ').nth(2)));
+    let holding =
+        mounts.map(|(point, kind)| (unescape(point.as_bytes()), kind)).filter(|(point, _)| nearest.starts_with(point));
+    let kind = holding.max_by_key(|(point, _)| point.components().count()).map_or("", |(_, kind)| kind);
+    ["nfs", "cifs", "smb", "ceph", "fuse.", "lustre", "afs", "9p"].iter().any(|start| kind.starts_with(start))
+}
+
+pub fn is_same_disk(one: impl AsRef<Path>, other: impl AsRef<Path>) -> bool {
+    let device = |path: &Path| fs::metadata(path).ok().map(|it| std::os::unix::fs::MetadataExt::dev(&it));
+    device(one.as_ref()).is_some_and(|own| Some(own) == device(other.as_ref()))
+}
+
 pub(crate) fn mounts_at_or_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(select(&fs::read("/proc/self/mounts")?, &real(folder)))
 }

@@ -135,6 +135,16 @@ impl Keys {
         self.0.is_empty()
     }
 
+    /// They tell its keys apart, and give none away.
+    pub fn fingerprints(&self) -> BTreeSet<String> {
+        self.pairs(usize::MAX).map(|(_, key)| key.fingerprint.clone()).filter(|it| it != PLAIN).collect()
+    }
+
+    /// The prefix of the key with which it writes a resource, if it covers that.
+    pub fn writes(&self, resource: &str) -> Option<&str> {
+        Some(&self.of(resource)?.first()?.prefix)
+    }
+
     /// The prefixes of the keys that it writes with and that `reader` cannot read.
     pub fn unreadable_by(&self, reader: &Self) -> BTreeSet<&str> {
         self.unknown_to(reader, 1)

@@ -5,6 +5,7 @@ pub mod object;
 use kubewright_catalog::Component;
 use kubewright_config::net::split_host_port;
 use kubewright_config::{ApiEndpoint, DEFAULT_API_PORT, NodeRegistration, Taint};
+use kubewright_config::{ClusterConfiguration, ExternalEtcd};
 use kubewright_render::{NodeSettings, paths};
 use serde_json::Value;
 
@@ -47,6 +48,7 @@ impl LocalNode {
 pub fn is_control_plane(disk: &dyn Files) -> bool {
     let components = [Component::ApiServer, Component::ControllerManager, Component::Scheduler];
     components.iter().any(|component| disk.exists(&paths::manifest(component.name())))
+        || disk.exists(crate::places::HELD)
 }
 
 /// The name that the kubelet gives a static Pod and its mirror.
@@ -62,6 +64,24 @@ pub fn endpoint_of(pod: &Value) -> Option<ApiEndpoint> {
     };
     let bind_port = port.map_or(Ok(DEFAULT_API_PORT.into()), str::parse).ok()?;
     Some(ApiEndpoint { advertise_address: address.to_owned(), bind_port })
+}
+
+/// As much of the config as an API server's manifest tells.
+pub fn config_of(disk: &dyn Files, api_server: &Value) -> ClusterConfiguration {
+    let mut cluster = ClusterConfiguration::default();
+    let flag = |name| pod_flag(api_server, name).unwrap_or_default().to_owned();
+    if let Some(key) = pod_flag(api_server, "kubelet-client-key") {
+        cluster.certificates_dir = paths::parent(key);
+    }
+    let is_external = !disk.exists(&paths::join(&cluster.certificates_dir, "etcd/peer.key"));
+    cluster.etcd.external = is_external.then(|| ExternalEtcd {
+        endpoints: flag("etcd-servers").split(',').map(str::to_owned).collect(),
+        ca_file: flag("etcd-cafile"),
+        cert_file: flag("etcd-certfile"),
+        key_file: flag("etcd-keyfile"),
+        http_endpoints: Vec::new(),
+    });
+    cluster
 }
 
 #[cfg(test)]
