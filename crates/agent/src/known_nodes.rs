@@ -7,7 +7,6 @@ use kubewright_config::inventory::{Host, Role};
 use kubewright_config::net::parse_endpoint;
 use kubewright_host::disk;
 use kubewright_host::kube::Kind;
-use kubewright_model::component::path_of;
 use kubewright_model::format::{from_versioned, versioned};
 use kubewright_model::places::KNOWN_NODES;
 use kubewright_model::settings::pod_flag;
@@ -75,7 +74,7 @@ fn last_known() -> Result<Vec<Host>> {
         let Known { nodes } = from_versioned(KNOWN_NODES, &text, FORMAT)?;
         return Ok(nodes.into_iter().map(|it| host(it.name, it.address, it.role)).collect());
     }
-    let etcd = local::read_repairable(&path_of(Component::Etcd))?;
+    let etcd = local::manifest(Component::Etcd)?;
     let members =
         pod_flag(&etcd, "initial-cluster").unwrap_or_default().split(',').filter_map(|it| it.split_once("=https://"));
     Ok(members

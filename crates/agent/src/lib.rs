@@ -5,6 +5,7 @@
 pub mod access;
 pub mod addons;
 pub mod apply;
+pub mod backup;
 pub mod disk;
 pub mod etcd;
 pub mod input;
@@ -17,7 +18,10 @@ pub mod program;
 pub mod records;
 mod rehearsal;
 pub mod renewal;
+pub mod restore;
 pub mod rollout;
+pub mod rotation;
 pub mod sandbox;
 pub mod upgrade;
+pub mod upkeep;
 pub mod upload;

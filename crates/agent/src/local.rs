@@ -3,19 +3,21 @@
 use std::path::Path;
 
 use kubewright_catalog::Component;
+use kubewright_config::ClusterConfiguration;
 use kubewright_config::{ApiEndpoint, Arg, normalize_socket};
-use kubewright_config::{ClusterConfiguration, ExternalEtcd};
 use kubewright_host::cri::{self, Runtime};
 use kubewright_host::disk;
 use kubewright_host::kube::{Api, Kind};
 use kubewright_model::files::Files;
 use kubewright_model::kubelet::SOCKET_FLAG;
+use kubewright_model::node::config_of;
 use kubewright_model::node::object::SOCKET_ANNOTATION;
 use kubewright_model::node::{LocalNode, endpoint_of, static_pod_name};
 use kubewright_model::objects::NAMESPACE;
-use kubewright_model::settings::pod_flag;
+use kubewright_model::retired::Retired;
 use kubewright_model::{Context, Error, Result};
 use kubewright_pki::Kubeconfig;
+use kubewright_planner::renewal::read_kubeconfig;
 use kubewright_render::paths;
 use serde_json::Value;
 
@@ -71,21 +73,22 @@ pub fn is_control_plane() -> bool {
 
 /// As much of the config as the API server's manifest tells.
 pub fn config() -> Result<ClusterConfiguration> {
-    let api_server = &read_repairable(&paths::manifest(Component::ApiServer.name()))?;
-    let mut cluster = ClusterConfiguration::default();
-    let flag = |name| pod_flag(api_server, name).unwrap_or_default().to_owned();
-    if let Some(key) = pod_flag(api_server, "kubelet-client-key") {
-        cluster.certificates_dir = paths::parent(key);
-    }
-    let is_external = !disk::exists(paths::join(&cluster.certificates_dir, "etcd/peer.key"));
-    cluster.etcd.external = is_external.then(|| ExternalEtcd {
-        endpoints: flag("etcd-servers").split(',').map(str::to_owned).collect(),
-        ca_file: flag("etcd-cafile"),
-        cert_file: flag("etcd-certfile"),
-        key_file: flag("etcd-keyfile"),
-        http_endpoints: Vec::new(),
-    });
-    Ok(cluster)
+    let api_server = &manifest(Component::ApiServer)?;
+    Ok(config_of(&ThisDisk, api_server))
+}
+
+/// The pins of the CAs by which this node knows its cluster, and of those that it has retired.
+pub fn authorities() -> Result<Vec<String>> {
+    let trusted = read_kubeconfig(&ThisDisk, Path::new(paths::KUBELET_KUBECONFIG))?.authority_certificates();
+    let pins = trusted.context("cannot tell its cluster's CA")?.into_iter().map(|it| it.pin().to_string());
+    Ok(pins.chain(Retired::read(&ThisDisk)?.authorities).collect())
+}
+
+/// A component's manifest, even while a restore holds it. Null if there is none.
+pub fn manifest(component: Component) -> Result<Value> {
+    let (path, held) =
+        (paths::manifest(component.name()), kubewright_executor::restore::held(&format!("{component}.yaml")));
+    read_repairable(if disk::exists(&held) { &held } else { &path })
 }
 
 /// A YAML file as JSON, or null if it is missing.

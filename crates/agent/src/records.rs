@@ -90,9 +90,18 @@ pub fn forget_node(api: &Api, name: &str) -> Result<()> {
 /// Removes this node's journal and its copies of referenced files, which can hold keys. Backups of etcd stay.
 pub fn forget_files() -> Result<()> {
     let remove = |folder| disk::remove_tree(folder).map(drop).context("cannot remove kubewright's state");
-    [places::JOURNAL, places::COPIES, places::TEXTS, places::RENDERED, places::KNOWN_NODES, places::SUPPLIES]
-        .into_iter()
-        .try_for_each(remove)
+    let of_changes =
+        [places::JOURNAL, places::COPIES, places::TEXTS, places::RENDERED, places::KNOWN_NODES, places::SUPPLIES];
+    let of_procedures = [
+        places::TRANSIT,
+        places::RESTORE,
+        places::RESTORING,
+        places::HELD,
+        places::ROTATION,
+        places::ROTATED,
+        places::RETIRED,
+    ];
+    of_changes.into_iter().chain(of_procedures).try_for_each(remove)
 }
 
 fn keep_copies(inputs: &[Input]) -> Result<()> {

@@ -10,10 +10,10 @@ use kubewright_model::etcd::Survey;
 use kubewright_model::probes::Probes;
 use kubewright_model::{Error, Reporter, Result, Silent};
 use kubewright_planner::cluster::Preview;
+use kubewright_planner::cluster::Section;
 use kubewright_planner::desired::Desired;
 use kubewright_planner::plan::Plan;
 use kubewright_planner::procedure::{Answer, Fault, FleetFacts, NodeReport, Rollout, Stage, Summary, Task};
-use kubewright_planner::rehearsal::Rehearsal;
 use kubewright_planner::{edits, upgrade};
 
 use crate::apply;
@@ -47,15 +47,23 @@ struct Cluster<'a> {
 }
 
 impl Request<'_> {
+    /// The other control planes are seen themselves, so what their records say is no news.
+    fn plan_among_peers(&self) -> Plan {
+        Plan { disagreeing: Vec::new(), ..self.plan.clone() }
+    }
+
     /// What every node would do.
     pub fn preview(&self, title: &str) -> Result<Preview> {
         let (mut preview, task_for) = (Preview::default(), |_| self.task.clone());
-        // The other control planes are about to be seen, so what their records say is no news.
-        let own = Summary::of(self.seen, &Plan { disagreeing: Vec::new(), ..self.plan.clone() })?;
+
+        let own = Summary::of(self.seen, &Plan { first: None, ..self.plan_among_peers() })?;
         self.plan.require_safe()?;
         apply::rehearse_if_asked(self.plan, &self.desired.documents, self.operator.reporter)?;
         let facts =
             Rolling::new(self.operator, HERE, &task_for).check(&self.operator.everyone(), Some(own), &mut preview);
+        let mut first = Section::new("Move the endpoint");
+        self.plan.first.iter().for_each(|text| first.add(&self.plan.node, text, &serde_json::Value::Null));
+        preview.add(first);
         Rolling::show(&facts, title, &mut preview);
         Ok(preview)
     }
@@ -89,7 +97,7 @@ impl Cluster<'_> {
         let carry_out = |seen: &Connected, plan: &Plan| {
             let (summary, mut plan) = (Summary::of(seen, plan)?, plan.clone());
             plan.change.rollout = Some(self.others.task(HERE).id);
-            plan.rehearsal = if is_first_turn { Rehearsal::Never } else { plan.rehearsal };
+            plan.rehearsal = if is_first_turn { plan.rehearsal.held() } else { plan.rehearsal };
             apply::carry_out(seen, &plan, &desired.documents, self.reporter).map(|()| summary)
         };
         match stage {
@@ -136,8 +144,7 @@ impl Fleet for Cluster<'_> {
     fn ask_user(&self, facts: &FleetFacts) -> Result<()> {
         let (plan, desired, confirmed) = (self.request.plan, self.request.desired, self.confirmed);
         self.others.agree(facts);
-        // The other control planes have just been seen, so what their records say is no news.
-        self.reporter.output(&Plan { disagreeing: Vec::new(), ..plan.clone() }.report().to_string());
+        self.reporter.output(&self.request.plan_among_peers().report().to_string());
         let summaries = facts.nodes.iter().filter_map(|node| Some((&node.name, node.summary()?)));
         summaries.clone().skip(1).for_each(|(node, summary)| self.preview(node, summary));
         let is_needless = summaries.into_iter().all(|(_, summary)| !summary.has_effect);

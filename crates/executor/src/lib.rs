@@ -3,6 +3,7 @@
 #![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
 mod machine;
+pub mod restore;
 mod run;
 #[cfg(test)]
 mod tests;

@@ -106,7 +106,7 @@ impl<'a> Rolling<'a> {
     /// A worker may not ask its own kubelet what it runs with.
     fn change(&self, place: usize, last: &Summary, is_rehearsed: bool) -> Answer {
         let mut task = self.task(place);
-        task.terms.rehearsal = if is_rehearsed { Rehearsal::Never } else { task.terms.rehearsal };
+        task.terms.rehearsal = if is_rehearsed { task.terms.rehearsal.held() } else { task.terms.rehearsal };
         let read = |settings| {
             let request = Admin::ReadKubelet { node: self.operator.name(place).to_owned(), settings };
             self.operator.ask::<()>(self.lead, Request::Admin(request))

@@ -34,6 +34,8 @@ pub struct Terms {
     /// The node's document comes from an Inventory. That takes no patch away by naming no folder, and sets taints
     /// with an administrator's rights.
     pub by_inventory: bool,
+    /// The endpoint is moved before this change, so until then the stored one counts.
+    pub moves_endpoint: bool,
     /// Checks and rules whose errors stop nothing.
     pub ignored: Vec<String>,
     /// The program was run through a link named `kubeadm`.

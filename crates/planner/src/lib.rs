@@ -17,6 +17,8 @@ pub mod procedure;
 pub mod refusal;
 pub mod rehearsal;
 pub mod renewal;
+pub mod restore;
+pub mod rotation;
 pub mod rules;
 pub mod storage;
 pub mod transfer;

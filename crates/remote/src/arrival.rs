@@ -19,6 +19,8 @@ use kubewright_model::files::Content;
 use kubewright_model::incoming::Incoming;
 use kubewright_model::journal::{Action, Change, FileChange};
 use kubewright_model::phase::Selection;
+use kubewright_model::places::RETIRED;
+use kubewright_model::retired::Retired;
 use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_pki::{Credentials, Kubeconfig, Material};
 use kubewright_planner::cluster::{Arrival, HostState, Invitation, Refusal};
@@ -149,8 +151,19 @@ pub(crate) fn init(arrival: &Arrival, reporter: &dyn Reporter) -> Result<()> {
 }
 
 pub(crate) fn join(arrival: &Arrival, invitation: &Invitation, reporter: &dyn Reporter) -> Result<()> {
-    let lacking = invitation.files.iter().filter(|file| !disk::exists(&file.path));
-    let lent = lacking.map(|it| FileChange::new(&it.path, it.mode.unwrap_or(0o600), None, Some(it.content.clone())));
+    let retired =
+        invitation.files.iter().find(|file| file.path == RETIRED).map(|it| Retired::parse(&it.content)).transpose()?;
+    let is_lacking =
+        |path: &str| disk::read(path).map_or(true, |own| retired.as_ref().is_some_and(|it| it.has_file(&own)));
+    let lacking = invitation.files.iter().filter(|file| is_lacking(&file.path));
+    let lent = lacking.map(|it| {
+        FileChange::new(
+            &it.path,
+            it.mode.unwrap_or(0o600),
+            disk::read(&it.path).ok().map(Content),
+            Some(it.content.clone()),
+        )
+    });
     apply::lock().and_then(|_lock| write(lent, reporter))?;
     let mut config = arrival.spec.as_join(settings(arrival));
     config.discovery.file = Some(FileDiscovery { kube_config_path: DISCOVERY_FILE.to_owned() });

@@ -7,7 +7,10 @@ use kubewright_catalog::Component;
 use kubewright_config::ClusterConfiguration;
 use kubewright_model::component::path_of;
 use kubewright_model::parallel::at_once;
+use kubewright_model::restore::Progress;
+use kubewright_model::rotation::Rotation;
 use kubewright_model::settings::pod_flag;
+use kubewright_model::timers::Upkeep;
 use kubewright_model::{Result, journal};
 use kubewright_planner::cluster::status::{ComponentHealth, Etcd, Health};
 use kubewright_planner::renewal;
@@ -42,6 +45,12 @@ pub(crate) fn of_this_host() -> Result<Health> {
         health.expiries.extend(certificate.map(|it| (ca.name().to_owned(), it.not_after())));
     }
     health.unfinished = journal::unfinished(&ThisDisk)?;
+    let restore = Progress::read(&ThisDisk)?.filter(Progress::is_under_way);
+    let restore = restore.map(|it| {
+        ("a restore has not finished".to_owned(), format!("`kubewright {}` resumes it", it.intent.command()))
+    });
+    health.under_way = restore.or(Rotation::under_way(&ThisDisk)?.map(|it| (it.to_string(), it.remedy())));
+    health.upkeep = Upkeep::read(&ThisDisk)?;
     health.etcd = local::is_control_plane().then(|| etcd_of(&api_server, &cluster)).flatten();
     Ok(health)
 }
@@ -62,9 +71,16 @@ pub(crate) fn fault(component: Component, node: &str) -> Option<String> {
     )
 }
 
+/// That of this node's own member, in bytes.
+pub(crate) fn quota() -> u64 {
+    let own = local::manifest(Component::Etcd).unwrap_or_default();
+    pod_flag(&own, "quota-backend-bytes")
+        .and_then(|bytes| bytes.parse().ok())
+        .filter(|bytes| *bytes > 0)
+        .unwrap_or(DEFAULT_QUOTA)
+}
+
 fn etcd_of(api_server: &Value, cluster: &ClusterConfiguration) -> Option<Etcd> {
-    let own = local::read_repairable(&path_of(Component::Etcd)).unwrap_or_default();
-    let written = pod_flag(&own, "quota-backend-bytes").and_then(|bytes| bytes.parse().ok()).filter(|bytes| *bytes > 0);
-    let quota = (cluster.etcd.external.is_none() && api_server.is_object()).then(|| written.unwrap_or(DEFAULT_QUOTA));
+    let quota = (cluster.etcd.external.is_none() && api_server.is_object()).then(quota);
     Some(Etcd { members: etcd::Cluster::local(cluster).ok()?.overview()?, quota })
 }

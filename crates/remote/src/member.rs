@@ -13,6 +13,7 @@ use kubewright_config::Kind;
 use kubewright_host::{disk, poll};
 use kubewright_model::component::path_of;
 use kubewright_model::phase::Selection;
+use kubewright_model::retired::Retired;
 use kubewright_model::{Error, Reporter, Result};
 use kubewright_pki::digest;
 use kubewright_planner::cluster::KubeletOrder;
@@ -44,7 +45,8 @@ pub(crate) fn drift(name: &str, files: &BTreeMap<String, String>) -> Result<drif
         Ok(seen) => drift::find(&seen, &seen.probes)?,
         Err(_) => drift::on_node_alone(name, &observe_node(name, &local::cri_socket()?)?)?,
     };
-    for (path, wanted) in files {
+    let retired = Retired::read(&ThisDisk)?;
+    for (path, wanted) in files.iter().filter(|(_, wanted)| !retired.files.contains(*wanted)) {
         let found = disk::read_optional(path)?.map_or("missing".to_owned(), |content| digest(&content));
         if found != *wanted && report.drift.iter().all(|it| it.place != *path || it.expected.as_ref() != Some(wanted)) {
             report.note_difference(name, path, ["content", &format!("the Inventory's, {wanted}"), &found]);

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::time::Duration;
 
+use kubewright_agent::upkeep;
 use kubewright_agent::{access, apply, lease, rollout};
 use kubewright_fleet::wire::{Envelope, Event};
 use kubewright_host::disk::Lock;
@@ -15,6 +16,7 @@ use serde_json::{Value, json};
 use crate::events::Events;
 use crate::session::next_request;
 use crate::{admin, arrival, health, logs, member, setup, survey};
+use crate::{recovery, rotating};
 
 const TURN: &str = "/run/kubewright-step.lock";
 const LONGEST_STEP: Duration = Duration::from_mins(30);
@@ -70,6 +72,11 @@ fn perform(host: &str, request: Request, payload: &mut dyn Read, events: &Events
         }
         Request::Export { with_secrets } => given(as_node().and_then(|()| member::export(with_secrets))),
         Request::Reset => given(as_node().and_then(|()| member::reset(events))),
+        Request::Timers { timers, dry_run: true } => given(upkeep::examine(&timers)),
+        Request::Timers { timers, .. } => given(as_node().and_then(|()| upkeep::set(&timers))),
+        Request::Backups(request) => recovery::backups(request, events),
+        Request::Restoring(request) => recovery::restoring(host, request, events),
+        Request::Rotating(request) => as_node().and_then(|()| rotating::perform(host, request, events)),
         Request::Admin(request) => as_node().and_then(|()| admin::perform(request, events)),
     }
 }

@@ -1,7 +1,5 @@
 //! What this machine is, as it can tell by itself.
 
-use std::path::Path;
-
 use kubewright_agent::apply::Attempt;
 use kubewright_agent::disk::ThisDisk;
 use kubewright_agent::input::installed_kubelet;
@@ -10,11 +8,11 @@ use kubewright_bootstrap::init;
 use kubewright_catalog::Component;
 use kubewright_config::inventory::Role;
 use kubewright_host::{disk, system, systemd};
+use kubewright_model::Result;
 use kubewright_model::component::path_of;
 use kubewright_model::observed::image_version;
-use kubewright_model::{Context, Result};
+use kubewright_model::timers::Upkeep;
 use kubewright_planner::cluster::{HostFacts, HostState, Member};
-use kubewright_planner::renewal::read_kubeconfig;
 use kubewright_render::paths;
 
 use crate::setup::{Packages, runtime};
@@ -33,6 +31,7 @@ pub(crate) fn facts() -> Result<HostFacts> {
         has_package_manager: Packages::find().is_some(),
         kubelet: is_new.then(installed_kubelet).flatten(),
         has_runtime: is_new && runtime::is_installed(),
+        timers: Upkeep::read(&ThisDisk)?.timers,
     })
 }
 
@@ -46,15 +45,10 @@ fn state() -> Result<HostState> {
     if !disk::exists(paths::KUBELET_KUBECONFIG) {
         return Ok(HostState::Bare);
     }
-    let authorities = read_kubeconfig(&ThisDisk, Path::new(paths::KUBELET_KUBECONFIG))?.authority_certificates();
     Ok(HostState::Member(Member {
         name: local::name()?,
         role: if local::is_control_plane() { Role::ControlPlane } else { Role::Worker },
-        authorities: authorities
-            .context("cannot tell its cluster's CA")?
-            .iter()
-            .map(|it| it.pin().to_string())
-            .collect(),
+        authorities: local::authorities()?,
         version: image_version(&local::read_repairable(&path_of(Component::ApiServer))?),
     }))
 }

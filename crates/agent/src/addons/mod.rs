@@ -7,7 +7,7 @@ use kubewright_model::{Context, Reporter, Result};
 use kubewright_planner::addons::{Addon, Survey};
 use kubewright_render::Renderer;
 
-pub(crate) use rollout::{Rollout, Trial};
+pub(crate) use rollout::{Rollout, Trial, is_ready};
 
 /// `init phase addon`: creates an addon or brings it up to date, unless it is somebody else's.
 pub fn install(api: &Api, addon: Addon, renderer: &Renderer, reporter: &dyn Reporter) -> Result<()> {

@@ -159,7 +159,7 @@ fn pods_of(api: &Api, workload: &Value) -> kube::Result<Vec<Value>> {
     api.list(Kind::POD, text(workload, "/metadata/namespace"), &selector.join(","), "")
 }
 
-fn is_ready(pod: &Value) -> bool {
+pub(crate) fn is_ready(pod: &Value) -> bool {
     let says_so = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
     pod["metadata"]["deletionTimestamp"].is_null() && items(pod, "/status/conditions").iter().any(says_so)
 }

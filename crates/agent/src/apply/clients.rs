@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(15);
 
 /// What this node's API server was seen to do. The default is nothing.
 #[derive(Default)]
-pub(super) struct Served {
+pub(crate) struct Served {
     pub reaches_kubelet: bool,
     /// Some of this node's running Pods' tokens, each with its file.
     tokens: Vec<(String, String)>,

@@ -49,7 +49,14 @@ impl Draining {
         let urls = flag("etcd-servers")?.split(',');
         let ports = Vec::from_iter(urls.filter_map(|url| parse_endpoint(url.split_once("://")?.1)?.1));
         let port = endpoint_of(pod)?.bind_port.try_into().ok()?;
-        Some(Self { container, process, port, to_etcd: sockets::connections(process, &ports), buffers_audit, flushed: None })
+        Some(Self {
+            container,
+            process,
+            port,
+            to_etcd: sockets::connections(process, &ports),
+            buffers_audit,
+            flushed: None,
+        })
     }
 
     /// Ends it if it has no more to do. Call it from a poll.

@@ -9,10 +9,10 @@ use kubewright_executor::{Event, Machine};
 use kubewright_host::cri::Runtime;
 use kubewright_host::kube::Api;
 use kubewright_host::{disk, poll, systemd};
+use kubewright_model::backup::{ENDING, Reason};
 use kubewright_model::files::{Content, Files};
 use kubewright_model::journal::{Action, Condition, KeyChange};
 use kubewright_model::places::CONTENTS;
-use kubewright_model::stored::Stored;
 use kubewright_model::{Error, Reporter, Result, encryption};
 use kubewright_render::paths;
 
@@ -20,7 +20,7 @@ use super::clients::Served;
 use super::{join, objects, pods, read_back};
 use crate::access::reachable_api;
 use crate::disk::ThisDisk;
-use crate::etcd::{self, EtcdData};
+use crate::etcd::EtcdData;
 use crate::local;
 use crate::node::kubelet;
 use crate::node::static_pod::running_container;
@@ -31,7 +31,7 @@ const KUBELET_LIMIT: Duration = Duration::from_secs(120);
 /// The kubelet calls itself healthy before it has started the parts that can still make it exit.
 const KUBELET_SETTLES: Duration = Duration::from_secs(4);
 
-pub(super) struct ThisNode<'a> {
+pub(crate) struct ThisNode<'a> {
     documents: &'a Documents,
     pub reporter: &'a dyn Reporter,
     /// Found on first use, since steps that only write files must work whatever state the node is in.
@@ -40,6 +40,10 @@ pub(super) struct ThisNode<'a> {
     served: OnceCell<Served>,
     /// Its steps are no news, since they only record the node as it is.
     pub only_records: bool,
+    /// A backup that it makes is not tried in a sandbox.
+    pub skips_proof: bool,
+    /// For a host whose kubelet has no certificate yet.
+    name: Option<&'a str>,
 }
 
 impl<'a> ThisNode<'a> {
@@ -51,7 +55,14 @@ impl<'a> ThisNode<'a> {
             api: RefCell::default(),
             served: OnceCell::new(),
             only_records: false,
+            skips_proof: false,
+            name: None,
         }
+    }
+
+    #[must_use]
+    pub fn named(self, name: &'a str) -> Self {
+        Self { name: Some(name), ..self }
     }
 
     /// The node's name and its container runtime.
@@ -59,7 +70,8 @@ impl<'a> ThisNode<'a> {
         let (name, runtime) = match self.identity.get() {
             Some(known) => known,
             None => {
-                let (runtime, name) = (local::runtime()?, local::name()?);
+                let (runtime, name) =
+                    (local::runtime()?, self.name.map_or_else(local::name, |name| Ok(name.to_owned()))?);
                 self.identity.get_or_init(|| (name, runtime))
             }
         };
@@ -85,13 +97,8 @@ impl<'a> ThisNode<'a> {
     }
 
     fn back_up_etcd(&self, path: &str) -> Result<()> {
-        let api = self.api()?;
-        let client = etcd::Cluster::find(&api, &Stored::read(&api)?.cluster)?.client()?;
-        disk::create_folder(paths::parent(path), 0o700)?;
-        Ok(disk::write_with(path, 0o600, |file| {
-            std::io::copy(&mut client.snapshot().map_err(std::io::Error::other)?, file)
-        })
-        .map(drop)?)
+        let name = Some(paths::file_name(path).to_owned()).filter(|name| name.ends_with(ENDING) && !disk::exists(path));
+        crate::backup::before_change(Reason::Upgrade, name, self.skips_proof, self.reporter).map(drop)
     }
 
     pub fn restart_kubelet(&self) -> Result<()> {

@@ -58,9 +58,13 @@ impl Lag {
 /// node. A controller manager and a scheduler exit when their API server is away, and the kubelet starts them again.
 pub fn await_mirrors(change: &Change, reporter: &dyn Reporter) {
     if change.pods().next().is_some() {
-        for (component, lag) in late_after_waiting(reporter).unwrap_or_default() {
-            reporter.warn(&lag.warning(component));
-        }
+        await_all_mirrors(reporter);
+    }
+}
+
+pub fn await_all_mirrors(reporter: &dyn Reporter) {
+    for (component, lag) in late_after_waiting(reporter).unwrap_or_default() {
+        reporter.warn(&lag.warning(component));
     }
 }
 

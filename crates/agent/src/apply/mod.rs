@@ -21,26 +21,26 @@ use std::time::Duration;
 use kubewright_config::{Documents, Kind};
 use kubewright_executor::{Executor, Failed, Recovered, Undone};
 use kubewright_host::disk::Lock;
-use kubewright_host::{disk, poll, system};
-use kubewright_model::component::path_of;
+use kubewright_host::{poll, system};
 use kubewright_model::journal::{Action, Change, Entry, Outcome};
-use kubewright_model::places::{BACKUPS, PENDING};
+use kubewright_model::places::PENDING;
+use kubewright_model::restore::Progress;
 use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_planner::plan::Plan;
 use kubewright_planner::rehearsal::Rehearsal;
-use kubewright_render::paths;
 
 pub use boot::COMMAND as BOOT_COMMAND;
 pub use boot::disarm;
 pub use join::Attempt;
-pub use mirrors::await_mirrors;
+pub(crate) use machine::ThisNode;
+pub use mirrors::{await_all_mirrors, await_mirrors};
 pub use read_back::kubelet_has;
 pub use rollback::{Options as RollbackOptions, rollback};
 
-use self::machine::ThisNode;
 use self::rebase::Rebased;
 use crate::access::reachable_api;
 use crate::addons::Trial;
+use crate::disk::ThisDisk;
 use crate::lease::require_no_rollout;
 use crate::probes::Connected;
 use crate::rehearsal;
@@ -61,8 +61,18 @@ pub fn lock() -> Result<Lock> {
 pub fn begin(reporter: &dyn Reporter) -> Result<Lock> {
     let lock = lock()?;
     crate::sandbox::sweep();
+    require_no_restore()?;
     recover(reporter)?;
     Ok(lock)
+}
+
+/// Fails while a restore has this control plane stopped.
+pub(crate) fn require_no_restore() -> Result<()> {
+    let Some(progress) = Progress::read(&ThisDisk)?.filter(Progress::is_under_way) else { return Ok(()) };
+    Err(Error::with_help(
+        "a restore has not finished on this node",
+        format!("run `kubewright {}` again", progress.intent.command()),
+    ))
 }
 
 /// All that precedes a plan that is to be carried out: [`begin`], a look at the node, and no rollout in the way.
@@ -76,7 +86,7 @@ pub fn begin_and_observe(reporter: &dyn Reporter) -> Result<(Lock, Connected)> {
 /// [`begin`]. A component's error is traced to its line in `documents`.
 pub fn execute(change: Change, documents: &Documents, when: Rehearsal, reporter: &dyn Reporter) -> Result<()> {
     let mut node = ThisNode::new(documents, reporter);
-    node.only_records = change.only_records;
+    (node.only_records, node.skips_proof) = (change.only_records, when == Rehearsal::Never);
     pods::prepare(&change, &node)?;
     proof::before_restarts(&change, &node)?;
     rehearsal::hold(&change, documents, when, reporter)?;
@@ -151,7 +161,7 @@ pub fn propose(
 pub fn carry_out(seen: &Connected, plan: &Plan, documents: &Documents, reporter: &dyn Reporter) -> Result<()> {
     let stored = seen.stored.documents();
     let documents = if Kind::ALL.iter().any(|kind| documents.written(*kind).is_some()) { documents } else { &stored };
-    keep_manifests(seen, &plan.change)?;
+
     let addons = plan.tries_addons.then(|| Trial::before(&seen.api, &plan.change)).transpose()?;
     execute(plan.change.clone(), documents, plan.rehearsal, reporter)?;
     await_mirrors(&plan.change, reporter);
@@ -160,18 +170,6 @@ pub fn carry_out(seen: &Connected, plan: &Plan, documents: &Documents, reporter:
     }
     plan.covers_node.then(|| read_back::static_pods(&ThisNode::new(documents, reporter))).transpose()?;
     addons.map_or(Ok(()), |addons| addons.conclude(&seen.api, reporter))
-}
-
-/// Copies the manifests beside a snapshot that has a folder of its own: a restore needs those that wrote the data.
-fn keep_manifests(seen: &Connected, change: &Change) -> Result<()> {
-    let snapshots = change.actions().filter_map(|it| if let Action::BackUpEtcd(path) = it { Some(path) } else { None });
-    for folder in snapshots.map(|path| paths::parent(path)).filter(|folder| folder != BACKUPS) {
-        disk::create_folder(&folder, 0o700)?;
-        for component in seen.local.manifests.keys() {
-            disk::write(format!("{folder}/manifests/{component}.yaml"), disk::read(path_of(*component))?, 0o600)?;
-        }
-    }
-    Ok(())
 }
 
 /// Takes the text of patches and secrets out of the records that format 1 published. Do it once the other nodes have

@@ -25,7 +25,7 @@ use super::leader;
 use super::machine::ThisNode;
 use crate::disk::ThisDisk;
 use crate::local;
-use crate::node::images::Pull;
+use crate::node::images;
 use crate::node::kubelet;
 use crate::node::static_pod::{self, is_newer, running_container};
 use crate::node::watch::{Probe, Watch};
@@ -56,13 +56,7 @@ pub(super) fn fetch_images(change: &Change, node: &ThisNode<'_>) -> Result<()> {
     if images.is_empty() {
         return Ok(());
     }
-    let pull = Pull { policy: "IfNotPresent", serial: None, phase: "images" };
-    let failures = pull.images(node.identity()?.1, &images, node.reporter)?;
-    if failures.is_empty() {
-        Ok(())
-    } else {
-        Err(Error::new(format!("nothing was done, because an image is missing: {}", failures.join("; "))))
-    }
+    images::require(node.identity()?.1, &images, "images", node.reporter)
 }
 
 pub(super) fn replace(node: &ThisNode<'_>, pods: &[PodChange]) -> Result<()> {

@@ -7,6 +7,7 @@ use kubewright_host::kube::{Api, Kind};
 use kubewright_model::component::path_of;
 use kubewright_model::files::Content;
 use kubewright_model::journal::{Action, Change, FileChange, ObjectChange};
+use kubewright_model::places::SET_ASIDE;
 use kubewright_model::{Context, Result, state};
 use kubewright_planner::edits::{Sides, rewrite};
 use kubewright_render::{POD_COMPONENTS, paths};
@@ -17,7 +18,6 @@ use crate::disk::ThisDisk;
 use crate::node::static_pod::{is_newer, running_container};
 
 const OWN_FOLDER: &str = "/var/lib/kubewright";
-const SET_ASIDE: &str = "/var/lib/kubewright/set-aside";
 
 /// A change whose undo leads from the node as it is now.
 pub(super) struct Rebased {

@@ -3,6 +3,7 @@
 mod data;
 mod endpoints;
 mod membership;
+mod space;
 mod survey;
 
 use std::time::Duration;
@@ -27,6 +28,12 @@ pub struct Cluster {
     patience: Duration,
 }
 
+/// Fails unless etcd keeps its quorum while the member of this node restarts.
+pub fn require_spare(node: &str) -> Result<()> {
+    let config = crate::local::config()?;
+    if config.etcd.external.is_some() { Ok(()) } else { Cluster::local(&config)?.survey()?.require_spare(node) }
+}
+
 impl Cluster {
     /// The same cluster, with each operation repeated for this long while etcd cannot serve it. The default is 10 s.
     #[must_use]
@@ -37,6 +44,24 @@ impl Cluster {
     /// A client of a member that has just served a quorum read. A learner never does.
     pub fn client(&self) -> Result<Client> {
         self.persist("cannot reach a quorum of etcd", |_| false, |client| client.health().map(|()| client.clone()))
+    }
+
+    /// A client of its first endpoint, which may have no quorum behind it.
+    pub fn first(&self) -> Result<Client> {
+        Client::new(self.urls.first().context("etcd has no address")?, &self.tls).context("cannot reach etcd")
+    }
+
+    /// The members, as the first endpoint that answers knows them. It needs no quorum.
+    pub fn members_as_known(&self) -> Vec<Member> {
+        self.urls.iter().find_map(|url| Client::new(url, &self.tls).ok()?.members_as_known().ok()).unwrap_or_default()
+    }
+
+    /// The same cluster, reached through its other members too.
+    #[must_use]
+    pub fn with_peers(mut self) -> Self {
+        let others = self.members_as_known().into_iter().flat_map(|member| member.client_urls);
+        self.urls.extend(Vec::from_iter(others.filter(|url| !self.urls.contains(url))));
+        self
     }
 
     /// The members, as a quorum confirms them.

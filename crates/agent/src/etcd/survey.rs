@@ -19,7 +19,7 @@ impl Cluster {
 
     /// How each member is, even without a quorum. `None` if none of the endpoints answers.
     pub fn overview(&self) -> Option<Vec<EtcdMember>> {
-        let members = self.urls.iter().find_map(|url| Client::new(url, &self.tls).ok()?.members_as_known().ok())?;
+        let members = Some(self.members_as_known()).filter(|members| !members.is_empty())?;
         Some(at_once(&members, |member| {
             let ask = |url: &String| Client::new(url, &self.tls)?.status();
             let status = member.client_urls.iter().map(ask).reduce(|first, next| first.or(next));

@@ -68,6 +68,14 @@ impl Pull<'_> {
     }
 }
 
+/// Pulls those that the node lacks, and fails unless it then has them all.
+pub fn require(runtime: &Runtime, images: &[String], phase: &str, reporter: &dyn Reporter) -> Result<()> {
+    match (Pull { policy: "IfNotPresent", serial: None, phase }).images(runtime, images, reporter)? {
+        failures if failures.is_empty() => Ok(()),
+        failures => Err(Error::new(format!("nothing was done, because an image is missing: {}", failures.join("; ")))),
+    }
+}
+
 fn pull(runtime: &Runtime, image: &str) -> Result<(), String> {
     persist(TICK, || runtime.pull_image(image).map_err(|error| error.to_string()))
 }

@@ -46,7 +46,7 @@ impl Future {
 
 /// Fails if something that `change` starts does not work. The node has the images, and nothing on it is touched.
 pub(crate) fn hold(change: &Change, documents: &Documents, when: Rehearsal, reporter: &dyn Reporter) -> Result<()> {
-    if when == Rehearsal::Never {
+    if !when.is_due() {
         return Ok(());
     }
     let future = Future::with(change.files());

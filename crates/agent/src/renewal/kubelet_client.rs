@@ -2,11 +2,10 @@
 
 use jiff::Timestamp;
 use kubewright_config::{ClusterConfiguration, Doc};
-use kubewright_host::disk;
 use kubewright_model::Result;
 use kubewright_model::journal::FileChange;
-use kubewright_planner::renewal::{Outcome, is_external, issue_again, read, renew};
-use kubewright_render::{Ca, KUBELET_CREDENTIAL, paths};
+use kubewright_planner::renewal::{read, renew};
+use kubewright_render::KUBELET_CREDENTIAL;
 
 use crate::disk::ThisDisk;
 
@@ -17,27 +16,5 @@ pub(super) fn has_expired() -> bool {
 
 /// The file that gives the kubelet a new one, if it needs one and the CA's key is here.
 pub(super) fn renewed_if_expired(cluster: &Doc<ClusterConfiguration>) -> Result<Vec<FileChange>> {
-    if !has_expired() || is_external(&ThisDisk, cluster, Ca::Kubernetes) {
-        return Ok(Vec::new());
-    }
-    let rotates = disk::read_text(paths::KUBELET_KUBECONFIG)?.contains(paths::KUBELET_CLIENT_CURRENT);
-    if let Some(old) = read(&ThisDisk, cluster, &KUBELET_CREDENTIAL)?.filter(|_| rotates) {
-        let (new, key) = issue_again(
-            &ThisDisk,
-            cluster,
-            &KUBELET_CREDENTIAL,
-            &old.to_spec(cluster.certificate_validity_period.to_std()),
-        )?;
-        return Ok(vec![FileChange::replacing(
-            &ThisDisk,
-            paths::KUBELET_CLIENT_CURRENT,
-            0o600,
-            new.to_pem() + &key.to_pem(),
-        )?]);
-    }
-    Ok(if let Outcome::Renewed { files, .. } = renew(&ThisDisk, cluster, &KUBELET_CREDENTIAL)? {
-        files
-    } else {
-        Vec::new()
-    })
+    Ok(if has_expired() { renew(&ThisDisk, cluster, &KUBELET_CREDENTIAL)?.files().to_vec() } else { Vec::new() })
 }

@@ -7,6 +7,7 @@ mod overview;
 
 use kubewright_catalog::Version;
 use kubewright_model::observed::Observed;
+use kubewright_model::rotation::Rotation;
 use kubewright_model::{Context, Reporter, Result};
 use kubewright_planner::desired::{Desired, Part, Terms};
 use kubewright_planner::plan::Plan;
@@ -83,6 +84,7 @@ fn at_version(terms: &Terms, target: &Version) -> Desired {
 /// The plan, unless a check fails. It writes nothing to standard output.
 fn checked_plan(seen: &Connected, target: &Version, terms: &Terms, reporter: &dyn Reporter) -> Result<Plan> {
     supported_release(target, reporter)?;
+    Rotation::require_none(seen.disk(), "an upgrade")?;
     // Skipping the preflight phase does not make a jump of two releases work.
     checks::skew(seen, &seen.probes, target, terms, reporter)?;
     if terms.has(Part::Preflight) {

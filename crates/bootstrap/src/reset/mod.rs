@@ -146,7 +146,9 @@ impl Reset<'_> {
                 self.forget_node();
             }
             Origins::restart_with(&self.supplied)?;
-            kubewright_agent::apply::disarm().and_then(|()| forget_files())?;
+            kubewright_agent::apply::disarm()
+                .and_then(|()| kubewright_agent::upkeep::remove())
+                .and_then(|()| forget_files())?;
             kubelet::stop()?;
             containers::remove_all(&self.config.cri_socket, self.reporter)?;
             for mount in system::mounts_under(paths::KUBELET_DIR).context("cannot list the mounts")? {

@@ -15,6 +15,7 @@ pub(super) const RULES: &[Rule] = &[
     NEEDS_SIGNING,
     DATA_UNREADABLE,
     KEY_NOT_SHARED,
+    RETIRED_KEY,
     ETCD_QUORUM,
     ETCD_RELEASE,
     ADDON_WOULD_FAIL,
@@ -38,7 +39,7 @@ pub const FIXED_SETTING: Rule = refusal(
     "A setting that a cluster or a node keeps for life would change",
     "Certificates, kubeconfigs, etcd's member list or running Pods hold the old value, and would be cut off. The \
 message names what holds it. Write the old value again; for a node's own name, address or runtime, drain, reset and \
-join the node.",
+     join the node. `rotate ca` changes what concerns the CA, and `apply --all-nodes` moves the endpoint.",
 );
 
 pub const SHARED_SETTING: Rule = refusal(
@@ -111,6 +112,13 @@ pub const KEY_NOT_SHARED: Rule = refusal(
     "key-not-shared",
     "One API server would write with an encryption key that another cannot read",
     "Add a key everywhere in second place, then move it first everywhere, and only then drop the old one.",
+);
+
+pub const RETIRED_KEY: Rule = refusal(
+    "retired-key",
+    "An encryption key that was rotated away would come back",
+    "The file is older than the last `rotate encryption-key`. Make your edit in a copy of the file that the control planes \
+     have now. `--ignore-preflight-errors retired-key` goes on regardless; `all` does not.",
 );
 
 pub const ETCD_QUORUM: Rule = refusal(

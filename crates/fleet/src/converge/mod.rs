@@ -1,5 +1,6 @@
 //! `plan` and `apply` with an Inventory. What there is to do is read off the hosts, so a second run resumes the first.
 
+mod care;
 mod newcomers;
 mod proposal;
 mod supplies;
@@ -13,8 +14,10 @@ use kubewright_planner::cluster::{
     Admin, Agenda, Awaited, HostFacts, Marking, NodeEntry, Preview, Refusal, Wanted, listed,
 };
 use kubewright_planner::procedure::{FleetFacts, Task};
+use kubewright_planner::rotation::Wish;
 
 use self::supplies::Digests;
+use crate::members::Strays;
 use crate::{Operator, Rolling};
 
 /// What `apply` would do, as the hosts have answered.
@@ -31,6 +34,9 @@ pub struct Proposal<'a> {
     is_cut_off: bool,
     settings: Settings,
     digests: Digests,
+    strays: Strays,
+    /// Its move, if the file asks for one.
+    endpoint: Option<Wish>,
 }
 
 enum Settings {
@@ -68,8 +74,12 @@ impl Proposal<'_> {
     /// New hosts get their programs first, since that can fail and harms nothing. They join last, when the cluster has
     /// the config and the version that their files are for.
     pub fn carry_out(mut self, options: Options) -> Result<Reached> {
+        if !self.strays.places.is_empty() {
+            return self.take_strays_back(options);
+        }
         self.prepare_newcomers()?;
         self.start_cluster()?;
+        self.move_endpoint(options)?;
         let mut hand_edits = 0;
         let is_deferred = matches!(self.settings, Settings::AfterUpgrade);
         if let Settings::Planned(facts) = std::mem::replace(&mut self.settings, Settings::WithInit) {
@@ -81,6 +91,7 @@ impl Proposal<'_> {
         }
         self.install_manifests()?;
         self.join_newcomers()?;
+        self.set_timers()?;
         self.finish().map(|unready| Reached { lead: self.lead, unready, hand_edits })
     }
 
@@ -108,15 +119,19 @@ impl Proposal<'_> {
         let mut preview = Preview::default();
         let facts = self.plan_settings(&mut preview);
         Rolling::show(&facts, "Change the settings", &mut preview);
-        if preview.changes {
-            self.operator.reporter.output(&preview.to_string());
-        }
-        let agreed = preview.require_safe().and_then(|()| {
-            self.operator.reporter.require_consent("Make these changes too?", options.confirmed || !preview.changes)
-        });
+        let agreed = self.agree_to_more(&preview, options);
         agreed
             .map(|()| facts)
             .map_err(|error| Error::new(format!("the upgrade is done, but not the settings: {}", error.with_details())))
+    }
+
+    /// For what could not be planned until other work was done.
+    fn agree_to_more(&self, preview: &Preview, options: Options) -> Result<()> {
+        if preview.changes {
+            self.operator.reporter.output(&preview.to_string());
+        }
+        preview.require_safe()?;
+        self.operator.reporter.require_consent("Make these changes too?", options.confirmed || !preview.changes)
     }
 
     /// Gives the number of hand edits that stay.

@@ -57,7 +57,7 @@ impl Proposal<'_> {
         preview.refusals.extend(faults.lines().map(|message| Refusal { rule: None, message }));
     }
 
-    pub(super) fn prepare_newcomers(&self) -> Result<()> {
+    pub(crate) fn prepare_newcomers(&self) -> Result<()> {
         let (operator, places) = (self.operator, self.all_new());
         if !places.is_empty() {
             self.announce(&format!("Preparing {}", listed(places.iter().map(|place| operator.name(*place)))))?;

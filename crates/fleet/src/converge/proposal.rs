@@ -1,12 +1,15 @@
 //! Asks every host what it would do. Nothing lasting is written to any.
 
+use kubewright_catalog::Version;
 use kubewright_model::Result;
 use kubewright_planner::cluster::drain::Obstacles;
 use kubewright_planner::cluster::{Admin, Agenda, Marking, NodeEntry, Preview, Section, Wanted, manifests};
+use kubewright_planner::cluster::{ClusterFacts, HostFacts, Refusal, Request};
 use kubewright_planner::procedure::NodeReport;
 use serde_json::Value;
 
 use super::{Proposal, Settings};
+use crate::members::Strays;
 use crate::{Operator, Rolling};
 
 impl<'a> Proposal<'a> {
@@ -19,25 +22,60 @@ impl<'a> Proposal<'a> {
         let mut preview =
             Preview { notes: agenda.notes.clone(), refusals: agenda.refusals.clone(), ..Preview::default() };
         let mut proposal = Self {
-            preview: Preview::default(),
-            operator,
-            wanted,
-            facts,
             lead: lead.or(agenda.first).unwrap_or_default(),
-            agenda,
             has_stacked_etcd: cluster.as_ref().is_some_and(|cluster| cluster.has_stacked_etcd),
             is_cut_off: cluster.as_ref().is_some_and(|cluster| cluster.detour.is_some()),
-            settings: Settings::WithInit,
-            digests: Default::default(),
+            ..Self::blank(operator, wanted, facts, agenda)
         };
-        if preview.refusals.is_empty() {
-            proposal.look(&mut preview)?;
+        if proposal.has_stacked_etcd && control_planes.len() > 1 {
+            proposal.strays = Strays::find(operator, proposal.lead, &control_planes);
+        }
+        if !proposal.strays.places.is_empty() {
+            proposal.preview_strays(&mut preview);
+        } else if preview.refusals.is_empty() {
+            proposal.look(cluster.as_ref(), &mut preview)?;
         }
         Ok(Self { preview, ..proposal })
     }
 
+    /// Only [`Proposal::prepare_newcomers`] is meant for it: a restore makes these hosts nodes at `version`.
+    pub(crate) fn of_bare_hosts(
+        operator: &'a Operator<'a>,
+        wanted: &'a Wanted,
+        places: &[usize],
+        version: Version,
+    ) -> Result<Self> {
+        let mut facts = vec![HostFacts::default(); operator.hosts().len()];
+        let answers = operator.all(places, "not every bare host answers", |place| {
+            operator.ask(place, Request::Survey { waits: false })
+        })?;
+        places.iter().zip(answers).for_each(|(place, answer)| facts[*place] = answer);
+        let agenda = Agenda::of_bare_hosts(wanted, &facts, places, version);
+        Refusal::require_none(&agenda.refusals)?;
+        let mut proposal = Self::blank(operator, wanted, facts, agenda);
+        proposal.verify_supplies(&mut Preview::default()).map(|()| proposal)
+    }
+
+    fn blank(operator: &'a Operator<'a>, wanted: &'a Wanted, facts: Vec<HostFacts>, agenda: Agenda) -> Self {
+        let (preview, digests, strays) = Default::default();
+        Self {
+            preview,
+            operator,
+            wanted,
+            facts,
+            agenda,
+            lead: 0,
+            has_stacked_etcd: false,
+            is_cut_off: false,
+            settings: Settings::WithInit,
+            digests,
+            strays,
+            endpoint: None,
+        }
+    }
+
     /// The stages are shown in the order of [`Proposal::carry_out`].
-    fn look(&mut self, preview: &mut Preview) -> Result<()> {
+    fn look(&mut self, cluster: Option<&ClusterFacts>, preview: &mut Preview) -> Result<()> {
         self.verify_supplies(preview)?;
         let mut of_settings = Preview::default();
         if self.agenda.first.is_none() {
@@ -51,6 +89,7 @@ impl<'a> Proposal<'a> {
         if let Some(first) = self.agenda.first {
             preview.add(self.section(&format!("Start a cluster at {}", self.agenda.version), [(first, String::new())]));
         }
+        cluster.into_iter().for_each(|cluster| self.preview_move(cluster, preview));
         let has_new_settings = of_settings.changes;
         of_settings.stages.into_iter().for_each(|stage| preview.add(stage));
         preview.notes.extend(of_settings.notes);
@@ -65,6 +104,7 @@ impl<'a> Proposal<'a> {
         preview.add(
             self.section("Join", self.agenda.newcomers.iter().map(|at| (*at, format!("as a {}", hosts[*at].role)))),
         );
+        self.preview_timers(preview);
         self.preview_nodes(preview);
         Ok(())
     }

@@ -11,6 +11,8 @@ use kubewright_agent::probes::Connected;
 use kubewright_config::Kind;
 use kubewright_fleet::converge::Options;
 use kubewright_fleet::rollback::roll_back;
+use kubewright_fleet::rotation;
+use kubewright_host::disk::Lock;
 use kubewright_model::Reporter;
 use kubewright_model::journal::unfinished;
 use kubewright_model::observed::Observed;
@@ -22,8 +24,10 @@ use kubewright_planner::rehearsal::Rehearsal;
 use super::all_nodes::{AllNodes, Batches, Planned};
 use super::hosts::{Described, Target};
 use super::inventory;
+use super::procedures;
 use crate::cli::{Invocation, Run};
 use crate::output::Format;
+use crate::output::Terminal;
 
 /// What `plan` and `apply` are asked for.
 #[derive(clap::Args)]
@@ -164,8 +168,12 @@ impl Run for Plan {
         }
         unfinished(&ThisDisk)?.iter().for_each(|sentence| terminal.warn(sentence));
         let mut seen = Connected::observe()?;
-        let desired = self.flags.desired(&input, terms, &mut seen, terminal)?;
-        let plan = seen.plan(&desired)?;
+        let mut desired = self.flags.desired(&input, terms, &mut seen, terminal)?;
+        let wish = procedures::wanted_move(&seen, &desired, &self.fleet)?;
+        desired.terms.moves_endpoint = wish.is_some();
+        let mut plan = seen.plan(&desired)?;
+        let first = wish.map(|wish| procedures::with_move(&seen, (&wish, &self.fleet), terminal, |_, text| Ok(text)));
+        plan.first = first.transpose()?;
         if self.fleet.all_nodes {
             let config = input.source();
             let planned = Planned { seen: &seen, desired: &desired, config: config.as_deref(), plan: &plan };
@@ -179,6 +187,39 @@ impl Run for Plan {
         plan.require_safe()?;
         apply::rehearse_if_asked(&plan, &desired.documents, terminal)?;
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Apply {
+    /// Locks and observes the node. If the endpoint is to move, that is done first, unless the rest would be refused.
+    fn after_any_move(&self, input: &Input, terms: &Terms, terminal: &Terminal) -> Result<(Lock, Connected, Desired)> {
+        let look = |reporter: &dyn Reporter| {
+            let (lock, mut seen) = apply::begin_and_observe(terminal)?;
+            self.flags.desired(input, terms.clone(), &mut seen, reporter).map(|desired| (lock, seen, desired))
+        };
+        let (lock, seen, mut desired) = look(terminal)?;
+        let Some(wish) = procedures::wanted_move(&seen, &desired, &self.fleet)? else {
+            return Ok((lock, seen, desired));
+        };
+        desired.terms.moves_endpoint = true;
+        seen.plan(&desired)?.require_safe()?;
+        // This node takes its turn like any other.
+        drop(lock);
+        terminal.catch_interrupts()?;
+        procedures::with_move(&seen, (&wish, &self.fleet), terminal, |operator, text| {
+            terminal.output(&format!("{text}\n"));
+            let (skips_rehearsal, batch_size, now) = (self.skip_rehearsal, self.batches.size(), jiff::Timestamp::now());
+            let options = rotation::Options {
+                confirmed: self.yes,
+                abandons: false,
+                forces: false,
+                skips_rehearsal,
+                batch_size,
+                now,
+            };
+            Ok(operator.lock_all().and_then(|()| rotation::move_endpoint(operator, &wish, options))?)
+        })?;
+        look(&kubewright_model::Silent)
     }
 }
 
@@ -196,8 +237,8 @@ impl Run for Apply {
             self.write_kubeconfig.is_none(),
             "--write-kubeconfig needs an Inventory; a control plane has admin.conf"
         );
-        let (_lock, mut seen) = apply::begin_and_observe(terminal)?;
-        let desired = self.flags.desired(&input, terms, &mut seen, terminal)?;
+        procedures::take_members_back(&self.fleet, self.yes, terminal)?;
+        let (_lock, seen, desired) = self.after_any_move(&input, &terms, terminal)?;
         let plan = seen.plan(&desired)?;
         terminal.catch_interrupts()?;
         if self.fleet.all_nodes {

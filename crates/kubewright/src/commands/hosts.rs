@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use kubewright_agent::input::Input;
 use kubewright_agent::known_nodes;
+use kubewright_config::Documents;
 use kubewright_config::inventory::{self, Host, Inventory, Ssh};
 use kubewright_config::{Doc, rule};
 use kubewright_fleet::{Builds, Links, Operator, sources};
@@ -69,6 +70,11 @@ impl Described {
         Roster { hosts: sources::hosts(&self.inventory, &self.folder), ssh, is_on_first: false }
     }
 
+    /// Those beside the Inventory.
+    pub fn documents(&self) -> Result<Documents> {
+        Ok(self.input.read(self.input.release())?.documents)
+    }
+
     /// Reads the other documents and every source. The rules need a host's disk, so each host runs them.
     pub fn wanted(&self, terms: &Terms) -> Result<Wanted> {
         let reading = self.input.read(self.input.release())?;
@@ -101,6 +107,14 @@ impl Roster {
 }
 
 impl Target {
+    /// [`Target::find`], but a machine that is no node stands for itself, as the one control plane.
+    pub fn find_or_bare(&self, reporter: &dyn Reporter) -> Result<(Roster, Option<Described>)> {
+        if self.config.is_some() || kubewright_host::disk::exists(kubewright_render::paths::KUBELET_KUBECONFIG) {
+            return self.find(false, reporter);
+        }
+        Ok((Roster::from_node(Vec::new(), &kubewright_host::system::hostname()), None))
+    }
+
     /// With `remembers`, a control plane notes its cluster's nodes for the day on which no API server answers.
     pub fn find(&self, remembers: bool, reporter: &dyn Reporter) -> Result<(Roster, Option<Described>)> {
         let Some(path) = &self.config else {

@@ -2,6 +2,7 @@
 
 mod addon;
 mod all_nodes;
+mod backup;
 pub mod catalog;
 mod certs;
 mod change;
@@ -10,6 +11,7 @@ mod completion;
 mod config;
 mod documents;
 mod drift;
+mod etcd;
 mod explain;
 mod hosts;
 mod init;
@@ -19,7 +21,9 @@ mod kubeconfig;
 mod lsp;
 mod manual;
 mod node;
+mod procedures;
 mod reset;
+mod rotate;
 mod sandbox;
 mod status;
 mod token;
@@ -49,6 +53,12 @@ pub const COMMANDS: &[Row] = &[
     Row::new::<node::Node>("node", "Take a node out of the cluster"),
     Row::new::<upgrade::Upgrade>("upgrade", "Move the cluster to another Kubernetes version"),
     Row::new::<addon::Addons>("addon", "See or change who manages CoreDNS and kube-proxy"),
+    Row::new::<rotate::Rotate>("rotate", "Replace the certificates, the CAs or a key, on every host"),
+    // The worst day
+    Row::new::<backup::Backup>("backup", "Make, prove, schedule and restore backups"),
+    Row::new::<etcd::Etcd>("etcd", "Recover etcd from a lost quorum, or give its space back"),
+    // For kubewright's own use
+    Row::new::<backup::Upkeep>(kubewright_agent::upkeep::COMMAND, "Do what a control plane's timer finds due").hidden(),
     Row::new::<all_nodes::FleetStep>(kubewright_fleet::wire::COMMAND, "Do this host's part for an operator").hidden(),
     Row::new::<change::RecoverAtBoot>(
         kubewright_agent::apply::BOOT_COMMAND,

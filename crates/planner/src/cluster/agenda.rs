@@ -83,6 +83,13 @@ impl Agenda {
         agenda
     }
 
+    /// That of hosts which are only to get their programs and files.
+    pub fn of_bare_hosts(wanted: &Wanted, facts: &[HostFacts], places: &[usize], version: Version) -> Self {
+        let mut agenda = Self { version, newcomers: places.to_vec(), ..Self::default() };
+        places.iter().for_each(|at| agenda.require_fit(wanted, &wanted.inventory.hosts[*at], &facts[*at]));
+        agenda
+    }
+
     fn refuse(&mut self, rule: &kubewright_check::Rule, message: impl Into<String>) {
         self.refusals.push(Refusal::new(rule, message));
     }

@@ -143,7 +143,7 @@ fn could_take(node: &Value, pod: &Value) -> bool {
         && items(node, "/spec/taints").iter().all(|taint| is_passing(taint) || tolerates(pod, taint))
 }
 
-fn selects(selector: &Value, pod: &Value) -> bool {
+pub fn selects(selector: &Value, pod: &Value) -> bool {
     let labels = &pod["metadata"]["labels"];
     let holds = |rule: &Value| {
         let own = labels.get(text(rule, "/key"));

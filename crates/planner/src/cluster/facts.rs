@@ -5,6 +5,7 @@ use kubewright_config::CONTROL_PLANE_ROLE;
 use kubewright_config::inventory::{Host, Role};
 use kubewright_model::json::text;
 use kubewright_model::node::object;
+use kubewright_model::timers::Timers;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -26,6 +27,7 @@ pub struct HostFacts {
     pub kubelet: Option<Version>,
     /// One answers or is installed, on a machine that is no node yet.
     pub has_runtime: bool,
+    pub timers: Timers,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -60,6 +62,10 @@ pub struct ClusterFacts {
     pub has_stacked_etcd: bool,
     /// The URL at which nodes reach it.
     pub endpoint: String,
+    /// `controlPlaneEndpoint`, as it is stored.
+    pub stored_endpoint: String,
+    /// A move of the endpoint has begun, and has not ended.
+    pub is_moving: bool,
     /// That of an API server which answers, if the endpoint does not.
     pub detour: Option<String>,
     pub nodes: Vec<NodeEntry>,

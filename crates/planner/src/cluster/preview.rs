@@ -116,6 +116,13 @@ pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     }
 }
 
+/// A number of bytes, for people.
+pub fn sized(bytes: u64) -> String {
+    let (unit, shift) =
+        [("GiB", 30), ("MiB", 20)].into_iter().find(|(_, shift)| bytes >> shift > 0).unwrap_or(("KiB", 10));
+    format!("{}.{} {unit}", bytes >> shift, (bytes.saturating_mul(10) >> shift) % 10)
+}
+
 fn without_name(text: &str, name: &str) -> String {
     let is_of_word = |it: char| it.is_alphanumeric() || "-_./=".contains(it);
     let swap = |piece: &str| {

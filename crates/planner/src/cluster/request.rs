@@ -6,10 +6,12 @@ use kubewright_catalog::Version;
 use kubewright_config::Secret;
 use kubewright_model::files::Content;
 use kubewright_model::settings::OwnSettings;
+use kubewright_model::timers::Timers;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Marking;
+use super::{Backups, Restoring, Rotating};
 use crate::host::{HostSpec, SentFile};
 use crate::procedure::{Stage, Task};
 
@@ -61,6 +63,14 @@ pub enum Request {
     },
     Reset,
     Admin(Admin),
+    /// Has the control plane's timer do this.
+    Timers {
+        timers: Timers,
+        dry_run: bool,
+    },
+    Backups(Backups),
+    Restoring(Restoring),
+    Rotating(Rotating),
 }
 
 /// What a control plane does for the whole cluster, with its administrator's rights.
@@ -178,7 +188,15 @@ impl Request {
             | Self::Reset => true,
             Self::Survey { waits } => *waits,
             Self::Roll(stage, _) => *stage != Stage::Check,
-            Self::RollBack { dry_run, .. } => !dry_run,
+            Self::RollBack { dry_run, .. } | Self::Timers { dry_run, .. } => !dry_run,
+            Self::Backups(request) => matches!(request, Backups::Create { .. } | Backups::Examine { .. }),
+            Self::Restoring(request) => {
+                matches!(request, Restoring::Advance { .. } | Restoring::Rejoin(_) | Restoring::Defragment)
+            }
+            Self::Rotating(request) => matches!(
+                request,
+                Rotating::Note(_) | Rotating::Turn { .. } | Rotating::StalePods(_) | Rotating::Rewrite(_)
+            ),
             Self::Lock
             | Self::Install(_)
             | Self::Health

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use kubewright_catalog::Version;
 use kubewright_config::inventory::{Host, Role};
+use kubewright_model::timers::Upkeep;
 use serde::{Deserialize, Serialize};
 
 use super::{ClusterFacts, HostFacts, HostState, NodeEntry, misplaced};
@@ -21,6 +22,9 @@ pub struct Health {
     pub components: Vec<ComponentHealth>,
     pub expiries: Vec<(String, Timestamp)>,
     pub unfinished: Option<String>,
+    /// A restore or a rotation that has not ended, and the command that resumes it.
+    pub under_way: Option<(String, String)>,
+    pub upkeep: Upkeep,
     /// On a control plane that can reach a member.
     pub etcd: Option<Etcd>,
 }
@@ -139,6 +143,14 @@ impl Status {
                 );
             }
         }
+        let answers = Vec::from_iter(
+            hosts.iter().zip(healths).filter_map(|(host, it)| Some((host.name.as_str(), it.as_ref().ok()?))),
+        );
+        let under_way =
+            std::collections::BTreeSet::from_iter(answers.iter().filter_map(|(_, it)| it.under_way.as_ref()));
+        under_way.into_iter().for_each(|(what, remedy)| status.problem("cluster", what, remedy));
+        let upkeeps = Vec::from_iter(answers.iter().map(|(name, it)| (*name, &it.upkeep)));
+        status.problems.extend(super::upkeep::problems(&upkeeps, &status.command("backup create", ""), now));
         let serving = |etcd: &&Etcd| etcd.members.iter().filter(|member| member.fault.is_none()).count();
         status.add_etcd(healths.iter().flatten().filter_map(|health| health.etcd.as_ref()).max_by_key(serving));
         status
@@ -215,11 +227,7 @@ impl Status {
         }
         if let Some((certificate, days)) = row.days_left.first().filter(|(_, days)| *days < FEWEST_DAYS) {
             let when = if *days < 0 { "has run out".to_owned() } else { format!("runs out in {days} days") };
-            let remedy = match (row.role, certificate.ends_with("ca")) {
-                (_, true) => "a CA cannot be renewed in place: see `kubewright explain fixed-setting`".to_owned(),
-                (Role::ControlPlane, _) => "`kubewright certs renew all` there".to_owned(),
-                (Role::Worker, _) => format!("{}, and join it again", self.command(&format!("node remove {name}"), "")),
-            };
+            let remedy = self.command(if certificate.ends_with("ca") { "rotate ca" } else { "rotate certs" }, "");
             self.problem(name, format!("the certificate {certificate} {when}"), remedy);
         }
         if let Some((own, stored)) =
@@ -263,7 +271,7 @@ impl Status {
             self.problem(
                 "etcd",
                 "it has no quorum",
-                "bring enough members back, or restore it as the manual's page on upgrades says",
+                format!("bring enough members back, or else {}", self.command("etcd recover", "")),
             );
         }
         for member in &etcd.members {
@@ -278,16 +286,30 @@ impl Status {
             if let Some(quota) = etcd.quota.filter(|quota| member.size >= quota / 100 * FULLEST_PERCENT) {
                 let message =
                     format!("the member {name} has filled {}% of its quota", member.size / (quota / 100).max(1));
-                self.problem("etcd", message, "`etcdctl defrag` there, or raise `quota-backend-bytes`");
+                self.problem(
+                    "etcd",
+                    message,
+                    format!("{}, or raise `quota-backend-bytes`", self.command("etcd defrag", "")),
+                );
             }
         }
         let alarms: std::collections::BTreeSet<_> = etcd.members.iter().flat_map(|member| &member.alarms).collect();
         for alarm in alarms {
-            self.problem(
-                "etcd",
-                format!("it has raised the alarm {alarm}"),
-                "mend the cause, then `etcdctl alarm disarm`",
-            );
+            let remedy = if alarm == "NOSPACE" {
+                self.command("etcd defrag", "")
+            } else {
+                "mend the cause, then `etcdctl alarm disarm`".to_owned()
+            };
+            self.problem("etcd", format!("it has raised the alarm {alarm}"), remedy);
+        }
+        let has_failed = |node: &&NodeStatus| node.components.iter().any(|it| it.name == "etcd" && it.fault.is_some());
+        let strays = self
+            .nodes
+            .iter()
+            .filter(has_failed)
+            .filter(|node| spare >= 0 && etcd.members.iter().all(|it| it.name != node.name));
+        for name in Vec::from_iter(strays.map(|node| node.name.clone())) {
+            self.problem(&name, "it is no member of etcd any more", self.apply());
         }
         (self.etcd, self.etcd_spare) = (Some(etcd.clone()), Some(spare));
     }

@@ -62,7 +62,7 @@ impl Wanted {
         contents: Contents,
         terms: &Terms,
     ) -> Self {
-        let mut terms = Terms { by_inventory: true, ..terms.clone() };
+        let mut terms = Terms { by_inventory: true, moves_endpoint: true, ..terms.clone() };
         terms
             .ignored
             .extend(documents.init.iter().flat_map(|init| init.node_registration.ignore_preflight_errors.clone()));

@@ -11,6 +11,7 @@ use kubewright_model::incoming::Incoming;
 use kubewright_model::journal::FileChange;
 use kubewright_model::observed::Observed;
 use kubewright_model::places::{REPLACED, SENT};
+use kubewright_model::retired::Retired;
 use kubewright_model::state::inputs;
 use kubewright_pki::digest;
 use kubewright_render::{ETCD_MOUNTS_PATCH, paths, resolve};
@@ -64,9 +65,18 @@ impl HostSpec {
         let stored = disk.content(SENT)?.map(|text| from_versioned::<Sent>(SENT, &text.0, FORMAT)).transpose()?;
         let (before, folder) = (stored.unwrap_or_default(), resolve(disk, folder).0);
         let (mut delivery, mut after) = (Delivery { disk, incoming: Incoming::default() }, Sent::default());
+        let retired = Retired::read(disk)?;
         for file in &self.files {
             let change = delivery.change(&file.path, Some(file))?;
             after.files.insert(change.path.clone(), digest(&file.content.0));
+            if retired.has_file(&file.content.0) && change.before.is_some() {
+                let note = format!(
+                    "the Inventory's {} has a key that was rotated away, so the node keeps its own; take it out of `files`",
+                    file.path
+                );
+                delivery.incoming.notes.push(note);
+                continue;
+            }
             if change.before != change.after || disk.mode(&change.path)? != Some(change.mode) {
                 delivery.replace(change, &before.files)?;
             }

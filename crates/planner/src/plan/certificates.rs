@@ -63,7 +63,7 @@ impl Planner<'_> {
             self.plan.refuse(
                 &CA_REPLACED,
                 format!(
-                    "the CA in {ca} did not sign {path}; a cluster's CA cannot be replaced, so put the old one back"
+                    "the CA in {ca} did not sign {path}; put the old one back, and have `kubewright rotate ca` replace it"
                 ),
             );
             return Ok(false);

@@ -1,12 +1,13 @@
 //! No change may leave data, or another API server's writes, with a key that cannot be read.
 
 use kubewright_catalog::Component;
-use kubewright_check::change::{DATA_UNREADABLE, KEY_NOT_SHARED};
+use kubewright_check::change::{DATA_UNREADABLE, KEY_NOT_SHARED, RETIRED_KEY};
 use kubewright_model::Result;
 use kubewright_model::component::path_of;
 use kubewright_model::encryption::{self, Config, Keys, KeysInUse, describe};
 use kubewright_model::files::Content;
 use kubewright_model::journal::{Condition, Hold, KeyChange};
+use kubewright_model::retired::Retired;
 use kubewright_model::settings::pod_flag;
 use kubewright_model::state::inputs::{self, ENCRYPTION_FLAG};
 use serde_json::Value;
@@ -46,6 +47,12 @@ impl Planner<'_> {
         };
         let before = old.as_ref().map(|old| old.keys.clone());
         let is_same = before.as_ref() == Some(&after);
+        let (retired, held) =
+            (Retired::read(disk)?.encryption_keys, before.as_ref().map(Keys::fingerprints).unwrap_or_default());
+        if (&after.fingerprints() - &held).iter().any(|key| retired.contains(key)) {
+            let message = "the encryption config has a key that `rotate encryption-key` has dropped; start from the control planes' present file";
+            self.refuse_unless_ignored(&RETIRED_KEY, message.to_owned());
+        }
         // A record may be of a file that was never proven, so a restart trusts only what the server started with.
         let is_unread = |input: &inputs::Input| seen.local.is_unread(component, &input.path);
         if is_same

@@ -81,14 +81,21 @@ pub struct Plan {
     /// plane back.
     pub tries_addons: bool,
     pub rehearsal: Rehearsal,
+    /// A procedure that comes before it, in words.
+    pub first: Option<String>,
 }
 
 /// Plans a change of this node. `probes` are asked only what this change makes it worth knowing.
 pub fn plan(desired: &Desired, seen: &Observed, probes: &dyn Probes) -> Result<Plan> {
-    let Desired { documents, terms } = desired;
+    let mut desired = desired.clone();
+    let moved = desired.documents.cluster.iter_mut().map(|file| &mut file.value.control_plane_endpoint);
+    moved
+        .filter(|to| desired.terms.moves_endpoint && !to.is_empty())
+        .for_each(|to| to.clone_from(&seen.stored.cluster.control_plane_endpoint));
+    let Desired { documents, terms } = &desired;
     let rehearsal = if terms.as_kubeadm { Rehearsal::Never } else { terms.rehearsal };
     let mut plan = Plan { node: seen.node.name.clone(), covers_node: true, rehearsal, ..Plan::default() };
-    let target = &Target::new(desired, seen, probes, &mut plan)?;
+    let target = &Target::new(&desired, seen, probes, &mut plan)?;
     let mut planner = Planner {
         seen,
         probes,

@@ -3,6 +3,7 @@
 use kubewright_catalog::Component;
 use kubewright_check::change::ETCD_QUORUM;
 use kubewright_model::Result;
+use kubewright_model::backup;
 use kubewright_model::departure;
 use kubewright_model::journal::{Action, Condition, FileChange, Hold, Outcome, PodChange};
 use kubewright_model::observed::minor_step;
@@ -145,12 +146,10 @@ impl Planner<'_> {
             self.plan.irreversible.push("once etcd has run at its new minor release, it stays there".to_owned());
             let condition = Condition::HasConvertedData(Component::Etcd.name().to_owned());
             self.holds.push(Hold { path: manifest.to_owned(), condition });
-            let name = seen.local.now.strftime("etcd-%Y%m%dT%H%M%SZ.db").to_string();
-            self.actions.backup = Some(Action::BackUpEtcd(paths::join(BACKUPS, &name)));
+            self.back_up();
         }
     }
 
-    /// An upgrade's backup has a folder, since its manifests are kept beside it.
     pub(super) fn backup(&mut self) {
         if !self.terms.has(Part::Backup) || self.actions.pods().next().is_none() {
             return;
@@ -158,8 +157,12 @@ impl Planner<'_> {
         if self.seen.stored.cluster.etcd.external.is_some() {
             self.plan.notes.push("etcd is external, so backing it up is left to whoever runs it".to_owned());
         } else {
-            let (now, version) = (self.seen.local.now.strftime("%Y%m%dT%H%M%SZ"), self.seen.own_version());
-            self.actions.backup = Some(Action::BackUpEtcd(format!("{BACKUPS}/{now}-{version}/etcd.db")));
+            self.back_up();
         }
+    }
+
+    fn back_up(&mut self) {
+        let name = backup::name(&self.seen.node.name, self.seen.local.now, false);
+        self.actions.backup = Some(Action::BackUpEtcd(paths::join(BACKUPS, &name)));
     }
 }

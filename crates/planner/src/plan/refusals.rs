@@ -2,17 +2,26 @@
 
 use kubewright_catalog::Component;
 use kubewright_check::change::{ETCD_RELEASE, FIXED_SETTING, NEEDS_UPGRADE, SHARED_SETTING};
+use kubewright_config::ClusterConfiguration;
 use kubewright_config::Kind;
 use kubewright_config::net::{parse_cidr, parse_cidrs};
+use kubewright_model::files::Files;
 use kubewright_model::observed::{image_version, minor_step};
 use kubewright_model::settings::{self, Difference, SettingScope, UNSET, pod_image};
+use kubewright_pki::Authority;
+use kubewright_render::Ca;
 use kubewright_render::{PodView, Renderer};
 use serde_json::{Value, json};
+use std::time::Duration;
 
 use super::Planner;
 use super::checks::{OtherVersion, other_version};
+use crate::renewal::load_authority;
 
-const NEW_CA: &str = "that needs a new CA, which no node or client trusts";
+const NEW_CA: &str =
+    "that needs a new CA, so first run `kubewright rotate ca` with --algorithm or --validity, or with this file";
+/// A CA is valid from a little before it was made.
+const BACKDATING: Duration = Duration::from_mins(10);
 const SERVICES: &str = "Services keep their addresses, and every kubelet holds that of the cluster's DNS";
 const NO_DATA: &str = "the cluster would start without its data";
 const MEMBER: &str = "etcd's member list holds the old one";
@@ -22,7 +31,7 @@ const CLUSTER: [(&str, &str); 6] = [
     ("networking.dnsDomain", "running Pods and issued service account tokens hold the old one"),
     (
         "controlPlaneEndpoint",
-        "every node's kubeconfigs hold the old one; to serve another name, add it to apiServer.certSANs",
+        "every node's kubeconfigs hold the old one; `apply --all-nodes` moves it to another, but never takes it away",
     ),
     ("certificatesDir", "the cluster's CA is there, and nothing trusts another"),
     ("encryptionAlgorithm", NEW_CA),
@@ -61,7 +70,9 @@ impl Planner<'_> {
             });
         }
         for (old, new) in [(&target.stored, &target.shared), (&target.expected, &target.node)] {
-            let mut found = listed(&settings::compare(&json!(old.cluster.value), &json!(new.cluster.value)), &CLUSTER);
+            let mut changes = settings::compare(&json!(old.cluster.value), &json!(new.cluster.value));
+            changes.retain(|change| !has_such_authority(seen.disk(), &new.cluster, change));
+            let mut found = listed(&changes, &CLUSTER);
             if old.cluster.etcd.external.is_some() != new.cluster.etcd.external.is_some() {
                 found.push(format!("etcd cannot move between local and external: {NO_DATA}"));
             }
@@ -130,6 +141,18 @@ impl Planner<'_> {
             && patch(live).zip(patch(wanted)).is_some_and(|(from, to)| from != to)
             && self.target.expected.pod(component).is_ok_and(|recorded| patch(&recorded) == patch(wanted))
     }
+}
+
+/// Whether the change only says what the cluster's CA is already, as after `rotate ca`.
+fn has_such_authority(disk: &dyn Files, cluster: &ClusterConfiguration, change: &Difference) -> bool {
+    let authority = || load_authority(disk, cluster, Ca::Kubernetes).ok();
+    if change.setting.is_under("encryptionAlgorithm") {
+        return authority().is_some_and(|it| it.key().algorithm() == cluster.encryption_algorithm.parse().ok());
+    }
+    let lasts =
+        |it: Authority| it.certificate().not_after().duration_since(it.certificate().not_before()).unsigned_abs();
+    let is_near = |own: Duration| own.abs_diff(cluster.ca_certificate_validity_period.to_std()) <= BACKDATING;
+    change.setting.is_under("caCertificateValidityPeriod") && authority().map(lasts).is_some_and(is_near)
 }
 
 fn listed(changes: &[Difference], fixed: &[(&str, &str)]) -> Vec<String> {

@@ -65,6 +65,8 @@ pub struct Report<'a> {
     node: &'a str,
     /// Whether anything but kubewright's own record changes.
     changes: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first: Option<&'a str>,
     settings: &'a [SettingChange],
     files: &'a [FileEffect],
     hand_edits: &'a [KeptEdit],
@@ -144,7 +146,8 @@ impl Plan {
         let actions: Vec<_> = self.change.steps.iter().map(StepReport::from).collect();
         Report {
             node: &self.node,
-            changes: self.has_effect(),
+            changes: self.has_effect() || self.first.is_some(),
+            first: self.first.as_deref(),
             settings: &self.settings,
             files: &self.files,
             hand_edits: &self.hand_edits,
@@ -173,6 +176,7 @@ impl fmt::Display for ValueChange {
 /// Refusals are left to the command's error.
 impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.first.iter().try_for_each(|first| writeln!(f, "{first}"))?;
         let mut heading = None;
         for setting in self.settings {
             if heading.replace((setting.document, setting.this_node_only)) != heading {

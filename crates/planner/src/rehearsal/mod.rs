@@ -19,11 +19,23 @@ pub enum Rehearsal {
     #[default]
     BeforeChange,
     Never,
+    /// It was held before any node was changed.
+    Done,
     /// A plan is rehearsed too, and a rehearsal that cannot be held is an error.
     Now,
 }
 
 impl Rehearsal {
+    pub fn is_due(self) -> bool {
+        matches!(self, Self::BeforeChange | Self::Now)
+    }
+
+    /// That of a change which has had its rehearsal, if it was to have one.
+    #[must_use]
+    pub fn held(self) -> Self {
+        if self.is_due() { Self::Done } else { self }
+    }
+
     /// That of a command with `--skip-rehearsal`.
     pub fn unless(is_skipped: bool) -> Self {
         if is_skipped { Self::Never } else { Self::BeforeChange }

@@ -9,6 +9,7 @@ use kubewright_model::journal::FileChange;
 use kubewright_model::parallel::at_once;
 use kubewright_model::{Context, Result};
 use kubewright_pki::{Algorithm, Authority, CertSpec, Certificate, Credentials, Kubeconfig, Material, PrivateKey};
+use kubewright_render::paths;
 use kubewright_render::{Ca, Credential, Location};
 
 pub use read::{is_external, read, read_authority, read_kubeconfig};
@@ -47,10 +48,6 @@ pub fn renew_all(disk: &dyn Files, cluster: &Doc<ClusterConfiguration>) -> Resul
 /// Renews one certificate for a new key. It keeps its subject and names, and gains the config's names that it lacks.
 pub fn renew(disk: &dyn Files, cluster: &Doc<ClusterConfiguration>, credential: &Credential) -> Result<Outcome> {
     let Some(old) = read(disk, cluster, credential)? else { return Ok(Outcome::Missing) };
-    if is_external(disk, cluster, credential.signer) {
-        return Ok(Outcome::External);
-    }
-    let doing = format!("cannot renew {}", credential.name);
     let mut spec = old.to_spec(cluster.certificate_validity_period.to_std());
     for name in credential.configured_names(cluster).into_iter().filter(|name| !old.covers(name)) {
         match parse_ip(name) {
@@ -58,26 +55,58 @@ pub fn renew(disk: &dyn Files, cluster: &Doc<ClusterConfiguration>, credential: 
             None => spec.dns_names.push(name.to_owned()),
         }
     }
+    let names = old.missing_names(&spec);
+    Ok(match renew_as(disk, cluster, credential, spec)? {
+        Outcome::Renewed { files, .. } => Outcome::Renewed { files, added_names: names },
+        other => other,
+    })
+}
+
+/// Issues one certificate as `spec` says, for a new key.
+pub fn renew_as(
+    disk: &dyn Files,
+    cluster: &Doc<ClusterConfiguration>,
+    credential: &Credential,
+    spec: CertSpec,
+) -> Result<Outcome> {
+    if is_external(disk, cluster, credential.signer) {
+        return Ok(Outcome::External);
+    }
     let (new, key) = issue_again(disk, cluster, credential, &spec)?;
-    let files = match credential.location {
+    Ok(Outcome::Renewed { files: files_with(disk, cluster, credential, &new, &key)?, added_names: Vec::new() })
+}
+
+/// The files that put a certificate and its key in the place of a credential's.
+pub fn files_with(
+    disk: &dyn Files,
+    cluster: &ClusterConfiguration,
+    credential: &Credential,
+    new: &Certificate,
+    key: &PrivateKey,
+) -> Result<Vec<FileChange>> {
+    let path = match credential.location {
+        Location::Kubeconfig(path) => path,
         Location::Pair(stem) => {
             let [path, key_path] = ["crt", "key"].map(|ending| pki_path(cluster, &format!("{stem}.{ending}")));
-            vec![
-                FileChange::replacing(disk, &key_path, 0o600, key.to_pem())?,
-                FileChange::replacing(disk, &path, 0o644, with_old_chain(&new, &disk.bytes(&path)?))?,
-            ]
-        }
-        Location::Kubeconfig(path) => {
-            let bundle = disk.bytes(&pki_path(cluster, credential.signer.keys().accepted))?;
-            let text = with_credentials(&disk.bytes(path)?, &new, &key, bundle).context(&doing)?;
-            vec![FileChange::replacing(disk, path, 0o600, text)?]
+            let certificate = FileChange::replacing(disk, &path, 0o644, with_old_chain(new, &disk.bytes(&path)?))?;
+            return Ok(vec![FileChange::replacing(disk, &key_path, 0o600, key.to_pem())?, certificate]);
         }
     };
-    Ok(Outcome::Renewed { files, added_names: old.missing_names(&spec) })
+    let (old, mut files) = (disk.bytes(path)?, Vec::new());
+    // A kubelet that renews its own certificate prefers that file to whatever its kubeconfig embeds.
+    if path == paths::KUBELET_KUBECONFIG && disk.exists(paths::KUBELET_CLIENT_CURRENT) {
+        files.push(FileChange::replacing(disk, paths::KUBELET_CLIENT_CURRENT, 0o600, new.to_pem() + &key.to_pem())?);
+    }
+    if files.is_empty() || !String::from_utf8_lossy(&old).contains(paths::KUBELET_CLIENT_CURRENT) {
+        let bundle = disk.bytes(&pki_path(cluster, credential.signer.keys().accepted))?;
+        let text = with_credentials(&old, new, key, bundle).context(format!("cannot renew {}", credential.name))?;
+        files.push(FileChange::replacing(disk, path, 0o600, text)?);
+    }
+    Ok(files)
 }
 
 /// A new key, and its certificate.
-pub fn issue_again(
+fn issue_again(
     disk: &dyn Files,
     cluster: &Doc<ClusterConfiguration>,
     credential: &Credential,

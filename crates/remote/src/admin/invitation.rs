@@ -8,6 +8,8 @@ use kubewright_bootstrap::tokens;
 use kubewright_config::{BootstrapToken, Duration};
 use kubewright_host::kube::{Api, Kind};
 use kubewright_model::objects::NAMESPACE;
+use kubewright_model::places::RETIRED;
+use kubewright_model::rotation::Rotation;
 use kubewright_model::state::inputs;
 use kubewright_model::{Context, Result};
 use kubewright_pki::{Certificate, CertificateKey};
@@ -21,6 +23,7 @@ use kubewright_render::paths;
 const TOKEN_LIFE: i64 = 3600;
 
 pub(super) fn make(api: &Api, control_planes: bool) -> Result<Invitation> {
+    Rotation::require_none(&ThisDisk, "a join")?;
     let admin = read_kubeconfig(&ThisDisk, Path::new(paths::ADMIN_KUBECONFIG))?;
     let authorities = admin.authority_certificates().context("cannot read the cluster's CA")?;
     let description = "For the hosts that `kubewright apply` is joining".to_owned();
@@ -38,6 +41,7 @@ pub(super) fn make(api: &Api, control_planes: bool) -> Result<Invitation> {
         let (seen, key) = (Connected::observe()?, CertificateKey::generate().context("cannot make a key")?);
         tokens::upload_certs(api, &seen.stored.cluster, &key)?;
         invitation.certificate_key = key.expose().into();
+        invitation.files.extend(seen.disk().content(RETIRED)?.map(|content| SentFile::new(RETIRED, content)));
         // Those that the config and the patches name, and that all control planes must share.
         let node = seen.expected()?;
         for input in

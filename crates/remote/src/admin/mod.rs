@@ -14,6 +14,7 @@ use kubewright_agent::disk::ThisDisk;
 use kubewright_agent::probes::settings_in_effect;
 use kubewright_agent::{apply, etcd, known_nodes};
 use kubewright_host::kube::{Api, Kind};
+use kubewright_model::rotation::Rotation;
 use kubewright_model::stored::Stored;
 use kubewright_model::{Context, Reporter, Result};
 use kubewright_planner::cluster::{Admin, ClusterFacts, NodeEntry};
@@ -64,6 +65,8 @@ fn cluster(api: &Api) -> Result<ClusterFacts> {
     Ok(ClusterFacts {
         version: stored.version,
         has_stacked_etcd: stored.cluster.etcd.external.is_none(),
+        stored_endpoint: stored.cluster.control_plane_endpoint.clone(),
+        is_moving: Rotation::moves_endpoint(&ThisDisk)?,
         detour: Some(api.server().to_owned()).filter(|used| *used != endpoint),
         endpoint,
         nodes: list(api, Kind::NODE)?.iter().map(NodeEntry::of).collect(),

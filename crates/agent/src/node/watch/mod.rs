@@ -235,6 +235,7 @@ mod tests {
 
     fn run(id: &str, pod: &str, state: State) -> Container {
         Container {
+            image: String::new(),
             id: id.into(),
             name: "etcd".into(),
             labels: [(cri::POD_UID.to_owned(), pod.to_owned())].into(),

@@ -1,0 +1,160 @@
+//! Who still has what a rotation is about to drop.
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use kubewright_model::json::{items, text};
+use kubewright_model::rotation::{Pair, Rotation, Subject};
+use kubewright_pki::{Certificate, Kubeconfig, digest};
+use kubewright_render::Ca;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::begin::host_of;
+use super::{blocks, holds};
+use crate::cluster::drain::full_name;
+
+const CERTIFICATE: &str = "-----BEGIN CERTIFICATE-----";
+
+/// A running Pod that may have read the old CA, token or address once, and never again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StalePod {
+    pub node: String,
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+}
+
+/// One round of restarts, within every budget.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Round {
+    pub restarts: Vec<Restart>,
+    /// A line for each Pod that a budget holds back.
+    pub waiting: Vec<String>,
+    /// Those that run to completion, and so cannot be restarted.
+    pub lasting: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Restart {
+    pub pod: StalePod,
+    /// With its grace period. An eviction would lose it, or its local data, so its node restarts its containers.
+    pub in_place: Option<u64>,
+    /// Its controller's uid, or its own.
+    pub owner: String,
+    pub restart_count: u64,
+    /// How many Pods of that owner were ready.
+    pub were_ready: usize,
+}
+
+/// What a file in a Pod's volume has of this rotation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Holding {
+    Nothing,
+    OnlyOld,
+    New,
+}
+
+/// The paths at which [`reason`] has something to look for.
+pub fn places(subject: &Subject) -> &'static [&'static str] {
+    match subject {
+        Subject::Authorities(_) => &[
+            "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
+            "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
+            "/apis/apiregistration.k8s.io/v1/apiservices",
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+            "/api/v1/secrets",
+        ],
+        Subject::Tokens(_) => &["/api/v1/secrets"],
+        Subject::Endpoint { .. } => &["/api/v1/configmaps", "/api/v1/pods"],
+        Subject::Certificates | Subject::Encryption(_) => &[],
+    }
+}
+
+/// Why an object at one of the [`places`] would break without the old, if it would. It quotes nothing of the object's.
+pub fn reason(subject: &Subject, place: &str, object: &Value) -> Option<String> {
+    let name =
+        format!("{} {}", place.rsplit('/').next().unwrap_or_default(), full_name(object).trim_start_matches('/'));
+    let decoded = |value: &Value| String::from_utf8(STANDARD.decode(value.as_str()?).ok()?).ok();
+    let mut data = object["data"].as_object().into_iter().flatten().map(|(_, value)| value);
+    match subject {
+        Subject::Authorities(all) => all.iter().find_map(|(ca, keys)| {
+            let hooks = items(object, "/webhooks").iter().map(|hook| &hook["clientConfig"]["caBundle"]);
+            let mut bundles = hooks.chain([
+                &object["spec"]["caBundle"],
+                &object["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"],
+            ]);
+            if bundles.any(|it| decoded(it).is_some_and(|text| holds(&text, &keys.old) && !holds(&text, &keys.new))) {
+                return Some(format!("{name}: its caBundle has only the old `{ca}`"));
+            }
+            let old = Certificate::from_pem(&keys.old.public).ok()?;
+            let has_leaf = data
+                .clone()
+                .filter_map(decoded)
+                .flat_map(|text| certificates(&text))
+                .any(|it| !it.is_ca() && it.is_signed_by(&old));
+            has_leaf.then(|| format!("{name}: it holds a certificate that the old `{ca}` signed"))
+        }),
+        Subject::Tokens(keys) => {
+            let is_legacy = object["type"] == "kubernetes.io/service-account-token";
+            let token = decoded(&object["data"]["token"]).filter(|token| is_legacy && !token.is_empty())?;
+            let used = object["metadata"]["labels"]["kubernetes.io/legacy-token-last-used"]
+                .as_str()
+                .unwrap_or("an unknown day");
+            (!is_signed_by(&token, &keys.new))
+                .then(|| format!("{name}: its token is of the old key, and was last used on {used}"))
+        }
+        Subject::Endpoint { urls, .. } => {
+            let old = host_of(&urls.old);
+            let variables =
+                items(object, "/spec/containers").iter().flat_map(|it| items(it, "/env")).map(|it| text(it, "/value"));
+            let names_it =
+                |text: &str| text.split(|it: char| !it.is_alphanumeric() && !".-".contains(it)).any(|word| word == old);
+            (data.any(|it| it.as_str().is_some_and(names_it)) || { variables }.any(names_it))
+                .then(|| format!("{name}: it names {old}"))
+        }
+        Subject::Certificates | Subject::Encryption(_) => None,
+    }
+}
+
+/// `name` is the file's own.
+pub fn holding(rotation: &Rotation, name: &str, content: &str) -> Holding {
+    let (has_old, has_new) = match &rotation.subject {
+        Subject::Authorities(all) if name == "ca.crt" => all
+            .get(Ca::Kubernetes.name())
+            .map_or((false, false), |keys| (holds(content, &keys.old), holds(content, &keys.new))),
+        Subject::Tokens(keys) => (is_signed_by(content, &keys.old), is_signed_by(content, &keys.new)),
+        Subject::Endpoint { urls, .. } if name == "kubeconfig.conf" => {
+            let server = Kubeconfig::parse(content).map(|it| it.server().to_owned()).unwrap_or_default();
+            (server == urls.old, server == urls.new)
+        }
+        _ => (false, false),
+    };
+    match (has_old, has_new) {
+        (_, true) => Holding::New,
+        (true, _) => Holding::OnlyOld,
+        _ => Holding::Nothing,
+    }
+}
+
+/// A token names its key by the digest of that key's public half.
+fn is_signed_by(token: &str, key: &Pair) -> bool {
+    let named = || {
+        let header: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').next()?).ok()?).ok()?;
+        let bytes = URL_SAFE_NO_PAD.decode(header["kid"].as_str()?).ok()?;
+        Some(bytes.iter().fold("sha256:".to_owned(), |text, byte| format!("{text}{byte:02x}")))
+    };
+    let own = blocks(&key.public).next().and_then(|(_, block)| STANDARD.decode(block.split("-----").nth(2)?).ok());
+    own.is_some_and(|der| Some(digest(&der)) == named())
+}
+
+/// Those in PEM, and that of a kubeconfig's user.
+fn certificates(text: &str) -> Vec<Certificate> {
+    let embedded = text
+        .contains("client-certificate-data")
+        .then(|| Kubeconfig::parse(text).ok()?.client_certificate().ok())
+        .flatten();
+    let plain = blocks(text)
+        .filter(|(block, _)| block.starts_with(CERTIFICATE))
+        .filter_map(|(block, _)| Certificate::from_pem(block).ok());
+    plain.chain(embedded).collect()
+}
