@@ -108,7 +108,12 @@ impl Reading {
             return Err(damaged(io::ErrorKind::UnexpectedEof.into()));
         }
         match name.as_str() {
-            SUMS => return Ok(self.sums = Some(bytes)),
+            SUMS => {
+                return {
+                    let _: () = self.sums = Some(bytes);
+                    Ok(())
+                };
+            }
             SNAPSHOT => {}
             HEADER => self.contents.header = header(&bytes)?,
             _ => self.keep(&name, Content(bytes), &own).map_err(|_| altered(&name))?,

@@ -2,18 +2,23 @@
 //! went, and nothing that was there is ever deleted.
 
 use kubewright_model::files::Content;
+use kubewright_model::format::FormatError;
 use kubewright_model::places::{HELD, RESTORE, RESTORING, SET_ASIDE};
 use kubewright_model::restore::{Intent, Progress, Staged, StagedFile, Step};
-
-use crate::Machine;
 
 const PRIVATE: u32 = 0o600;
 const MANIFESTS: &str = "/etc/kubernetes/manifests";
 const ETCD: &str = "etcd.yaml";
 const OTHERS: [&str; 3] = ["kube-apiserver.yaml", "kube-controller-manager.yaml", "kube-scheduler.yaml"];
 
-/// What a restore needs of a control plane beyond its files. [`Machine::rename`] moves folders too.
-pub trait Site: Machine {
+/// What a restore needs of a control plane. Each write and each rename is whole and synced, or not made at all.
+pub trait Site {
+    type Error: From<FormatError>;
+
+    fn read(&self, path: &str) -> Result<Option<Content>, Self::Error>;
+    /// Replaces or removes a file.
+    fn write(&self, path: &str, content: Option<&Content>, mode: u32) -> Result<(), Self::Error>;
+    fn rename(&self, from: &str, to: &str) -> Result<(), Self::Error>;
     fn exists(&self, path: &str) -> bool;
     /// Only ever for what a restore has staged itself.
     fn remove_folder(&self, path: &str) -> Result<(), Self::Error>;

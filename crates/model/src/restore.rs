@@ -22,6 +22,8 @@ pub struct Intent {
     pub bump: i64,
     /// The data is its owner's to restore.
     pub has_external_etcd: bool,
+    /// The control planes keep keys that are newer than the data.
+    pub has_other_keys: bool,
     pub seats: Vec<Seat>,
 }
 

@@ -32,8 +32,13 @@ systemctl restart kubelet"#;
 
 /// Makes each node a control plane of such a cluster, and gives the file that built it.
 pub fn lived_in_cluster(nodes: &[Node], release: Release) -> Result<Config> {
+    lived_in_cluster_from(nodes, Config::new(release))
+}
+
+/// The same, from a config of the test's own.
+pub fn lived_in_cluster_from(nodes: &[Node], config: Config) -> Result<Config> {
     let folder = "/etc/kubernetes/encryption";
-    let config = Config::new(release)
+    let config = config
         .set("init.patches.directory", PATCHES)
         .set("cluster.apiServer.extraVolumes", json!([{"name": "keys", "hostPath": folder, "mountPath": folder}]))
         .api_server_arg("encryption-provider-config", KEYS);

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::Lab;
-use crate::prerequisites::{has_program, require_program};
+use crate::prerequisites::require_program;
 use crate::process::run;
 
 const YAML_LANGUAGE_SERVER: &str = "yaml-language-server@2.0.0";
@@ -27,18 +27,6 @@ impl Lab {
         let mut command = offline(self.host_program("node", "nodejs=24", "nodejs")?)?;
         command.arg(installed.join("node_modules/.bin/yaml-language-server")).arg("--stdio");
         Ok(command)
-    }
-
-    /// A program from conda-forge if micromamba is installed, since the system's may be too old.
-    fn host_program(&self, program: &str, conda_package: &str, debian_package: &str) -> Result<PathBuf> {
-        if !has_program("micromamba") {
-            return require_program(program, debian_package).map(|()| program.into());
-        }
-        let prefix = self.cached(&conda_package.replace('=', "-"), |prefix| {
-            let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", conda_package, "--prefix"];
-            run(Command::new("micromamba").args(create).arg(prefix)).map(drop)
-        })?;
-        Ok(prefix.join("bin").join(program))
     }
 }
 

@@ -1,6 +1,6 @@
 //! An operator's machine: a node that belongs to no cluster, on which an ordinary user keeps a cluster's folder.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -8,6 +8,9 @@ use serde_json::json;
 use crate::{Config, Node, Output, Release, SSH_USER, wait_until};
 
 const FOLDER: &str = "/home/ops/cluster";
+/// The file `variables` of the folder gives kubewright its environment.
+const VARIABLES: &str = "[ ! -e variables ] || export $(cat variables)";
+const NEVER_SAID: &str = "\u{1}";
 const LOG: &str = "/root/laptop.log";
 /// An upgrade of several control planes on one busy machine.
 const LONGEST_COMMAND: Duration = Duration::from_mins(25);
@@ -80,33 +83,57 @@ impl<'a> Laptop<'a> {
 
     /// Runs a command of kubewright's on `cluster.yaml`. Its failure is not an error.
     pub fn kubewright(&self, words: &str) -> Result<Output> {
-        self.try_sh(&format!("kubewright {words} --config cluster.yaml"))
+        self.try_sh(&format!("{VARIABLES}; kubewright {words} --config cluster.yaml"))
     }
 
-    /// Runs `apply` to its end, however long that takes, and gives all that it said.
+    /// [`Laptop::kubewright`], however long that takes. All that it said counts as its standard output.
+    pub fn run_long(&self, words: &str) -> Result<Output> {
+        let began = Instant::now();
+        let said = self.start(words).and_then(|()| self.await_text(NEVER_SAID))?;
+        let code = said.rsplit("exit ").next().unwrap_or_default().trim().parse()?;
+        Ok(Output {
+            command: format!("laptop: kubewright {words}"),
+            code,
+            stdout: said,
+            stderr: String::new(),
+            elapsed: began.elapsed(),
+        })
+    }
+
+    /// Runs `apply` to its end, and gives all that it said.
     pub fn apply(&self) -> Result<String> {
-        let said = self.start_apply().and_then(|()| self.await_text("\nexit "))?;
-        ensure!(said.ends_with("exit 0\n"), "{said}");
-        Ok(said)
+        self.run_long("apply --yes")?.ok()
     }
 
     /// Runs `apply` until it has said `text`, sends it the signal, and gives all that it said.
     pub fn signal_apply(&self, signal: &str, text: &str) -> Result<String> {
-        let said = self.start_apply().and_then(|()| self.await_text(text))?;
+        self.start("apply --yes").and_then(|()| self.await_text(text)).and_then(|_| self.signal(signal))
+    }
+
+    /// Starts a command of kubewright's on `cluster.yaml`.
+    pub fn start(&self, words: &str) -> Result<()> {
+        let command = Self::as_user(&format!(
+            "{VARIABLES}; echo $$ >/tmp/command.pid; exec kubewright {words} --config cluster.yaml"
+        ));
+        self.node.sh(&format!("echo >{LOG}"))?;
+        self.node.spawn(&format!("({command}) && printf '\\nexit 0\\n' || printf '\\nexit %s\\n' $?"), LOG)
+    }
+
+    /// Signals the command that was started, and gives all that it said.
+    pub fn signal(&self, signal: &str) -> Result<String> {
+        let said = self.node.read(LOG)?;
         ensure!(!said.contains("\nexit "), "it ended before the signal: {said}");
-        self.sh(&format!("kill -{signal} $(cat /tmp/apply.pid)"))?;
-        self.await_text("\nexit ")
+        self.sh(&format!("kill -{signal} $(cat /tmp/command.pid)"))?;
+        self.await_text(NEVER_SAID)
     }
 
-    fn start_apply(&self) -> Result<()> {
-        let apply = Self::as_user("echo $$ >/tmp/apply.pid; exec kubewright apply --config cluster.yaml --yes");
-        self.node.sh(&format!(": >{LOG}"))?;
-        self.node.spawn(&format!("({apply}) && echo exit 0 || echo exit $?"), LOG)
-    }
-
-    fn await_text(&self, text: &str) -> Result<String> {
-        let has_come = |said: String| said.contains(text) || said.contains("\nexit ");
-        let waited = wait_until(text, LONGEST_COMMAND, || self.node.read(LOG).map(has_come));
+    /// Waits until that command has said `text`, or has ended.
+    pub fn await_text(&self, text: &str) -> Result<String> {
+        let wait = format!(
+            "timeout 60 sh -c 'until grep -q -F -e \"$0\" {LOG} || grep -q \"^exit \" {LOG}; do sleep 0.1; done' \"$0\""
+        );
+        let waited =
+            wait_until(text, LONGEST_COMMAND, || Ok(self.node.run(&["sh", "-c", &wait, text], "")?.succeeded()));
         let said = self.node.read(LOG)?;
         waited.map(|()| said.clone()).map_err(|error| error.context(said))
     }

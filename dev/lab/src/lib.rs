@@ -26,6 +26,7 @@ mod node;
 mod packages;
 mod prerequisites;
 mod process;
+mod programs;
 mod release;
 mod release_images;
 mod sandbox;

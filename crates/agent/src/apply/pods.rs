@@ -116,6 +116,8 @@ fn stop(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
         && poll::until(grace + SLACK, has_ended)?.is_some()
         && poll::until(SLACK, is_cleared)?.is_some()
     {
+        // A manifest that comes back unchanged is the same Pod, and the kubelet would back off from its ended containers.
+        sandboxes()?.iter().for_each(|sandbox| drop(runtime.remove_sandbox(&sandbox.id)));
         return Ok(());
     }
     // A kubelet that has not seen an API server since it started lets go of no Pod. A new one does not know of it.

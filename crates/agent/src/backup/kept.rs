@@ -40,6 +40,16 @@ fn loose_snapshot(name: &str) -> Option<String> {
     Some(if name.ends_with(".db") { path } else { format!("{path}/etcd.db") }).filter(|path| disk::exists(path))
 }
 
+/// They hold no key, and the node is about to drop the last that reads them.
+pub(crate) fn give_keys_to_loose_snapshots(encryption_config: &Content) -> Result<()> {
+    let all = list()?.into_iter().filter_map(|record| Some(keys_of(&loose_snapshot(&record.name)?)));
+    Ok(all.filter(|path| !disk::exists(path)).try_for_each(|path| disk::write(path, &encryption_config.0, 0o600))?)
+}
+
+fn keys_of(snapshot: &str) -> String {
+    format!("{snapshot}.keys.yaml")
+}
+
 /// Makes a backup for an operator to fetch.
 pub fn write_exported(order: &Order, reporter: &dyn Reporter) -> Result<Record> {
     if order.recipients.is_empty() {
@@ -68,6 +78,11 @@ pub fn export(name: &str, reporter: &dyn Reporter) -> Result<()> {
             .zip(old)
             .into_iter()
             .for_each(|(file, old)| file.content = Content(old));
+    }
+    if let Some(keys) = disk::read_optional(keys_of(&path))? {
+        let configs =
+            contents.files.values_mut().filter(|file| file.content.yaml()["kind"] == "EncryptionConfiguration");
+        configs.for_each(|file| file.content = Content(keys.clone()));
     }
     let tag = |component| contents.files.get(&path_of(component)).map(|it| pod_image(&it.content.yaml()).1.to_owned());
     let mut snapshot = File::open(&path).context(&doing)?;

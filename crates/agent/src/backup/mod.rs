@@ -15,6 +15,7 @@ use kubewright_model::places::BACKUPS;
 use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_planner::cluster::sized;
 
+pub(crate) use kept::give_keys_to_loose_snapshots;
 pub use kept::{clear, examine_received, export, list, read_exported, receive, received, write_exported};
 
 use crate::etcd::Cluster;

@@ -44,7 +44,10 @@ pub(super) fn rehearse(change: &Change, future: &Future, reporter: &dyn Reporter
     let script =
         Script { programs: vec![kubelet], goal, files: future.files.clone(), memory, addresses, ..Script::default() };
     Ok(match Sandbox::open(reporter)?.run(script, None)? {
-        Ok(_) => Ok(reporter.step(PHASE, "The kubelet takes its new settings; it was not run beyond reading them")),
+        Ok(_) => {
+            reporter.step(PHASE, "The kubelet takes its new settings; it was not run beyond reading them");
+            Ok(())
+        }
         Err(Failure::Program { cause, .. }) if names_unseen_file(&cause) => {
             Err(Failure::Unable(format!("the kubelet says: {cause}")))
         }

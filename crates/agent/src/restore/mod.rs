@@ -4,6 +4,7 @@ mod look;
 mod rejoin;
 mod stage;
 
+use std::ops::ControlFlow;
 use std::os::unix::fs::{chown, symlink};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use kubewright_catalog::Component;
 use kubewright_config::Documents;
 use kubewright_executor::restore::{self, Site};
 use kubewright_host::cri::State;
+use kubewright_host::etcd;
 use kubewright_host::{disk, poll};
 use kubewright_model::files::Content;
 use kubewright_model::node::static_pod_name;
@@ -29,6 +31,7 @@ use crate::etcd::Cluster;
 use crate::local::manifest;
 use crate::node::kubelet;
 use crate::node::watch::Probe;
+use crate::rotation::{AUTHENTICATION, ROOT_CA};
 
 const PHASE: &str = "restore";
 /// What is in flight is about to be lost anyway.
@@ -54,6 +57,20 @@ pub fn advance(
 }
 
 impl Site for ThisNode<'_> {
+    type Error = Error;
+
+    fn read(&self, path: &str) -> Result<Option<Content>> {
+        kubewright_executor::Machine::read(self, path)
+    }
+
+    fn write(&self, path: &str, content: Option<&Content>, mode: u32) -> Result<()> {
+        kubewright_executor::Machine::write(self, path, content, mode)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        Ok(disk::rename(from, to)?)
+    }
+
     fn exists(&self, path: &str) -> bool {
         disk::exists(path)
     }
@@ -121,6 +138,7 @@ impl Site for ThisNode<'_> {
         let tidy = || {
             client.clear_no_space()?;
             leases.iter().map(String::as_str).try_for_each(|key| client.delete(&format!("/{prefix}/{key}")))?;
+            intent.has_other_keys.then(|| forget_authorities(&client, prefix)).transpose()?;
             client.delete_under(&format!("/{prefix}/masterleases/"))
         };
         poll::retry(ETCD_GRACE, |error| error.is_transient(), tidy)
@@ -153,4 +171,14 @@ impl Site for ThisNode<'_> {
 
 fn start_kubelet(reporter: &dyn Reporter) -> Result<()> {
     if kubelet::is_stopped() { kubelet::start(reporter) } else { Ok(()) }
+}
+
+/// The control plane publishes its CAs anew. Until then a Pod waits for them, and does not start with the old ones.
+fn forget_authorities(client: &etcd::Client, prefix: &str) -> etcd::Result<()> {
+    let mut copies = vec![format!("/{prefix}/configmaps/{NAMESPACE}/{AUTHENTICATION}")];
+    client.keys(&format!("/{prefix}/configmaps/"), |pair| {
+        copies.extend(String::from_utf8(pair.key).ok().filter(|key| paths::file_name(key) == ROOT_CA));
+        ControlFlow::<()>::Continue(())
+    })?;
+    copies.iter().try_for_each(|key| client.delete(key))
 }

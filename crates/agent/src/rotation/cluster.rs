@@ -26,8 +26,8 @@ use crate::local;
 
 const PUBLIC: &str = "kube-public";
 const CLUSTER_INFO: &str = "cluster-info";
-const ROOT_CA: &str = "kube-root-ca.crt";
-const AUTHENTICATION: &str = "extension-apiserver-authentication";
+pub(crate) const ROOT_CA: &str = "kube-root-ca.crt";
+pub(crate) const AUTHENTICATION: &str = "extension-apiserver-authentication";
 const LIMIT: Duration = Duration::from_mins(5);
 /// An object that is being written as the scan passes is met by the next.
 const ROUNDS: usize = 4;
@@ -149,8 +149,11 @@ fn forget_uploaded(api: &Api) -> Result<()> {
 pub fn dependents(api: &Api, subject: &Subject) -> Result<Vec<String>> {
     let mut found = Vec::new();
     for place in dependents::places(subject) {
-        api.each(place, |object: Value| Ok(found.extend(dependents::reason(subject, place, &object))))
-            .context(format!("cannot list {place}"))?;
+        api.each(place, |object: Value| {
+            let _: () = found.extend(dependents::reason(subject, place, &object));
+            Ok(())
+        })
+        .context(format!("cannot list {place}"))?;
     }
     Ok(found)
 }

@@ -34,6 +34,7 @@ use kubewright_planner::renewal::read_kubeconfig;
 use kubewright_planner::rotation::{self, Turn, Wish};
 use kubewright_render::{POD_COMPONENTS, paths, resolve};
 
+pub(crate) use cluster::{AUTHENTICATION, ROOT_CA};
 pub use cluster::{dependents, publish, publish_authority, rewrite};
 pub use pods::{restart_in_place, stale_pods};
 pub use restarts::{await_restarts, begin_restarts};
@@ -80,6 +81,7 @@ pub fn note(rotation: &Rotation) -> Result<()> {
         Subject::Encryption(Swap { old, new }) => {
             retired.encryption_keys.extend(&Keys::parse(&old.0).fingerprints() - &Keys::parse(&new.0).fingerprints());
             retired.files.insert(kubewright_pki::digest(&old.0));
+            crate::backup::give_keys_to_loose_snapshots(old)?;
         }
         _ => {}
     }

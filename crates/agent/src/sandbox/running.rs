@@ -108,7 +108,12 @@ impl Running {
             let mut processes = locked(&self.processes);
             match processes.get_mut(name).and_then(|process| Some((process.child.try_wait().ok()??, process))) {
                 Some((status, process)) if !status.success() => return Err(process.exit(name, status)),
-                Some(_) => return Ok(drop(processes.remove(name))),
+                Some(_) => {
+                    return {
+                        drop(processes.remove(name));
+                        Ok(())
+                    };
+                }
                 None => drop(processes),
             }
             std::thread::sleep(INTERVAL / 5);

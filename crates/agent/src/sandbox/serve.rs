@@ -25,6 +25,8 @@ const DEFAULT_STARTUP: Duration = Duration::from_secs(240);
 const UNPACK_LIMIT: Duration = Duration::from_mins(15);
 /// For a probe to pass once the component is known to serve.
 const PROBE_LIMIT: Duration = Duration::from_secs(10);
+const SLOWEST_CACHE: Duration = Duration::from_secs(20);
+const UNDECRYPTED: [&str; 3] = ["unable to transform key", "not transformable", "no matching prefix found"];
 const LEAD_LIMIT: Duration = Duration::from_secs(60);
 /// A controller may still fail just after it has started.
 const SETTLES: Duration = Duration::from_secs(1);
@@ -61,7 +63,7 @@ pub(super) fn control_plane(
 
     let examiner = Examiner::in_sandbox(exam, programs)?;
     let limit = startup_timeout([&server.pod]).map_or(DEFAULT_STARTUP, |limit| limit.to_std());
-    let mut refusals = None;
+    let (mut refusals, mut unreadable) = (None, None);
     running.until(server, limit, || match examiner.api.without_retries(PROBE_LIMIT).get_text("/readyz") {
         // A server that goes on refusing its own controller manager is as ready as it will be.
         Err(error) if error.is_unauthorized() || error.is_forbidden() || error.is_untrusted() => refusals
@@ -69,8 +71,17 @@ pub(super) fn control_plane(
             .has_passed()
             .then_some(())
             .ok_or(error.to_string()),
+        // It would wait for ever for a cache of what it cannot read.
+        Err(error) if UNDECRYPTED.iter().any(|sign| running.has_said(server, sign).is_ok()) => unreadable
+            .get_or_insert_with(|| Deadline::after(SLOWEST_CACHE))
+            .has_passed()
+            .then_some(())
+            .ok_or(in_short(&error.to_string())),
         answer => answer.map(drop).map_err(|error| in_short(&error.to_string())),
     })?;
+    if unreadable.is_some_and(|deadline| deadline.has_passed()) {
+        return Err(running.failure(server, "does not become ready", "its keys do not decrypt the data"));
+    }
     await_probe(server, running)?;
 
     controllers.iter().try_for_each(|controller| running.start(controller))?;

@@ -11,6 +11,7 @@ use kubewright_model::json::text;
 use kubewright_model::lease::live_holder;
 use kubewright_model::objects::NAMESPACE;
 use kubewright_model::places::TIMERS;
+use kubewright_model::rotation::Rotation;
 use kubewright_model::stored::Stored;
 use kubewright_model::timers::Upkeep;
 use kubewright_model::{Context, Error, Reporter, Result};
@@ -98,7 +99,10 @@ fn renew(wanted: &Renewal, reporter: &dyn Reporter) -> Result<()> {
         !renewal::is_external(&ThisDisk, &config, credential.signer)
             && left.is_some_and(|left| left.as_secs() < wanted.renew_before.as_nanos() / 1_000_000_000)
     };
-    if !Credential::renewable(&config).iter().any(is_due) || lease::respect_rollout().is_err() {
+    if !Credential::renewable(&config).iter().any(is_due)
+        || lease::respect_rollout().is_err()
+        || Rotation::under_way(&ThisDisk)?.is_some()
+    {
         return Ok(());
     }
     let (api, name) = (reachable_api(API_PATIENCE)?, local::name()?);

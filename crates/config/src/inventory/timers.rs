@@ -75,12 +75,7 @@ impl BackupSchedule {
 impl fmt::Display for BackupSchedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let to = if self.to.is_empty() { "its own folder" } else { &self.to };
-        write!(
-            f,
-            "back up every {} to {to}, for {} recipients, and keep {}",
-            self.every,
-            self.recipients.len(),
-            self.keep
-        )
+        let manner = if self.recipients.is_empty() { "" } else { ", encrypted" };
+        write!(f, "back up every {} to {to}{manner}, and keep {}", self.every, self.keep)
     }
 }

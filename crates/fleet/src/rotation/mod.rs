@@ -48,8 +48,8 @@ fn ask<T: DeserializeOwned>(operator: &Operator<'_>, place: usize, request: Rota
     operator.ask(place, Request::Rotating(request))
 }
 
-/// The newest that any of these control planes keeps.
-fn kept(operator: &Operator<'_>, places: &[usize]) -> Result<Option<Rotation>> {
+/// The newest that any of these control planes keeps, and whether one had yet to hear of its end.
+fn kept(operator: &Operator<'_>, places: &[usize]) -> Result<(Option<Rotation>, bool)> {
     let all = operator.all(places, "not every control plane can be looked at", |place| {
         ask::<Option<Rotation>>(operator, place, Rotating::Read)
     })?;
@@ -60,7 +60,7 @@ fn kept(operator: &Operator<'_>, places: &[usize]) -> Result<Option<Rotation>> {
     stale.iter().for_each(|done| {
         drop(operator.each(places, |place| ask::<()>(operator, place, Rotating::Note((*done).clone()))))
     });
-    Ok(newest)
+    Ok((newest, is_unfinished))
 }
 
 /// With `unlisted`, the cluster's nodes that the operator lacks are added, and reached with those settings.
@@ -160,10 +160,10 @@ fn begin_or_resume(
     is_down: bool,
     options: Options,
 ) -> Result<Rotation> {
-    let (reporter, last) = (operator.reporter, kept(operator, control_planes)?);
+    let (reporter, (last, is_unfinished)) = (operator.reporter, kept(operator, control_planes)?);
     let lead = *control_planes.first().context("no control plane that answers is a node of a cluster")?;
-    if let Some(begun) = last.clone().filter(|it| it.stage != Stage::Done) {
-        // Certificates that have run out stop every other rotation, so they are renewed within its stage.
+    if let Some(begun) = last.clone().filter(|it| it.stage != Stage::Done || is_unfinished && wish.is_for(&it.subject))
+    {
         let turns_back = match (wish, &begun.subject) {
             (Wish::Endpoint { to, .. }, Subject::Endpoint { settings, .. }) if *to == settings.new => false,
             (Wish::Endpoint { to, .. }, Subject::Endpoint { settings, .. })

@@ -151,7 +151,10 @@ impl Run<'_> {
         let lines: String = dependents.iter().map(|line| format!("\n  {line}")).collect();
         match self.options.forces {
             _ if dependents.is_empty() => Ok(()),
-            true => Ok(self.operator.reporter.warn(&format!("going on, although these may break:{lines}"))),
+            true => {
+                let _: () = self.operator.reporter.warn(&format!("going on, although these may break:{lines}"));
+                Ok(())
+            }
             false => Err(Error::with_help(
                 format!("{heading}:{lines}"),
                 format!("{help}, and run this again; --force goes on regardless, and --abandon goes back"),

@@ -76,7 +76,11 @@ impl Api {
     /// Has the server read every object at `path`, and keeps none.
     pub fn count(&self, path: &str) -> Result<usize> {
         let mut count = 0;
-        self.each(path, |IgnoredAny| Ok(count += 1)).map(|()| count)
+        self.each(path, |IgnoredAny| {
+            let _: () = count += 1;
+            Ok(())
+        })
+        .map(|()| count)
     }
 
     /// Shows `visit` every object at `path`, a page at a time.

@@ -106,7 +106,16 @@ impl Roll {
         let revision = header.snapshot.as_ref().map_or(0, |it| it.revision);
         let bump = (now.as_microsecond() / 10).saturating_sub(revision).max(LEAST_BUMP);
         let backup = Some(name.to_owned());
-        Ok((Intent { backup, bump, has_external_etcd: header.has_external_etcd, ..self.intent(seats, now) }, notes))
+        Ok((
+            Intent {
+                backup,
+                bump,
+                has_other_keys,
+                has_external_etcd: header.has_external_etcd,
+                ..self.intent(seats, now)
+            },
+            notes,
+        ))
     }
 
     /// A new recovery, among the control planes that have data.

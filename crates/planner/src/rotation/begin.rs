@@ -53,8 +53,13 @@ pub fn subject(wish: &Wish, disk: &dyn Files, cluster: &ClusterConfiguration, no
         Wish::Endpoint { to, kept_names } => {
             let (host, port) = parse_endpoint(to).context(format!("{to} is no endpoint"))?;
             let own = endpoint_of(&server).context("cannot tell where this node's API server is")?;
-            let new = format!("https://{}", join_host_port(host, port.map_or(own.bind_port, i32::from)));
-            let old = read_kubeconfig(disk, Path::new(paths::ADMIN_KUBECONFIG))?.server().to_owned();
+            let url = |(host, port): (&str, Option<u16>)| {
+                format!("https://{}", join_host_port(host, port.map_or(own.bind_port, i32::from)))
+            };
+            let new = url((host, port));
+            let used = read_kubeconfig(disk, Path::new(paths::ADMIN_KUBECONFIG))?.server().to_owned();
+            // After a restore the hosts may be ahead of the cluster's objects.
+            let old = parse_endpoint(&cluster.control_plane_endpoint).filter(|_| used == new).map_or(used, url);
             let keeps_old_name = kept_names.iter().any(|name| name == host_of(&old)) || host_of(&old) == host;
             let settings = Swap { old: cluster.control_plane_endpoint.clone(), new: to.clone() };
             Subject::Endpoint { urls: Swap { old, new }, settings, keeps_old_name }

@@ -157,7 +157,8 @@ impl<'a> Turn<'a> {
 
     fn remove(&mut self, path: &str) -> Result<()> {
         let file = FileChange::new(path, self.disk.mode(path)?.unwrap_or(0o600), self.disk.content(path)?, None);
-        Ok(drop(self.files.insert(path.to_owned(), file)))
+        drop(self.files.insert(path.to_owned(), file));
+        Ok(())
     }
 
     fn text(&self, path: &str) -> Result<String> {

@@ -5,11 +5,10 @@ use kubewright_acceptance::*;
 const OLD: Release = Release::V1_33;
 const NEW: Release = Release::V1_34;
 const UPGRADE: &str = "/root/upgrade.yaml";
-const MANUAL: &str = include_str!("../../../../docs/upgrade.md");
 
 #[test]
 #[ignore = "needs root"]
-fn a_failed_upgrade_is_undone_and_a_finished_one_is_restored_as_the_manual_says() -> Result<()> {
+fn a_failed_upgrade_is_undone_and_a_finished_one_is_restored_from_its_backup() -> Result<()> {
     on_nodes(1, OLD, |cluster| {
         let node = cluster.node(1);
         Tool::Stock.init(node, &Config::new(OLD), "")?;
@@ -30,7 +29,7 @@ fn a_failed_upgrade_is_undone_and_a_finished_one_is_restored_as_the_manual_says(
 
         let bad = "[{op: add, path: /spec/containers/0/command/-, value: --kubeconfig=/etc/kubernetes/missing}]";
         node.write("/root/bad/kube-scheduler+json.yaml", bad)?;
-        let args = "upgrade apply v1.34.3 --yes --patches /root/bad --ignore-preflight-errors all";
+        let args = "upgrade apply v1.34.3 --yes --patches /root/bad --ignore-preflight-errors all --skip-rehearsal";
         let failed = Tool::Kubewright.run(node, args)?;
         assert!(failed.code == 1 && failed.mentions("/etc/kubernetes/missing"), "{failed}");
         assert_eq!(files()?, old_files, "{failed}");
@@ -54,8 +53,7 @@ fn a_failed_upgrade_is_undone_and_a_finished_one_is_restored_as_the_manual_says(
         node.sh("kubectl -n kube-system get configmap coredns -o yaml | grep 'ttl 31'")?;
         node.sh("kubectl delete configmap before && kubectl create configmap after")?;
 
-        let script = MANUAL.split("```bash").nth(1).and_then(|rest| rest.split("```").next());
-        node.sh(script.context("the manual has no restore script")?)?;
+        node.sh("kubewright backup restore --yes $(ls /var/lib/kubewright/backups/*.tar.zst | tail -n 1)")?;
         node.wait_for_control_plane()?;
         node.wait_for_sh("kubectl get configmap before && ! kubectl get configmap after")?;
         assert!(node.sh("kubectl get --raw /version")?.contains("v1.33.4") && images()?.contains("kube-proxy:v1.33.4"));

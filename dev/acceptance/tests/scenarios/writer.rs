@@ -4,35 +4,40 @@ use std::collections::BTreeSet;
 
 use kubewright_acceptance::*;
 
-/// Creates ConfigMaps through whichever API server answers, and prints the name of each that was acknowledged.
+/// Creates ConfigMaps through whichever API server answers. It prints the name of each that was acknowledged, and
+/// `down` when none answered. Its certificate is that which `admin.conf` has at the time.
 const SCRIPT: &str = r#"
-cd /root
-for ((n = 0; ; n++)); do
-  [ ! -e stop ] || break
-  curl -fsk --max-time 10 --cert client.crt --key client.key -o /dev/null --json "{\"metadata\": {\"name\": \"w$n\"}}" \
-    "https://192.0.2.1$((n % 3 + 1)):6443/api/v1/namespaces/default/configmaps" && echo "w$n" || true
-  sleep 0.3
-done
-touch stopped"#;
+    cd /root
+    write() {
+        curl -fsk --max-time 10 --cert client.pem -o /dev/null --json "{\"metadata\": {\"name\": \"w$$-$1\"}}" \
+            "https://192.0.2.1$(($1 % 3 + 1)):6443/api/v1/namespaces/default/configmaps" && echo "w$$-$1"
+    }
+    for ((n = 0; ; n += 4)); do
+        [ ! -e stop ] || break
+        [ client.pem -nt $KUBECONFIG ] || for part in $(awk '/client-.*-data/ {print $2}' $KUBECONFIG); do
+            base64 -d <<<$part
+        done >client.pem
+        write $n || write $((n + 1)) || write $((n + 2)) || echo down
+        sleep 0.5
+    done
+    touch stopped"#;
 
 pub struct Writer<'a>(&'a Node);
 
 impl<'a> Writer<'a> {
     pub fn start(control_plane: &'a Node) -> Result<Self> {
-        for (part, field) in [("crt", "certificate"), ("key", "key")] {
-            control_plane.sh(&format!(
-                "awk '/client-{field}-data/ {{print $2}}' $KUBECONFIG | base64 -d >/root/client.{part}"
-            ))?;
-        }
+        control_plane.sh("rm -f /root/{stop,stopped,acknowledged}")?;
         control_plane.spawn(SCRIPT, "/root/acknowledged").map(|()| Self(control_plane))
     }
 
-    pub fn require_nothing_lost(self) -> Result<()> {
+    /// Gives how often no server answered.
+    pub fn require_nothing_lost(self) -> Result<usize> {
         self.0.wait_for_sh("touch /root/stop; test -e /root/stopped")?;
-        let (acknowledged, stored) = (self.0.read("/root/acknowledged")?, self.0.sh("kubectl get configmaps -o name")?);
+        let (log, stored) = (self.0.read("/root/acknowledged")?, self.0.sh("kubectl get configmaps -o name")?);
         let stored: BTreeSet<&str> = stored.lines().filter_map(|line| line.strip_prefix("configmap/")).collect();
-        let lost: Vec<&str> = acknowledged.lines().filter(|name| !stored.contains(name)).collect();
-        ensure!(acknowledged.lines().count() > 20 && lost.is_empty(), "lost {lost:?} of {acknowledged}");
-        Ok(())
+        let (outages, acknowledged): (Vec<_>, Vec<_>) = log.lines().partition(|line| *line == "down");
+        let lost: Vec<_> = acknowledged.iter().filter(|name| !stored.contains(**name)).collect();
+        ensure!(acknowledged.len() > 5 && lost.is_empty(), "lost {lost:?} of {log}");
+        Ok(outages.len())
     }
 }

@@ -42,7 +42,11 @@ fn a_stock_cluster_is_changed_and_brought_back() -> Result<()> {
         // The address is not the node's. With the rules set aside, only the API server's own exit shows that.
         let files = checksums(node)?;
         let fatal = new.clone().api_server_arg("bind-address", "203.0.113.9");
-        let failed = with_config(node, "apply --yes --ignore-preflight-errors all", &fatal)?;
+        let fatal_anywhere = new.clone().api_server_arg("service-node-port-range", "40000-30000");
+        let stopped = with_config(node, "apply --yes --ignore-preflight-errors all", &fatal_anywhere)?;
+        assert!(stopped.code == 1 && stopped.mentions("the rehearsal failed") && stopped.mentions(WANTED), "{stopped}");
+        assert_eq!(process_ids(node)?.api_server, after.api_server);
+        let failed = with_config(node, "apply --yes --ignore-preflight-errors all --skip-rehearsal", &fatal)?;
         assert!(
             failed.code == 1 && failed.mentions("cannot assign requested address") && failed.mentions("was undone"),
             "{failed}"

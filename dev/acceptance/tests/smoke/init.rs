@@ -59,6 +59,8 @@ fn init_mounts_explains_resumes_and_resets() -> Result<()> {
         let recorded = stored_config(node)?;
         assert!(recorded.contains(&format!("hostPath: {ENCRYPTION}")), "{recorded}");
 
+        a_backup_is_restored_after_a_rotation(node)?;
+
         let again = init("")?;
         assert!(again.code == 1 && again.mentions("[ERROR Port-6443]"), "{again}");
 
@@ -72,4 +74,14 @@ fn init_mounts_explains_resumes_and_resets() -> Result<()> {
         assert_eq!(node.sh("ctr -n k8s.io containers list -q")?, "");
         Ok(())
     })
+}
+
+fn a_backup_is_restored_after_a_rotation(node: &Node) -> Result<()> {
+    assert!(node.sh("kubewright backup create --to /root/backup.tar.zst")?.contains("proven with"));
+    shown(node.try_sh("kubewright rotate encryption-key --yes --skip-rehearsal")?).ok()?;
+    assert!(node.etcdctl("get /registry/secrets/default/vault")?.contains("k8s:enc:aescbc:v1:key-"));
+    node.sh("kubectl delete secret vault; kubewright etcd defrag --yes")?;
+    shown(node.try_sh("kubewright backup restore /root/backup.tar.zst --yes")?).ok()?;
+    assert_eq!(node.get("secret vault")?["data"]["word"], "c3dvcmRmaXNo");
+    Ok(())
 }

@@ -65,6 +65,10 @@ fn joined_control_planes_ignore_nothing_and_outlive_the_first() -> Result<()> {
                 node.address()
             ))?;
         }
+
+        second.cut_power()?;
+        shown(third.try_sh("kubewright etcd recover --yes")?).ok()?;
+        third.sh("kubectl --server https://192.0.2.13:6443 delete configmap from-node2 from-node3")?;
         Ok(())
     })
 }

@@ -67,7 +67,7 @@ fn an_upgrade_leaves_helms_coredns_and_a_skipped_kube_proxy_alone() -> Result<()
         assert_eq!(coredns()?, old_coredns);
         assert_eq!(node.get("-n kube-system daemonsets")?["items"], json!([]));
         assert_ne!(certificate()?, old_certificate);
-        node.sh("etcdutl snapshot status /var/lib/kubewright/backups/*/etcd.db")?;
+        assert!(upgraded.mentions("It works on a copy") && run("backup list")?.ok()?.contains("upgrade   proven with"));
 
         // The patch is kept without being named again, and stock kubeadm would write the same manifests.
         let manifests = node.sh(MANIFESTS)?;

@@ -1,0 +1,43 @@
+//! Backups, recoveries and rotations, on a cluster that stock kubeadm made and people then edited.
+
+pub mod backups;
+pub mod ground;
+pub mod rotations;
+
+use kubewright_acceptance::*;
+
+use self::ground::Ground;
+
+/// Beside the control planes there is a worker, and an operator's machine.
+fn on_lived_in(control_planes: usize, steps: &[fn(&Ground<'_>) -> Result<()>]) -> Result<()> {
+    on_nodes(control_planes + 2, Release::NEWEST, |cluster| {
+        let ground = Ground::of(cluster.nodes())?;
+        ground.build()?;
+        steps.iter().try_for_each(|step| step(&ground))
+    })
+}
+
+#[test]
+#[ignore = "needs root"]
+fn three_control_planes_survive_the_worst_days() -> Result<()> {
+    use backups::*;
+    on_lived_in(3, &[deleted_namespace, no_space, schedule, lost_quorum, wiped_control_planes])
+}
+
+#[test]
+#[ignore = "needs root"]
+fn three_control_planes_rotate_everything_with_no_outage() -> Result<()> {
+    use rotations::*;
+    on_lived_in(3, &[certificates, encryption_key, token_key, authorities, endpoint, expiry, stock_join])
+}
+
+#[test]
+#[ignore = "needs root"]
+fn one_control_plane_rotates_everything_and_is_restored() -> Result<()> {
+    use rotations::*;
+    let (bad, older) = (backups::bad_archives, backups::first_releases_folder);
+    on_lived_in(
+        1,
+        &[bad, older, certificates, encryption_key, token_key, abandoning, authorities, endpoint, expiry, timer],
+    )
+}
