@@ -26,6 +26,18 @@ impl MemoryDisk {
         self.read(path).unwrap_or_default()
     }
 
+    pub(crate) fn paths_under(&self, folder: &str) -> Vec<String> {
+        self.0.keys().filter(|path| paths::strip(path, folder).is_some()).cloned().collect()
+    }
+
+    /// Renames a folder or, with no new name, removes it.
+    pub(crate) fn move_all(&mut self, from: &str, to: Option<&str>) {
+        for path in self.paths_under(from) {
+            let file = self.0.remove(&path);
+            self.0.extend(to.map(|to| path.replacen(from, to, 1)).zip(file));
+        }
+    }
+
     fn names_in(&self, folder: &str) -> BTreeSet<String> {
         let start = format!("{}/", folder.trim_end_matches('/'));
         self.0.keys().filter_map(|path| Some(path.strip_prefix(&start)?.split('/').next()?.to_owned())).collect()

@@ -5,15 +5,20 @@
 
 mod cluster;
 mod commands;
+mod disaster;
 mod disk;
 mod estate;
 mod machine;
 mod operator;
 mod probes;
+mod rotating;
 mod stock;
+mod wire;
 
 pub use cluster::{Cluster, Node, Process};
+pub use disaster::Disaster;
 pub use disk::MemoryDisk;
 pub use estate::{Estate, Traffic, wanted};
 pub use operator::{Mishap, Rolled};
+pub use rotating::{Blow, KEYS, Rotated};
 pub use stock::Stock;

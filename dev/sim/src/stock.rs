@@ -106,7 +106,8 @@ fn files(node: &Renderer<'_>, authorities: &[(Ca, Authority)]) -> Result<Vec<(St
             files.push((format!("{stem}.crt"), signer(leaf.signer)?.issue(&leaf.spec, &key)?.to_pem()));
             files.push((format!("{stem}.key"), key.to_pem()));
         }
-        let key = key()?;
+        // Any key will do that every control plane shares.
+        let key = signer(Ca::FrontProxy)?.key();
         files.extend([(node.pki_path("sa.key"), key.to_pem()), (node.pki_path("sa.pub"), key.public_pem())]);
     }
     for spec in

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use kubewright_catalog::{Catalog, Version};
 use kubewright_config::CONTROL_PLANE_ROLE;
 use kubewright_config::inventory::Role;
+use kubewright_planner::cluster::Restoring;
 use kubewright_planner::cluster::drain::{CORDONED, Obstacles};
 use kubewright_planner::cluster::{
     Admin, Arrival, ClusterFacts, HostFacts, HostState, Invitation, Member, NodeEntry, Request,
@@ -42,6 +43,7 @@ impl World {
             Request::Examine(_) => return json!(["prepare it"]),
             Request::Roll(stage, task) => return json!(self.roll(name, *stage, task)),
             Request::Admin(request) => return self.admin(request),
+            Request::Restoring(Restoring::IsStray(_)) => return json!(false),
             Request::Lock | Request::Fetch(..) => {}
             Request::Prepare(arrival) => self.machine(name).kubelet = Some(arrival.kubelet.version.clone()),
             Request::Init(arrival) => {

@@ -12,5 +12,7 @@ mod kubelet;
 mod ordering;
 mod refusals;
 mod reports;
+mod restore;
 mod rollout;
+mod rotation;
 mod tokens;
