@@ -3,6 +3,7 @@
 mod agreement;
 mod all_nodes;
 mod callers;
+mod care;
 mod catalog;
 mod day2;
 mod dns;

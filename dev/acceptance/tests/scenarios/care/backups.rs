@@ -4,6 +4,7 @@ use kubewright_acceptance::*;
 
 use super::ground::Ground;
 
+const OLDER: &str = "20260102T030405Z-v1.34.3";
 const FOLDER: &str = "/var/lib/kubewright/backups";
 
 fn make(ground: &Ground<'_>, flags: &str) -> Result<String> {
@@ -182,11 +183,19 @@ pub fn bad_archives(ground: &Ground<'_>) -> Result<()> {
 
 /// Its upgrades left a snapshot and the manifests. The restore runs on the node, with the API server dead.
 pub fn first_releases_folder(ground: &Ground<'_>) -> Result<()> {
-    let (first, before, name) = (ground.first(), ground.objects()?, "20260102T030405Z-v1.34.3");
+    let (first, before, name) = (ground.first(), ground.objects()?, OLDER);
     first.sh(&format!("mkdir -p {FOLDER}/{name}; cp -r /etc/kubernetes/manifests {FOLDER}/{name}"))?;
     first.etcdctl(&format!("snapshot save {FOLDER}/{name}/etcd.db"))?;
     assert!(first.sh("kubewright backup list")?.contains(name));
     first.sh("kubectl delete secret kept; mv /var/lib/etcd/member/wal /root; pkill -KILL -x etcd")?;
     shown(first.try_sh(&format!("kubewright backup restore {name} --yes"))?).ok()?;
     require_as_before(ground, &before)
+}
+
+/// The nodes keep their new keys and endpoint, and the data is that of [`first_releases_folder`].
+pub fn older_than_every_key(ground: &Ground<'_>) -> Result<()> {
+    ground.run(&format!("backup restore {OLDER} --yes"))?;
+    ground.run("apply --yes")?;
+    ground.worker.wait_for_sh(": >/root/calls; sleep 3; grep -q ^200 /root/calls; ! grep -v ^200 /root/calls")?;
+    ground.require_sound()
 }

@@ -38,6 +38,18 @@ fn one_control_plane_rotates_everything_and_is_restored() -> Result<()> {
     let (bad, older) = (backups::bad_archives, backups::first_releases_folder);
     on_lived_in(
         1,
-        &[bad, older, certificates, encryption_key, token_key, abandoning, authorities, endpoint, expiry, timer],
+        &[
+            bad,
+            older,
+            certificates,
+            encryption_key,
+            token_key,
+            abandoning,
+            authorities,
+            endpoint,
+            expiry,
+            timer,
+            backups::older_than_every_key,
+        ],
     )
 }
