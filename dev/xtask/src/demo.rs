@@ -1,8 +1,9 @@
-//! `cargo xtask demo`: an ordinary user builds a cluster from bare hosts through a jump host, and then changes it.
+//! `cargo xtask demo`: an ordinary user builds a cluster from bare hosts through a jump host, changes it, and restores it.
 
 use anyhow::Result;
 use kubewright_lab::{Config, Lab, Laptop, Node, Release};
 use serde_json::json;
+use std::path::PathBuf;
 
 use crate::lab::{KEPT_HINT, boot};
 use crate::workspace::{self, Binary, step};
@@ -18,12 +19,22 @@ const STORY: [&str; 8] = [
     "kubewright plan --config cluster.yaml",
     "kubectl --kubeconfig admin.conf get nodes",
 ];
+/// It is told last, and is the README's picture.
+const WORST_DAY: [&str; 4] = [
+    "kubewright backup create --config cluster.yaml --to . --recipient \"$(cat ~/.ssh/id_ed25519.pub)\"",
+    "kubectl --kubeconfig admin.conf -n kube-system delete daemonset kube-proxy",
+    "kubewright backup restore ./*.age --identity ~/.ssh/id_ed25519 --config cluster.yaml --yes",
+    "kubectl --kubeconfig admin.conf -n kube-system get daemonset kube-proxy",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Leave the nodes running afterwards
     #[arg(long)]
     keep: bool,
+    /// Draw the backup and the restore into this SVG file
+    #[arg(long, value_name = "FILE")]
+    picture: Option<PathBuf>,
     #[command(flatten)]
     binary: Binary,
 }
@@ -48,6 +59,18 @@ pub fn run(args: &Args) -> Result<()> {
         step(&format!("laptop: {line}"));
         workspace::run(outside.command("sh")?.args(["-c", &Laptop::as_user(line)]))?;
     }
+    let mut transcript = String::new();
+    for line in WORST_DAY {
+        step(&format!("laptop: {line}"));
+        let said = laptop.sh(&format!("{line} 2>&1"))?;
+        print!("{said}");
+        transcript.extend(
+            [format!("$ {line}\n")]
+                .into_iter()
+                .chain(said.lines().filter(|it| !it.starts_with("...")).map(|it| format!("{it}\n"))),
+        );
+    }
+    args.picture.iter().try_for_each(|path| std::fs::write(path, crate::picture::of_terminal(&transcript)))?;
     if args.keep {
         step(KEPT_HINT);
         return cluster.keep();

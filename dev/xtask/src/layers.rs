@@ -12,7 +12,7 @@ use crate::workspace;
 /// Every crate below them may import these.
 const OPEN: [&str; 6] = ["finding", "yaml", "catalog", "config", "mask", "pki"];
 /// Each crate, and what it may import besides. That holds for whoever may import it in turn.
-const LAYERS: [(&str, &[&str]); 15] = [
+const LAYERS: [(&str, &[&str]); 16] = [
     ("gce-conf", &[]),
     ("images", &[]),
     ("measure", &[]),
@@ -24,7 +24,8 @@ const LAYERS: [(&str, &[&str]); 15] = [
     ("planner", &["model", "check"]),
     ("executor", &["model"]),
     ("host", &["model"]),
-    ("fleet", &["planner"]),
+    ("backup", &["model"]),
+    ("fleet", &["planner", "backup"]),
     ("agent", &["planner", "executor", "fleet", "host"]),
     ("bootstrap", &["agent"]),
     ("remote", &["bootstrap"]),

@@ -11,6 +11,7 @@ mod lab;
 #[allow(clippy::unwrap_used, reason = "it holds only tests")]
 mod layers;
 mod package;
+mod picture;
 mod test;
 mod workspace;
 

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: kubewright and stock kubeadm do each job in turn, and their medians are compared.
 
+mod care;
 mod checks;
 mod edit;
 mod inventory;
@@ -47,6 +48,12 @@ enum Job {
     Join,
     /// `upgrade apply` on one node
     Upgrade,
+    /// The time without an API while one flag changes, against editing the manifest by hand
+    Outage,
+    /// `backup create` of 1 GiB without its proof, against `etcdctl snapshot save`
+    Backup,
+    /// `backup restore` on one node, against the same by hand
+    Restore,
     /// An `init` whose API server exits at start, until it gives up
     DeadApiServer,
     /// Three control planes and a worker from bare hosts, against kubeadm over ssh. Then `plan` against `ssh HOST true`
@@ -83,9 +90,12 @@ impl Job {
                 Row::new("Check a repository of 1,000 files", "s"),
                 Row::new("Of 10,000 files, for each 1,000", "s"),
             ],
-            Self::Init => vec![Row::new("`init`", "s")],
-            Self::Join => vec![Row::new("Control-plane `join`", "s")],
+            Self::Init => vec![Row::new("`init`", "s"), Row::new("Of that, Kubernetes' own start", "s")],
+            Self::Join => vec![Row::new("Control-plane `join`", "s"), Row::new("Of that, Kubernetes' own start", "s")],
             Self::Upgrade => vec![Row::new("One-node upgrade", "s")],
+            Self::Outage => vec![Row::new("No API during a flag change", "s")],
+            Self::Backup => vec![Row::new("Back up 1 GiB", "s"), Row::new("Its peak memory", "MiB")],
+            Self::Restore => vec![Row::new("Restore one node, until it serves", "s")],
             Self::DeadApiServer => vec![Row::new("Report a dead API server", "s")],
             Self::Inventory => vec![Row::new("Build four bare hosts", "s"), Row::new("An empty `plan` of them", "s")],
             Self::Scale => scale::rows(),
@@ -93,7 +103,7 @@ impl Job {
     }
 
     fn measure(self, lab: &Lab, kubewright: &Path, tool: Tool) -> Result<Vec<f64>> {
-        let on_nodes = |job: nodes::Job| nodes::measure(lab, tool, job).map(|time| vec![time.as_secs_f64()]);
+        let on_nodes = |job: nodes::Job| nodes::measure(lab, tool, job);
         match self {
             Self::Check => checks::one_file(lab, tool),
             Self::CheckFolder => checks::folder(lab, tool),
@@ -103,6 +113,9 @@ impl Job {
             Self::Init => on_nodes(nodes::INIT),
             Self::Join => on_nodes(nodes::JOIN),
             Self::Upgrade => on_nodes(nodes::UPGRADE),
+            Self::Outage => on_nodes(nodes::OUTAGE),
+            Self::Backup => on_nodes(nodes::BACKUP),
+            Self::Restore => on_nodes(nodes::RESTORE),
             Self::DeadApiServer => on_nodes(nodes::DEAD_API_SERVER),
             Self::Inventory => inventory::measure(lab, tool),
             Self::Scale => scale::measure(),
