@@ -6,6 +6,8 @@ use kubewright_model::format::FormatError;
 use kubewright_model::places::{HELD, RESTORE, RESTORING, SET_ASIDE};
 use kubewright_model::restore::{Intent, Progress, Staged, StagedFile, Step};
 
+/// How the name of data that is set aside starts.
+pub const ASIDE: &str = "set-aside-";
 const PRIVATE: u32 = 0o600;
 const MANIFESTS: &str = "/etc/kubernetes/manifests";
 const ETCD: &str = "etcd.yaml";
@@ -107,7 +109,7 @@ pub fn release<S: Site>(site: &S, names: &[&str]) -> Result<(), S::Error> {
 /// Moves a member's data out of etcd's way, under a name with `id` in it.
 pub fn set_data_aside<S: Site>(site: &S, data_dir: &str, id: &str) -> Result<(), S::Error> {
     let member = format!("{data_dir}/member");
-    if site.exists(&member) { site.rename(&member, &format!("{data_dir}/set-aside-{id}")) } else { Ok(()) }
+    if site.exists(&member) { site.rename(&member, &format!("{data_dir}/{ASIDE}{id}")) } else { Ok(()) }
 }
 
 fn swap<S: Site>(site: &S, Progress { intent, staged, .. }: &Progress, keeps_data: bool) -> Result<(), S::Error> {

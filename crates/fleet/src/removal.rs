@@ -9,9 +9,10 @@ use kubewright_model::etcd::Survey;
 use kubewright_model::{Error, Result};
 use kubewright_planner::cluster::drain::Obstacles;
 use kubewright_planner::cluster::{
-    Admin, ClusterFacts, HostFacts, NodeEntry, Preview, Refusal, Request, Section, listed, misplaced,
+    Admin, ClusterFacts, HostFacts, NodeEntry, Preview, Refusal, Request, Section, misplaced,
 };
 use kubewright_planner::procedure::Fault;
+use kubewright_planner::words::listed;
 use serde_json::Value;
 
 use crate::Operator;

@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use kubewright_model::backup::{Header, Proof};
 use kubewright_model::restore::{Intent, Progress, Step};
 use kubewright_model::{Context, Error, Result};
-use kubewright_planner::cluster::{Backups, HostFacts, Request, Restoring, Wanted, listed};
+use kubewright_planner::cluster::{Backups, HostFacts, Request, Restoring, Wanted};
 use kubewright_planner::procedure::Fault;
 use kubewright_planner::restore::{Roll, Standing};
+use kubewright_planner::words::listed;
 use serde::de::DeserializeOwned;
 
 use crate::Operator;

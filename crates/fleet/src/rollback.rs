@@ -1,8 +1,9 @@
 //! `rollback` of the cluster's last change, on every host that it reached.
 
 use kubewright_model::{Error, Result};
-use kubewright_planner::cluster::{Preview, Request, Section, listed};
+use kubewright_planner::cluster::{Preview, Request, Section};
 use kubewright_planner::procedure::{LastChange, reached};
+use kubewright_planner::words::listed;
 use serde_json::Value;
 
 use crate::Operator;

@@ -24,3 +24,4 @@ pub mod storage;
 pub mod transfer;
 pub mod upgrade;
 pub mod versions;
+pub mod words;

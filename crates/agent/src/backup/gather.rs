@@ -27,7 +27,7 @@ use crate::disk::ThisDisk;
 use crate::local;
 use crate::probes::Connected;
 
-/// Of those in the folders that no Pod names. A larger one is a log, or somebody's own backup.
+/// Of those that only lie in a folder. A larger one is a log, or somebody's own backup.
 const LARGEST_STRAY: u64 = 1 << 20;
 const OWN: [&str; 10] = [
     paths::KUBELET_CONFIG,
@@ -84,7 +84,7 @@ pub(super) fn files(reason: Reason, reporter: &dyn Reporter) -> Result<Contents>
             if !own.is_file() || disk::is_temporary(paths::file_name(&path)) || contents.files.contains_key(&path) {
                 continue;
             }
-            if !is_named && (own.len() > LARGEST_STRAY || total + own.len() > MOST_BYTES) {
+            if own.len() > LARGEST_STRAY && !named.contains(&path) || !is_named && total + own.len() > MOST_BYTES {
                 reporter.warn(&format!("{path} is large and no component names it, so it is left out"));
                 continue;
             }

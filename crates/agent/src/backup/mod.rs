@@ -13,7 +13,7 @@ use kubewright_host::{etcd, poll, system};
 use kubewright_model::backup::{self, Contents, KEPT_BEFORE_CHANGES, Order, Proof, Reason, Record, SnapshotFacts};
 use kubewright_model::places::BACKUPS;
 use kubewright_model::{Context, Error, Reporter, Result};
-use kubewright_planner::cluster::sized;
+use kubewright_planner::words::sized;
 
 pub(crate) use kept::give_keys_to_loose_snapshots;
 pub use kept::{clear, examine_received, export, list, read_exported, receive, received, write_exported};

@@ -6,7 +6,7 @@ use kubewright_host::etcd::{self, Client};
 use kubewright_host::poll;
 use kubewright_model::etcd::Member;
 use kubewright_model::{Context, Error, Reporter, Result};
-use kubewright_planner::cluster::sized;
+use kubewright_planner::words::sized;
 
 use super::Cluster;
 

@@ -14,8 +14,8 @@ use kubewright_model::sandbox::{Check, ETCD_DATA, Failure, Findings, Program, SN
 use kubewright_model::settings::pod_flag;
 use kubewright_model::stored::Stored;
 use kubewright_model::{Reporter, Result};
-use kubewright_planner::cluster::listed;
 use kubewright_planner::rehearsal::{Cast, Production, Surroundings, restarted};
+use kubewright_planner::words::listed;
 use kubewright_render::{POD_COMPONENTS, PodView, paths};
 
 use super::{Future, PHASE};

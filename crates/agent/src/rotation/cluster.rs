@@ -15,8 +15,8 @@ use kubewright_model::rotation::{Pair, Rotation, Stage, Subject, Swap};
 use kubewright_model::stored::ConfigMapKey;
 use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_pki::{Kubeconfig, Material};
-use kubewright_planner::cluster::listed;
 use kubewright_planner::rotation::{dependents, holds};
+use kubewright_planner::words::listed;
 use kubewright_render::{Ca, paths};
 use serde_json::Value;
 

@@ -26,12 +26,13 @@ use kubewright_model::state::inputs;
 use kubewright_model::stored::Stored;
 use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_pki::Certificate;
-use kubewright_planner::cluster::{Manner, listed};
+use kubewright_planner::cluster::Manner;
 use kubewright_planner::desired::{Desired, Part, Scope, Terms};
 use kubewright_planner::host::SentFile;
 use kubewright_planner::rehearsal::Rehearsal;
 use kubewright_planner::renewal::read_kubeconfig;
 use kubewright_planner::rotation::{self, Turn, Wish};
+use kubewright_planner::words::listed;
 use kubewright_render::{POD_COMPONENTS, paths, resolve};
 
 pub(crate) use cluster::{AUTHENTICATION, ROOT_CA};

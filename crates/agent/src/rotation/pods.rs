@@ -10,8 +10,8 @@ use kubewright_model::parallel::at_once;
 use kubewright_model::places::ROTATED;
 use kubewright_model::rotation::Rotation;
 use kubewright_model::{Context, Error, Reporter, Result};
-use kubewright_planner::cluster::listed;
 use kubewright_planner::rotation::dependents::{Holding, StalePod, holding};
+use kubewright_planner::words::listed;
 use kubewright_render::paths;
 
 use crate::local;

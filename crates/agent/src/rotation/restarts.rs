@@ -7,8 +7,9 @@ use kubewright_host::kube::{Api, Kind};
 use kubewright_host::poll;
 use kubewright_model::json::{items, text};
 use kubewright_model::{Context, Error, Reporter, Result};
-use kubewright_planner::cluster::drain::{full_name, selects};
+use kubewright_planner::cluster::drain::selects;
 use kubewright_planner::rotation::dependents::{Restart, Round, StalePod};
+use kubewright_planner::words::full_name;
 use serde_json::Value;
 
 use crate::addons::is_ready;
@@ -86,7 +87,7 @@ pub fn await_restarts(api: &Api, restarts: &[Restart], reporter: &dyn Reporter) 
             .inspect(|first| reporter.progress(&format!("waiting for {first}, or for the Pod that takes its place")));
         Ok::<_, Error>(late.is_empty().then_some(()))
     })?;
-    done.context(format!("{} did not come back after a restart", kubewright_planner::cluster::listed(&late)))
+    done.context(format!("{} did not come back after a restart", kubewright_planner::words::listed(&late)))
 }
 
 fn list(api: &Api, kind: Kind<'_>) -> Result<Vec<Value>> {

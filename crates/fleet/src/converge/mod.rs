@@ -10,11 +10,10 @@ use std::num::NonZeroUsize;
 
 use kubewright_model::{Error, Result};
 use kubewright_planner::cluster::manifests::Outcome;
-use kubewright_planner::cluster::{
-    Admin, Agenda, Awaited, HostFacts, Marking, NodeEntry, Preview, Refusal, Wanted, listed,
-};
+use kubewright_planner::cluster::{Admin, Agenda, Awaited, HostFacts, Marking, NodeEntry, Preview, Refusal, Wanted};
 use kubewright_planner::procedure::{FleetFacts, Task};
 use kubewright_planner::rotation::Wish;
+use kubewright_planner::words::listed;
 
 use self::supplies::Digests;
 use crate::members::Strays;

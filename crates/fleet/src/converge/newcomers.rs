@@ -2,7 +2,8 @@
 
 use kubewright_model::parallel::at_once;
 use kubewright_model::{Context, Result};
-use kubewright_planner::cluster::{Admin, Arrival, Invitation, Preview, Refusal, Request, Section, listed};
+use kubewright_planner::cluster::{Admin, Arrival, Invitation, Preview, Refusal, Request, Section};
+use kubewright_planner::words::listed;
 use serde_json::Value;
 
 use super::{Proposal, Settings};

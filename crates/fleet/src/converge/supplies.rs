@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use kubewright_catalog::Version;
 use kubewright_model::{Activity, Result};
-use kubewright_planner::cluster::{Preview, Request, Supply, listed};
+use kubewright_planner::cluster::{Preview, Request, Supply};
 use kubewright_planner::procedure::Fault;
 use kubewright_planner::versions::is_same;
+use kubewright_planner::words::listed;
 
 use super::Proposal;
 use crate::sources;

@@ -11,9 +11,10 @@ use kubewright_config::inventory::{Host, Ssh};
 use kubewright_model::backup::{Order, Reason, Record};
 use kubewright_model::rotation::{Rotation, Stage, Subject};
 use kubewright_model::{Context, Error, Result};
-use kubewright_planner::cluster::{Backups, ClusterFacts, HostFacts, Refusal, Request, Rotating, listed, misplaced};
+use kubewright_planner::cluster::{Backups, ClusterFacts, HostFacts, Refusal, Request, Rotating, misplaced};
 use kubewright_planner::procedure::Fault;
 use kubewright_planner::rotation::Wish;
+use kubewright_planner::words::listed;
 use serde::de::DeserializeOwned;
 
 use crate::Operator;

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use kubewright_model::rotation::Subject;
 use kubewright_model::{Error, Result};
-use kubewright_planner::cluster::{Rotating, listed};
+use kubewright_planner::cluster::Rotating;
 use kubewright_planner::rotation::dependents::{Round, StalePod};
+use kubewright_planner::words::listed;
 
 use super::{PHASE, Run, ask};
 

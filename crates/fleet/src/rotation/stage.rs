@@ -2,9 +2,10 @@
 
 use kubewright_model::rotation::{Stage, Subject};
 use kubewright_model::{Error, Result};
-use kubewright_planner::cluster::{Admin, Manner, Request, Rotating, listed};
+use kubewright_planner::cluster::{Admin, Manner, Request, Rotating};
 use kubewright_planner::host::SentFile;
 use kubewright_planner::procedure::Fault;
+use kubewright_planner::words::listed;
 
 use super::{PHASE, Run, ask};
 
@@ -38,7 +39,9 @@ pub(super) fn describe(subject: &Subject, is_down: bool, control_planes: usize) 
         Subject::Endpoint { .. } => &[],
     };
     let of = if let Subject::Authorities(all) = subject { format!(" ({})", listed(all.keys())) } else { String::new() };
-    let outage = if control_planes > 1 {
+    let outage = if is_down {
+        "Nothing is undone if that fails, since the old files do not work"
+    } else if control_planes > 1 {
         "The control planes restart one at a time"
     } else {
         "Each restart of the one API server is a short outage"

@@ -10,9 +10,10 @@ use kubewright_fleet::converge::{Options, Proposal, Reached};
 use kubewright_host::disk;
 use kubewright_model::{Error, Reporter};
 use kubewright_pki::Kubeconfig;
-use kubewright_planner::cluster::{Admin, listed};
+use kubewright_planner::cluster::Admin;
 use kubewright_planner::desired::Terms;
 use kubewright_planner::edits;
+use kubewright_planner::words::listed;
 
 use super::hosts::{Access, Described};
 use crate::output::{Format, Terminal};

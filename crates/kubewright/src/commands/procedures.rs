@@ -9,9 +9,10 @@ use kubewright_fleet::members::Strays;
 use kubewright_fleet::{Operator, rotation};
 use kubewright_model::Reporter;
 use kubewright_model::rotation::Rotation;
-use kubewright_planner::cluster::{NodeEntry, listed};
+use kubewright_planner::cluster::NodeEntry;
 use kubewright_planner::desired::{Desired, Scope};
 use kubewright_planner::rotation::Wish;
+use kubewright_planner::words::listed;
 
 use super::all_nodes::AllNodes;
 use super::hosts::Roster;

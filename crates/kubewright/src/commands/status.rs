@@ -10,8 +10,9 @@ use flate2::write::GzEncoder;
 use kubewright_config::inventory::Role;
 use kubewright_fleet::{Operator, inspect};
 use kubewright_model::Reporter;
+use kubewright_planner::cluster::Section;
 use kubewright_planner::cluster::status::{self, Etcd, NodeStatus};
-use kubewright_planner::cluster::{Section, listed};
+use kubewright_planner::words::listed;
 use kubewright_render::paths;
 
 use super::hosts::Target;

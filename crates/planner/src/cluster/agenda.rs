@@ -8,9 +8,10 @@ use kubewright_check::change::{HOST_UNFIT, NEEDS_UPGRADE, UPGRADE_SKEW, WRONG_HO
 use kubewright_config::inventory::{Host, Role};
 use kubewright_model::kubelet::KUBELET_SKEW;
 
-use super::{ClusterFacts, HostFacts, HostState, KubeletSupplier, Marking, NodeEntry, Refusal, Wanted, listed};
+use super::{ClusterFacts, HostFacts, HostState, KubeletSupplier, Marking, NodeEntry, Refusal, Wanted};
 use crate::host::has_masks;
 use crate::versions::is_same;
+use crate::words::listed;
 
 /// Hosts are given by their place in the Inventory.
 #[derive(Debug, Clone, Default)]

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Refusal;
+use crate::words::full_name;
 
 /// On a Node that kubewright has cordoned, with the time. No other is ever uncordoned.
 pub const CORDONED: &str = "kubewright.dev/cordoned";
@@ -36,11 +37,6 @@ impl Obstacles {
 pub fn is_evicted(pod: &Value) -> bool {
     let is_mirror = pod["metadata"]["annotations"].get("kubernetes.io/config.mirror").is_some();
     !is_mirror && controller(pod).is_none_or(|owner| owner["kind"] != "DaemonSet")
-}
-
-/// Such as `default/web-1`.
-pub fn full_name(object: &Value) -> String {
-    format!("{}/{}", text(object, "/metadata/namespace"), text(object, "/metadata/name"))
 }
 
 /// What stands in the way of draining each of `drained`, one after another.

@@ -16,7 +16,7 @@ pub use agenda::{Agenda, KubeletMove, Upgrade, misplaced};
 pub use care::{Backups, Manner, Restoring, Rotating};
 pub use facts::{ClusterFacts, HostFacts, HostState, Member, NodeEntry};
 pub use marks::{Marking, Marks};
-pub use preview::{Preview, Refusal, Section, listed, sized};
+pub use preview::{Preview, Refusal, Section};
 pub use request::{Admin, Arrival, Awaited, Invitation, KubeletOrder, KubeletSupplier, Request};
 pub use upkeep::{describe_timers, wanted_timers};
 pub use wanted::{Contents, Supply, Wanted};

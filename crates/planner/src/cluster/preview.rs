@@ -1,5 +1,6 @@
 //! A change of many hosts, as its user reads it. Hosts that do the same are shown once.
 
+use crate::words::listed;
 use std::collections::HashMap;
 use std::fmt;
 
@@ -8,7 +9,6 @@ use kubewright_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const MOST_NAMED: usize = 8;
 /// Stands for each host's own name in what several share.
 const OWN_NAME: &str = "HOST";
 
@@ -104,23 +104,6 @@ impl Preview {
     pub fn require_safe(&self) -> Result<()> {
         Refusal::require_none(&self.refusals)
     }
-}
-
-/// Names for a sentence. Of many, the first few stand for all.
-pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let mut names = names.into_iter();
-    let first: Vec<_> = names.by_ref().take(MOST_NAMED).map(|name| name.as_ref().to_owned()).collect();
-    match names.count() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
-}
-
-/// A number of bytes, for people.
-pub fn sized(bytes: u64) -> String {
-    let (unit, shift) =
-        [("GiB", 30), ("MiB", 20)].into_iter().find(|(_, shift)| bytes >> shift > 0).unwrap_or(("KiB", 10));
-    format!("{}.{} {unit}", bytes >> shift, (bytes.saturating_mul(10) >> shift) % 10)
 }
 
 fn without_name(text: &str, name: &str) -> String {

@@ -2,6 +2,7 @@
 
 mod files;
 
+use crate::words::listed;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -11,8 +12,6 @@ use kubewright_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 pub use files::{files_for, fit_for_use, set_pod_flag, trust_of};
-
-use crate::cluster::listed;
 
 const LEAST_BUMP: i64 = 1_000_000_000;
 

@@ -17,8 +17,8 @@ use kubewright_render::{Ca, Credential, paths};
 
 use super::turn::named_by;
 use super::{Wish, encryption};
-use crate::cluster::listed;
 use crate::renewal::{is_external, read_kubeconfig};
+use crate::words::listed;
 
 /// It makes the new keys, and writes nothing.
 pub fn subject(wish: &Wish, disk: &dyn Files, cluster: &ClusterConfiguration, now: Timestamp) -> Result<Subject> {

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::begin::host_of;
 use super::{blocks, holds};
-use crate::cluster::drain::full_name;
+use crate::words::full_name;
 
 const CERTIFICATE: &str = "-----BEGIN CERTIFICATE-----";
 

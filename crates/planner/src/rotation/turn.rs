@@ -416,6 +416,8 @@ pub fn sign_for_kubelet(
                 pair.and_then(|it| Some((&it.public, it.private.as_ref()?))).context("the CA's key is not here")?;
             Authority::from_pem(public, &private.0).context("cannot use the CA")?
         }
+        // Its kubelet goes on asking the external signer itself.
+        _ if renewal::is_external(disk, cluster, Ca::Kubernetes) => return Ok(Vec::new()),
         _ => renewal::load_authority(disk, cluster, Ca::Kubernetes)?,
     };
     let trusted = Certificate::bundle_from_pem(disk.bytes(&paths::join(&cluster.certificates_dir, "ca.crt"))?)

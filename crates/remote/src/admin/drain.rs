@@ -7,7 +7,8 @@ use kubewright_host::poll;
 use kubewright_model::json::{items, text};
 use kubewright_model::node::object;
 use kubewright_model::{Context, Error, Result};
-use kubewright_planner::cluster::drain::{self, CORDONED, Obstacles, full_name, is_evicted};
+use kubewright_planner::cluster::drain::{self, CORDONED, Obstacles, is_evicted};
+use kubewright_planner::words::full_name;
 use serde_json::{Value, json};
 
 use super::list;

@@ -16,11 +16,8 @@ fn on_ipv6(config: Config, document: &str, node: &Node, address: &str) -> Result
         .set(&format!("{document}.patches.directory"), quick_restarts(node)?))
 }
 
-/// Starts an etcd that asks for client certificates, and gives the config's `etcd.external`.
-fn start_etcd(node: &Node, config: &Config) -> Result<Value> {
-    node.write(CONFIG, config.clone().set("cluster.certificatesDir", ETCD_PKI).to_yaml()?)?;
-    Tool::Stock.phases(node, &["certs etcd-ca", "certs etcd-server", "certs apiserver-etcd-client"])?;
-    let (server, client) = (format!("{ETCD_PKI}/etcd"), format!("{ETCD_PKI}/apiserver-etcd-client"));
+fn serve_etcd(node: &Node) -> Result<()> {
+    let server = format!("{ETCD_PKI}/etcd");
     node.spawn(
         &format!(
             "exec etcd --data-dir /var/lib/etcd --listen-client-urls {ETCD} --advertise-client-urls {ETCD} \
@@ -30,6 +27,15 @@ fn start_etcd(node: &Node, config: &Config) -> Result<Value> {
         "/root/etcd.log",
     )?;
     node.wait_for_sh("grep -q 'serving client traffic' /root/etcd.log")?;
+    Ok(())
+}
+
+/// Starts an etcd that asks for client certificates, and gives the config's `etcd.external`.
+fn start_etcd(node: &Node, config: &Config) -> Result<Value> {
+    node.write(CONFIG, config.clone().set("cluster.certificatesDir", ETCD_PKI).to_yaml()?)?;
+    Tool::Stock.phases(node, &["certs etcd-ca", "certs etcd-server", "certs apiserver-etcd-client"])?;
+    let (server, client) = (format!("{ETCD_PKI}/etcd"), format!("{ETCD_PKI}/apiserver-etcd-client"));
+    serve_etcd(node)?;
     let [authority, certificate, key] = [format!("{server}/ca.crt"), format!("{client}.crt"), format!("{client}.key")];
     Ok(json!({"endpoints": [ETCD], "caFile": authority, "certFile": certificate, "keyFile": key}))
 }
@@ -66,8 +72,24 @@ fn an_ipv6_cluster_on_an_external_etcd_grows_changes_and_upgrades() -> Result<()
         require_no_drift(second)?;
 
         Tool::Kubewright.run(second, "reset --force")?.ok()?;
-        first.get("configmap from-second").map(drop)
+        first.sh("kubectl get configmap from-second; kubectl delete node node2")?;
+        its_owner_restores_the_data(first)
     })
+}
+
+fn its_owner_restores_the_data(node: &Node) -> Result<()> {
+    let made =
+        shown(node.try_sh("kubewright backup create --to /root/backup.tar.zst; kubectl delete configmap from-second")?);
+    assert!(made.succeeded() && made.mentions("proven with") && made.mentions("its owner's job"), "{made}");
+    let restore =
+        |flag: &str| node.try_sh(&format!("kubewright backup restore /root/backup.tar.zst --yes {flag}")).map(shown);
+    assert!(restore("")?.mentions("--etcd-restored") && process_ids(node)?.api_server.is_empty());
+    node.add(&lab()?.packages(Suite::Stable, &["zstd"])?)?;
+    node.sh("cd /root; tar -x --zstd -f backup.tar.zst etcd.db; pkill -KILL -x etcd; mv /var/lib/etcd old
+        etcdutl snapshot restore etcd.db --data-dir /var/lib/etcd --bump-revision 1000000000 --mark-compacted")?;
+    serve_etcd(node)?;
+    restore("--etcd-restored")?.ok()?;
+    node.get("configmap from-second").map(drop)
 }
 
 #[test]
@@ -81,6 +103,10 @@ fn a_cluster_with_an_external_ca_boots_and_takes_no_name_that_it_cannot_sign() -
         Tool::Kubewright.init(node, &config, "")?;
         node.wait_until_ready()?;
 
+        let unsigned = shown(node.try_sh("kubewright rotate ca --yes")?);
+        assert!(unsigned.code == 1 && unsigned.mentions("must sign") && unsigned.mentions("apiserver"), "{unsigned}");
+        let renewed = shown(node.try_sh("kubewright rotate certs --yes")?);
+        assert!(renewed.succeeded() && renewed.mentions("an external CA must sign these"), "{renewed}");
         let named = config.clone().set("cluster.apiServer.certSANs", json!(["api.lab.test"]));
         let refused = with_config(node, "apply --yes", &named)?;
         assert!(refused.code == 1 && refused.mentions("api.lab.test"), "{refused}");

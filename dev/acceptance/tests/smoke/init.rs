@@ -69,7 +69,7 @@ fn init_mounts_explains_resumes_and_resets() -> Result<()> {
         let output = Tool::Kubewright.run(node, "reset --force")?.ok()?;
         assert!(output.contains(USERS_FILE), "{output}");
         assert_eq!(node.files("/etc/kubernetes")?, [POLICY, ENCRYPTION, USERS_FILE]);
-        assert_eq!(node.files("/var/lib/etcd")?, [""; 0]);
+        assert!(output.contains("/var/lib/etcd/set-aside-") && !node.exists("/var/lib/etcd/member")?, "{output}");
         assert_eq!(node.files("/var/lib/kubelet")?, [""; 0]);
         assert_eq!(node.sh("ctr -n k8s.io containers list -q")?, "");
         Ok(())

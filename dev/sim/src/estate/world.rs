@@ -134,7 +134,12 @@ impl World {
             Admin::Cluster => {
                 let (version, nodes) =
                     (self.stored.clone().unwrap_or_default().version, self.nodes.values().map(NodeEntry::of));
-                return json!(ClusterFacts { version, nodes: nodes.collect(), ..ClusterFacts::default() });
+                return json!(ClusterFacts {
+                    version,
+                    stored_endpoint: "api.test".to_owned(),
+                    nodes: nodes.collect(),
+                    ..ClusterFacts::default()
+                });
             }
             Admin::Invite { .. } => return json!(Invitation::default()),
             Admin::ForeseeDrains(_) => return json!(Obstacles::default()),

@@ -125,7 +125,7 @@ fn the_nodes_own_files_can_stand_in_the_way() {
 
     let other = clean(1).nodes["node1"].disk.text("/etc/kubernetes/pki/ca.crt");
     cluster.write("node1", "/etc/kubernetes/pki/ca.crt", &other).unwrap();
-    assert_refused(&plan_with(&cluster, "node1", "", &ignoring("all")), "a cluster's CA cannot be replaced");
+    assert_refused(&plan_with(&cluster, "node1", "", &ignoring("all")), "have `kubewright rotate ca` replace it");
 }
 
 #[test]

@@ -82,13 +82,18 @@ impl<'a> Preflight<'a> {
 
     pub fn folder_empty(&mut self, path: &str) -> &mut Self {
         match disk::list(path) {
-            // A disk of its own, as etcd is often given, is never quite empty.
-            Ok(paths) if self.resuming || paths.iter().all(|path| path.ends_with("lost+found")) => {}
+            // A disk of its own, as etcd is often given, is never quite empty. What a restore set aside outlives `reset`.
+            Ok(paths)
+                if self.resuming || paths.iter().all(|path| path.ends_with("lost+found") || is_set_aside(path)) => {}
             Ok(_) => self.error(&name_for_path("DirAvailable", path), format!("{path} is not empty")),
             Err(error) => self.error(&name_for_path("DirAvailable", path), error.to_string()),
         }
         self
     }
+}
+
+fn is_set_aside(path: &std::path::Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(kubewright_executor::restore::ASIDE))
 }
 
 fn name_for_path(check: &str, path: &str) -> String {

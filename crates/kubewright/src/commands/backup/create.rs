@@ -6,7 +6,7 @@ use kubewright_backup::{Recipients, Store};
 use kubewright_fleet::backups;
 use kubewright_model::Reporter;
 use kubewright_model::backup::{Order, Proof, Reason};
-use kubewright_planner::cluster::sized;
+use kubewright_planner::words::sized;
 
 use crate::commands::hosts::Target;
 use crate::output::{Format, Terminal};

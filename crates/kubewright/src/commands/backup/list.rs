@@ -6,7 +6,7 @@ use kubewright_backup::Store;
 use kubewright_fleet::backups;
 use kubewright_model::Reporter;
 use kubewright_model::backup::Record;
-use kubewright_planner::cluster::sized;
+use kubewright_planner::words::sized;
 use serde::Serialize;
 
 use crate::commands::hosts::Target;

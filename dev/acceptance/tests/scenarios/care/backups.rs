@@ -53,9 +53,8 @@ pub fn deleted_namespace(ground: &Ground<'_>) -> Result<()> {
     ground.laptop.start(&restore)?;
     let said = ground.laptop.await_text("Setting the old data aside")?;
     assert!(said.contains("configmaps: ") && said.contains("is lost"), "{said}");
-    last.cut_power()?;
     shown(ground.laptop.signal("KILL")?);
-    last.power_on()?;
+    last.cut_power().and_then(|()| last.power_on())?;
     assert!(ground.run(&restore)?.contains("Resuming"));
     assert!(!first.try_sh("kubectl get configmap later")?.succeeded());
     first.sh("etcdutl snapshot status /var/lib/etcd/set-aside-*/snap/db")?;
@@ -113,11 +112,15 @@ pub fn lost_quorum(ground: &Ground<'_>) -> Result<()> {
     lost.iter().try_for_each(Node::cut_power)?;
     ground.laptop.start("etcd recover --yes")?;
     ground.laptop.await_text("Starting etcd")?;
-    first.cut_power()?;
     shown(ground.laptop.signal("KILL")?);
-    first.power_on()?;
+    first.cut_power().and_then(|()| first.power_on())?;
     ground.run("etcd recover --yes")?;
-    assert_eq!((ground.objects()?, first.etcd_voters()?), (before.clone(), 1));
+    assert_eq!((ground.objects()?, first.etcd_voters()?), (before, 1));
+    lost_members_return(ground)
+}
+
+pub fn lost_members_return(ground: &Ground<'_>) -> Result<()> {
+    let (first, lost, before) = (ground.first(), &ground.control_planes[1..], ground.objects()?);
     first.sh("kubectl create configmap after-recovery")?;
 
     // Together they were a quorum.
@@ -134,6 +137,8 @@ pub fn lost_quorum(ground: &Ground<'_>) -> Result<()> {
 pub fn wiped_control_planes(ground: &Ground<'_>) -> Result<()> {
     let (variables, key, before) = (bucket(ground)?, recipient(ground)?, ground.objects()?);
     ground.laptop.write("variables", variables)?;
+    // The archive then goes up in parts.
+    ground.first().sh("for n in {1..18}; do head -c 1000000 /dev/urandom >/etc/kubernetes/pki/bulk$n; done")?;
     ground.refuses("backup create --to s3://backups/site", "only encrypted")?;
     let name = make(ground, &format!("--to s3://backups/site --recipient {key}"))?;
     for node in ground.control_planes {
@@ -198,4 +203,15 @@ pub fn older_than_every_key(ground: &Ground<'_>) -> Result<()> {
     ground.run("apply --yes")?;
     ground.worker.wait_for_sh(": >/root/calls; sleep 3; grep -q ^200 /root/calls; ! grep -v ^200 /root/calls")?;
     ground.require_sound()
+}
+
+/// With no Inventory, the command runs on the bare host itself.
+pub fn wiped_lone_control_plane(ground: &Ground<'_>) -> Result<()> {
+    let (first, before) = (ground.first(), ground.objects()?);
+    first.sh("kubewright backup create --to /root/backup.tar.zst")?;
+    first.copy_to(ground.worker, &["/root/backup.tar.zst", "/etc/hosts"])?;
+    first.cut_power().and_then(|()| first.boot_new_disk(Release::NEWEST))?;
+    ground.worker.copy_to(first, &["/root/backup.tar.zst", "/etc/hosts"])?;
+    shown(first.try_sh("kubewright backup restore /root/backup.tar.zst --yes")?).ok()?;
+    require_as_before(ground, &before)
 }

@@ -50,6 +50,7 @@ fn one_control_plane_rotates_everything_and_is_restored() -> Result<()> {
             expiry,
             timer,
             backups::older_than_every_key,
+            backups::wiped_lone_control_plane,
         ],
     )
 }

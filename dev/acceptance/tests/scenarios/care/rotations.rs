@@ -177,6 +177,6 @@ pub fn stock_join(ground: &Ground<'_>) -> Result<()> {
     ground.first().wait_for_ready(&format!("node {}", ground.outside.name()))?;
     ground
         .first()
-        .sh("kubeadm upgrade apply v1.34.3 --yes --force --patches /srv/tweaks --ignore-preflight-errors all")
+        .sh("kubeadm upgrade apply v1.34.3 --yes --force --etcd-upgrade=false --ignore-preflight-errors all")
         .map(drop)
 }

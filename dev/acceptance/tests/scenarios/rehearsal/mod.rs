@@ -1,4 +1,5 @@
 //! The rehearsal: what it stops and lets through, what it leaves, and what it takes.
 
 mod changes;
+mod departure;
 mod safety;

@@ -14,6 +14,7 @@ const STAGES: [&str; 6] = [
     "test $(pgrep -c -x kube-scheduler) = 2",
 ];
 const TRACES: &str = r#"
+    set -x
     test -z "$(pgrep -f 'sandbox (firs[t]|ente[r]|hol[d])')"
     for name in etcd kube-apiserver kube-controller kube-scheduler; do test $(pgrep -c -x $name) = 1; done
     test -z "$(systemctl list-units --all --no-legend 'run-*.scope')"
