@@ -18,6 +18,7 @@ use crate::disk::Root;
 use crate::local;
 
 const HOLDER: &str = "kubewright-images";
+const LOGS: &str = "/run/kubewright-images";
 /// For a program that was sent, and has no name on the node.
 const COPY: &str = "/var/lib/kubewright/holder";
 /// The kubelet looks for Pods that it does not know every two seconds, and stops them.
@@ -64,8 +65,9 @@ impl Images {
     fn hold(&mut self, runtime: &Runtime, images: &[String]) -> Result<Vec<String>> {
         self.release();
         let (program, doing) = (crate::program::lasting(COPY)?, "cannot have the runtime mount the images");
+        disk::create_folder(LOGS, 0o700)?;
         let holder =
-            runtime.start_holder(HOLDER, &jiff::Timestamp::now().as_microsecond().to_string()).context(doing)?;
+            runtime.start_holder(HOLDER, &jiff::Timestamp::now().as_microsecond().to_string(), LOGS).context(doing)?;
         self.holder = Some((runtime.clone(), holder.id.clone()));
         let roots = at_once(&Vec::from_iter(images.iter().enumerate()), |(index, image)| {
             let id =

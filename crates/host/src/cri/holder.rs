@@ -18,6 +18,8 @@ struct RunRequest {
 struct SandboxConfig {
     #[prost(message, required, tag = 1)]
     metadata: SandboxMetadata,
+    #[prost(string, tag = 3)]
+    log_directory: String,
     #[prost(message, required, tag = 8)]
     linux: LinuxSandbox,
 }
@@ -62,6 +64,10 @@ struct ContainerConfig {
     command: Vec<String>,
     #[prost(message, repeated, tag = 7)]
     mounts: Vec<Mount>,
+    /// It must never be empty. A kubelet that collects a container removes all whose path starts with that of its
+    /// log, and would then go through `/`.
+    #[prost(string, tag = 11)]
+    log_path: String,
 }
 
 #[derive(Clone, Message)]
@@ -93,11 +99,12 @@ pub struct Holder {
 }
 
 impl Runtime {
-    /// It has the node's network, so it needs no plugin.
-    pub fn start_holder(&self, name: &str, uid: &str) -> Result<Holder> {
+    /// It has the node's network, so it needs no plugin. `logs` is a folder that holds nothing else.
+    pub fn start_holder(&self, name: &str, uid: &str, logs: &str) -> Result<Holder> {
         let parent = if self.cgroups()?.driver == Some("systemd") { "system.slice" } else { "" };
         let config = SandboxConfig {
             metadata: SandboxMetadata { name: name.to_owned(), uid: uid.to_owned(), namespace: name.to_owned() },
+            log_directory: logs.to_owned(),
             linux: LinuxSandbox {
                 cgroup_parent: parent.to_owned(),
                 security: SandboxSecurity { namespaces: Namespaces { network: NODE_NETWORK } },
@@ -119,6 +126,7 @@ impl Runtime {
                 host_path: program.to_owned(),
                 read_only: true,
             }],
+            log_path: format!("{name}.log"),
         };
         let request = CreateRequest { sandbox: holder.id.clone(), config, sandbox_config: holder.config.clone() };
         let id: Named = self.0.call("/runtime.v1.RuntimeService/CreateContainer", request, CHANGE_TIMEOUT)?;

@@ -15,6 +15,7 @@ const STAGES: [&str; 6] = [
 ];
 const TRACES: &str = r#"
     set -x
+    ls -A / | diff - /root/top
     test -z "$(pgrep -f 'sandbox (firs[t]|ente[r]|hol[d])')"
     for name in etcd kube-apiserver kube-controller kube-scheduler; do test $(pgrep -c -x $name) = 1; done
     test -z "$(systemctl list-units --all --no-legend 'run-*.scope')"
@@ -36,6 +37,7 @@ fn a_killed_rehearsal_leaves_nothing_and_a_large_one_keeps_its_caps() -> Result<
         node.load(NEW)?;
         node.wait_until_ready()?;
         node.wait_for_ready("-n kube-system pods")?;
+        node.sh("touch /a-file-of-the-users; ls -A / >/root/top")?;
         let (before, rehearse) =
             (format!("{:?}", process_ids(node)?), format!("kubewright upgrade plan {} --rehearse", NEW.tag()));
         let reach = |stage: &str| {
