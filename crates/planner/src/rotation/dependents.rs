@@ -158,3 +158,38 @@ fn certificates(text: &str) -> Vec<Certificate> {
         .filter_map(|(block, _)| Certificate::from_pem(block).ok());
     plain.chain(embedded).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use kubewright_model::rotation::Swap;
+    use kubewright_pki::{Algorithm, Authority, CertSpec, PrivateKey};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_bundle_with_only_the_old_ca_and_a_certificate_from_it_depend_on_it() {
+        let key = || PrivateKey::generate(Algorithm::EcdsaP256).unwrap();
+        let [old, new, other] =
+            [(); 3].map(|()| Authority::create("kubernetes", key(), Duration::from_secs(60)).unwrap());
+        let pem = |ca: &Authority| ca.certificate().to_pem();
+        let [old_pair, new_pair] = [&old, &new].map(|ca| Pair { public: pem(ca), private: None });
+        let subject = Subject::Authorities([("ca".to_owned(), Swap { old: old_pair, new: new_pair })].into());
+        let hook = |bundle: String| json!({"metadata": {"name": "a"}, "webhooks": [{"clientConfig": {"caBundle": STANDARD.encode(bundle)}}]});
+        let secret = |text: String| json!({"metadata": {"name": "a"}, "data": {"tls.crt": STANDARD.encode(text)}});
+        let spec = CertSpec { common_name: "web".to_owned(), ..old.certificate().to_spec(Duration::from_secs(60)) };
+        let leaf = |ca: &Authority| ca.issue(&spec, &key()).unwrap().to_pem();
+        for (object, depends) in [
+            (hook(pem(&old).replace('\n', "\r\n")), true),
+            (hook(pem(&old) + &pem(&new)), false),
+            (hook(pem(&other)), false),
+            (secret(leaf(&old)), true),
+            (secret(leaf(&new)), false),
+            (secret(pem(&old)), false),
+        ] {
+            assert_eq!(reason(&subject, "", &object).is_some(), depends, "{object}");
+        }
+    }
+}

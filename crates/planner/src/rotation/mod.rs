@@ -3,6 +3,7 @@
 mod begin;
 pub mod dependents;
 mod encryption;
+mod kubelet;
 mod turn;
 
 use std::collections::BTreeMap;
@@ -13,7 +14,8 @@ use serde::{Deserialize, Serialize};
 
 pub use begin::subject;
 pub use encryption::config_at;
-pub use turn::{Turn, kubelet_certificates, sign_for_kubelet};
+pub use kubelet::{kubelet_certificates, sign_for_kubelet};
+pub use turn::Turn;
 
 /// What the user has asked to replace.
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,11 +1,14 @@
 //! Each rotation is struck at each of its changes, and then resumed or abandoned.
 
-use kubewright_model::rotation::{Rotation, Stage};
+use std::time::Duration;
+
+use kubewright_model::rotation::{Pair, Rotation, Stage};
+use kubewright_pki::{Algorithm, Authority, PrivateKey};
 use kubewright_planner::rotation::Wish;
 use kubewright_render::Ca;
 use kubewright_sim::{Blow, KEYS, Rotated, Stock};
 
-use crate::fixtures::{file, flag};
+use crate::fixtures::{assert_refused, clean, file, flag, plan};
 
 const CONFIG: &str = "{kind: EncryptionConfiguration, resources: [{resources: [secrets], providers: [\
     {secretbox: {keys: [{name: first, secret: AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=}]}}, {identity: {}}]}]}";
@@ -72,4 +75,19 @@ fn no_blow_to_the_encryption_key_makes_data_unreadable() {
 fn no_blow_to_the_endpoints_move_locks_anyone_out() {
     let wish = Wish::Endpoint { to: "new.example.test".to_owned(), kept_names: Vec::new() };
     strike_everywhere(&wish, "/etc/kubernetes/admin.conf", &BLOWS);
+}
+
+#[test]
+fn a_supplied_ca_comes_to_sign_and_the_config_can_then_say_what_it_is() {
+    let key = PrivateKey::generate(Algorithm::EcdsaP256).unwrap();
+    let own = Authority::create("ours", key, Duration::from_secs(1000 * 3600)).unwrap();
+    let pair = Pair { public: own.certificate().to_pem(), private: Some(own.key().to_pem().into()) };
+    let wish =
+        Wish::Authorities { cas: [("ca".to_owned(), Some(pair.clone()))].into(), algorithm: None, validity: None };
+    let (mut world, shorter) = (Rotated::new(clean(1)), "cluster: {caCertificateValidityPeriod: 1000h}");
+    assert_refused(&plan(&world.cluster, "node1", shorter), "kubewright rotate ca");
+    assert!(world.rotate(&wish, false).unwrap());
+    assert_eq!(world.disk("node2").text("/etc/kubernetes/pki/ca.crt"), pair.public);
+    assert!(plan(&world.cluster, "node1", shorter).refusals.is_empty());
+    assert!(world.rotate(&wish, false).unwrap_err().to_string().contains("the key of the present one"));
 }

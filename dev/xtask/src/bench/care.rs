@@ -11,7 +11,7 @@ const ETCD_CLIENT: &str = "--cacert /etc/kubernetes/pki/etcd/ca.crt --cert /etc/
 /// Prints the time of each answer that has the ConfigMap `probed`.
 const PROBE: &str = r"
     cd /etc/kubernetes/pki
-    while sleep 0.2; do
+    while sleep 0.2 && [ -e /root/answers ]; do
         ! curl -fsk --max-time 2 -o /dev/null --cert apiserver-kubelet-client.crt --key apiserver-kubelet-client.key \
             https://127.0.0.1:6443/api/v1/namespaces/default/configmaps/probed || echo $EPOCHREALTIME
     done";
@@ -35,18 +35,24 @@ const RESTORE_BY_HAND: &str = r#"cd /var/lib/etcd; peer=https://192.0.2.11:2380
     while pgrep -x 'etcd|kube-apiserver'; do sleep 1; done
     mv member /root; mv restored/member .; cp /root/aside/* /etc/kubernetes/manifests; systemctl restart kubelet"#;
 
-fn with_probed(cluster: &Cluster) -> Result<&Node> {
-    let node = cluster.node(1);
+pub fn measure(cluster: &Cluster, tool: Tool) -> Result<Vec<f64>> {
+    let (node, mut figures) = (cluster.node(1), Vec::new());
     settled_cluster(node, Release::NEWEST)?;
-    node.sh("kubectl create configmap probed").map(|_| node)
+    node.sh("kubectl create configmap probed")?;
+    for job in [outage, restore, backup] {
+        node.wait_for_control_plane()?;
+        // That ends the probe.
+        node.sh("rm -f /root/answers; sleep 2.5")?;
+        figures.extend(job(node, tool)?);
+    }
+    Ok(figures)
 }
 
 fn answers(node: &Node) -> Result<Vec<f64>> {
     Ok(node.read("/root/answers")?.lines().map(str::parse).collect::<Result<_, _>>()?)
 }
 
-pub fn outage(cluster: &Cluster, tool: Tool) -> Result<Vec<f64>> {
-    let node = with_probed(cluster)?;
+fn outage(node: &Node, tool: Tool) -> Result<Vec<f64>> {
     node.write(CONFIG, Config::new(Release::NEWEST).api_server_arg("event-ttl", "2h").to_yaml()?)?;
     node.spawn(PROBE, "/root/answers")?;
     node.spawn(IN_FLIGHT, "/root/in-flight")?;
@@ -62,8 +68,7 @@ pub fn outage(cluster: &Cluster, tool: Tool) -> Result<Vec<f64>> {
 }
 
 /// Its data cannot be compressed, which is the worst case.
-pub fn backup(cluster: &Cluster, tool: Tool) -> Result<Vec<f64>> {
-    let node = with_probed(cluster)?;
+fn backup(node: &Node, tool: Tool) -> Result<Vec<f64>> {
     node.put("/usr/bin/time", "/root/time")?;
     node.sh(&format!(
         r#"echo "{{\"key\": \"YnVsaw==\", \"value\": \"$(head -c 1048576 /dev/urandom | base64 -w0)\"}}" >/root/bulk
@@ -79,8 +84,7 @@ pub fn backup(cluster: &Cluster, tool: Tool) -> Result<Vec<f64>> {
     Ok(vec![seconds.parse()?, kibibytes.parse::<f64>()? / 1024.0])
 }
 
-pub fn restore(cluster: &Cluster, tool: Tool) -> Result<Vec<f64>> {
-    let node = with_probed(cluster)?;
+fn restore(node: &Node, tool: Tool) -> Result<Vec<f64>> {
     node.sh(&format!(
         "etcdctl {ETCD_CLIENT} snapshot save /root/etcd.db; kubewright backup create --to /root/backup.tar.zst"
     ))?;

@@ -48,12 +48,8 @@ enum Job {
     Join,
     /// `upgrade apply` on one node
     Upgrade,
-    /// The time without an API while one flag changes, against editing the manifest by hand
-    Outage,
-    /// `backup create` of 1 GiB without its proof, against `etcdctl snapshot save`
-    Backup,
-    /// `backup restore` on one node, against the same by hand
-    Restore,
+    /// Against the same by hand: the time without an API while a flag changes, a restore, and a backup of 1 GiB
+    Care,
     /// An `init` whose API server exits at start, until it gives up
     DeadApiServer,
     /// Three control planes and a worker from bare hosts, against kubeadm over ssh. Then `plan` against `ssh HOST true`
@@ -93,9 +89,12 @@ impl Job {
             Self::Init => vec![Row::new("`init`", "s"), Row::new("Of that, Kubernetes' own start", "s")],
             Self::Join => vec![Row::new("Control-plane `join`", "s"), Row::new("Of that, Kubernetes' own start", "s")],
             Self::Upgrade => vec![Row::new("One-node upgrade", "s")],
-            Self::Outage => vec![Row::new("No API during a flag change", "s")],
-            Self::Backup => vec![Row::new("Back up 1 GiB", "s"), Row::new("Its peak memory", "MiB")],
-            Self::Restore => vec![Row::new("Restore one node, until it serves", "s")],
+            Self::Care => vec![
+                Row::new("No API during a flag change", "s"),
+                Row::new("Restore one node, until it serves", "s"),
+                Row::new("Back up 1 GiB", "s"),
+                Row::new("Its peak memory", "MiB"),
+            ],
             Self::DeadApiServer => vec![Row::new("Report a dead API server", "s")],
             Self::Inventory => vec![Row::new("Build four bare hosts", "s"), Row::new("An empty `plan` of them", "s")],
             Self::Scale => scale::rows(),
@@ -113,9 +112,7 @@ impl Job {
             Self::Init => on_nodes(nodes::INIT),
             Self::Join => on_nodes(nodes::JOIN),
             Self::Upgrade => on_nodes(nodes::UPGRADE),
-            Self::Outage => on_nodes(nodes::OUTAGE),
-            Self::Backup => on_nodes(nodes::BACKUP),
-            Self::Restore => on_nodes(nodes::RESTORE),
+            Self::Care => on_nodes(nodes::CARE),
             Self::DeadApiServer => on_nodes(nodes::DEAD_API_SERVER),
             Self::Inventory => inventory::measure(lab, tool),
             Self::Scale => scale::measure(),

@@ -27,9 +27,7 @@ pub struct Job {
 pub const INIT: Job = Job { nodes: 1, release: Release::NEWEST, run: init };
 pub const JOIN: Job = Job { nodes: 2, release: Release::NEWEST, run: join };
 pub const UPGRADE: Job = Job { nodes: 1, release: Release::V1_33, run: upgrade };
-pub const OUTAGE: Job = Job { nodes: 1, release: Release::NEWEST, run: super::care::outage };
-pub const BACKUP: Job = Job { nodes: 1, release: Release::NEWEST, run: super::care::backup };
-pub const RESTORE: Job = Job { nodes: 1, release: Release::NEWEST, run: super::care::restore };
+pub const CARE: Job = Job { nodes: 1, release: Release::NEWEST, run: super::care::measure };
 pub const DEAD_API_SERVER: Job = Job { nodes: 1, release: Release::NEWEST, run: dead_api_server };
 
 pub fn measure(lab: &Lab, tool: Tool, job: Job) -> Result<Vec<f64>> {
