@@ -92,7 +92,7 @@ fn a_referenced_file_is_followed(node: &Node, config: &Config) -> Result<()> {
 
     node.write(SCHEDULER_CONFIG, scheduler("-1"))?;
     assert!(node.try_sh("kubewright drift")?.mentions(SCHEDULER_CONFIG));
-    let failed = with_config(node, "apply --yes --ignore-preflight-errors all", &config)?;
+    let failed = with_config(node, "apply --yes --ignore-preflight-errors all --skip-rehearsal", &config)?;
     assert!(failed.mentions("the node is as it was") && failed.mentions("parallelism"), "{failed}");
     assert_eq!(node.read(SCHEDULER_CONFIG)?, scheduler("4"));
     assert_eq!(node.read(&format!("{SCHEDULER_CONFIG}.rejected"))?, scheduler("-1"));

@@ -207,7 +207,7 @@ fn after_a_power_cut_at_any_step_the_node_boots_to_a_working_control_plane() -> 
         let files =
             || node.sh("cat /etc/kubernetes/{manifests/*,pki/*.{crt,key}} /var/lib/kubelet/config.yaml | sha256sum");
         let before = files()?;
-        let apply = format!("apply --yes --ignore-preflight-errors all --config {WANTED}");
+        let apply = format!("apply --yes --ignore-preflight-errors all --skip-rehearsal --config {WANTED}");
         let fatal = old.clone().api_server_arg("bind-address", "203.0.113.9");
         for (command, config, moment) in [
             (apply.as_str(), old.clone().api_server_arg("v", "1"), format!("! test -e {MANIFEST}")),
