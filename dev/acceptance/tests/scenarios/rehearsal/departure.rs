@@ -18,7 +18,7 @@ fn a_server_fails_its_balancers_check_while_it_still_serves() -> Result<()> {
             with_config(first, "apply --yes --all-nodes", &config.clone().api_server_arg("event-ttl", ttl))?.ok()
         };
         let said = apply("2h")?;
-        let (last_rehearsed, first_changed) = (said.rfind("It works on a copy"), said.find("restart kube-apiserver"));
+        let (last_rehearsed, first_changed) = (said.rfind("It works on a copy"), said.find("] restart kube-apiserver"));
         assert!(said.matches("It works on a copy").count() == 2 && last_rehearsed < first_changed, "{said}");
 
         first.spawn(WATCH, "/root/watched")?;
