@@ -160,7 +160,7 @@ fn conclusion(done: &Rotation) -> String {
     let admin = format!("The new administrator's is {} on each control plane", paths::ADMIN_KUBECONFIG);
     match &done.subject {
         subject if done.is_abandoned => format!("The cluster has its former {} again", subject.noun()),
-        Subject::Certificates => format!("Every host uses new certificates. Kubeconfigs that people hold keep their own dates. {admin}"),
+        Subject::Certificates => format!("Every certificate that the cluster signs is new, and in use. Kubeconfigs that people hold keep their own dates. {admin}"),
         subject @ Subject::Authorities(_) if subject.concerns_workers() => {
             format!("The old CA is gone, and with it every kubeconfig and join command that people hold. {admin}")
         }

@@ -108,14 +108,9 @@ impl Restore {
         };
         let intent =
             target.access.operate(roster, terminal, |operator| Ok(restore::restore(operator, &source, options)?))?;
-        terminal.step(
-            "restore",
-            &format!(
-                "The cluster is back at {}; what it replaced is kept as set-aside-{} in etcd's data folder",
-                source.name,
-                intent.id()
-            ),
-        );
+        let kept = format!("; what it replaced is kept as set-aside-{} in etcd's data folder", intent.id());
+        let kept = if intent.has_external_etcd { "" } else { &kept };
+        terminal.step("restore", &format!("The cluster is back at {}{kept}", source.name));
         terminal.step("restore", "`drift` shows the settings that have changed since, and `apply` brings them back");
         Ok(())
     }
