@@ -110,7 +110,7 @@ impl Reading {
         match name.as_str() {
             SUMS => {
                 return {
-                    let _: () = self.sums = Some(bytes);
+                    self.sums = Some(bytes);
                     Ok(())
                 };
             }

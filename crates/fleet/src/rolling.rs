@@ -37,11 +37,12 @@ impl<'a> Rolling<'a> {
         let mut order = places.to_vec();
         order.sort_by_key(|place| *place != self.lead);
         let warnings = Warnings::default();
+        let rehearses = (self.task_for)(self.lead).terms.rehearsal == Rehearsal::Now;
         let answers = self.operator.each(&order, |place| match own.as_ref().filter(|_| place == self.lead) {
             Some(summary) => Ok(summary.clone()),
             None => self.call(place, Stage::Check, &|activity| {
                 warnings.hear(self.operator.name(place), activity);
-                if (self.task_for)(place).terms.rehearsal == Rehearsal::Now && !matches!(activity, Activity::Warns(_)) {
+                if rehearses && !matches!(activity, Activity::Warns(_)) {
                     self.operator.tell(place, activity);
                 }
             }),

@@ -19,7 +19,8 @@ impl Cluster {
         let client = self.client()?;
         let (mut members, leader) = (self.members()?, client.status().context("cannot ask etcd")?.leader);
         members.retain(|member| !member.is_learner);
-        members.iter().try_for_each(|member| self.survey()?.require_spare(&member.name))?;
+        let survey = self.survey()?;
+        members.iter().try_for_each(|member| survey.require_spare(&member.name))?;
         reporter.progress("compacting");
         client.compact().context("cannot compact etcd")?;
 

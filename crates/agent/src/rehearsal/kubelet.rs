@@ -22,10 +22,12 @@ const FOLDERS: [&str; 7] = ["/usr", "/etc", "/opt", "/srv", "/var/log", paths::K
 
 pub(super) fn rehearse(change: &Change, future: &Future, reporter: &dyn Reporter) -> Result<Result<(), Failure>> {
     let has_new_settings = |action: &Action| matches!(action, Action::Kubelet(files) if files.iter().any(|it| paths::parent(&it.path) == paths::KUBELET_DIR));
+    if !change.actions().any(has_new_settings) {
+        return Ok(Ok(()));
+    }
     let program =
         kubewright_host::systemd::program(node::kubelet::UNIT).ok().flatten().filter(|path| path.ends_with("kubelet"));
-    let Some(program) = program.filter(|_| change.actions().any(has_new_settings) && running_kubelet().is_some())
-    else {
+    let Some(program) = program.filter(|_| running_kubelet().is_some()) else {
         return Ok(Ok(()));
     };
     let from_unit = observe_node(&local::name()?, &local::cri_socket()?)?.kubelet_flags_from_unit();

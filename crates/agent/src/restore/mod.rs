@@ -123,10 +123,7 @@ impl Site for ThisNode<'_> {
         let server = manifest(Component::ApiServer)?;
         let mut watch = self.watch(vec![Component::Etcd])?;
         start_kubelet(self.reporter)?;
-        let (cluster, mut client) = (
-            Cluster::local(&kubewright_model::node::config_of(&ThisDisk, &server))?.with_patience(Duration::ZERO),
-            None,
-        );
+        let (cluster, mut client) = (Cluster::of_this_node()?.with_patience(Duration::ZERO), None);
         watch.until("etcd", START_LIMIT, || {
             cluster.client().map(|it| client = Some(it)).map_err(|error| error.full_message())
         })?;

@@ -8,7 +8,6 @@ use kubewright_executor::restore::{self, Site};
 use kubewright_host::disk;
 use kubewright_model::etcd::Member;
 use kubewright_model::files::Content;
-use kubewright_model::node::config_of;
 use kubewright_model::places::{HELD, RESTORE};
 use kubewright_model::restore::{Progress, Step};
 use kubewright_model::settings::pod_flag;
@@ -81,8 +80,7 @@ pub fn rejoin(members: &[Member], reporter: &dyn Reporter) -> Result<()> {
 
 /// The node has no data, or that of a learner. `others` are client URLs.
 pub(super) fn join(node: &ThisNode<'_>, others: Vec<String>) -> Result<()> {
-    let (own, config) =
-        (peer_url()?.context("it has no etcd of its own")?, config_of(&ThisDisk, &manifest(Component::ApiServer)?));
+    let (own, config) = (peer_url()?.context("it has no etcd of its own")?, local::config()?);
     let cluster = Cluster::stacked(others, &config.certificates_dir)?.with_patience(PATIENCE);
     let members = cluster.add_learner(&own)?;
     if let Some(text) = disk::read_optional(restore::held(ETCD))?.map(Content) {

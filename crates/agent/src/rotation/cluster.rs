@@ -150,7 +150,7 @@ pub fn dependents(api: &Api, subject: &Subject) -> Result<Vec<String>> {
     let mut found = Vec::new();
     for place in dependents::places(subject) {
         api.each(place, |object: Value| {
-            let _: () = found.extend(dependents::reason(subject, place, &object));
+            found.extend(dependents::reason(subject, place, &object));
             Ok(())
         })
         .context(format!("cannot list {place}"))?;

@@ -118,8 +118,7 @@ impl Proposal<'_> {
         let mut preview = Preview::default();
         let facts = self.plan_settings(&mut preview);
         Rolling::show(&facts, "Change the settings", &mut preview);
-        let agreed = self.agree_to_more(&preview, options);
-        agreed
+        self.agree_to_more(&preview, options)
             .map(|()| facts)
             .map_err(|error| Error::new(format!("the upgrade is done, but not the settings: {}", error.with_details())))
     }

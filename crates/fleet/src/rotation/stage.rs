@@ -155,7 +155,7 @@ impl Run<'_> {
         match self.options.forces {
             _ if dependents.is_empty() => Ok(()),
             true => {
-                let _: () = self.operator.reporter.warn(&format!("going on, although these may break:{lines}"));
+                self.operator.reporter.warn(&format!("going on, although these may break:{lines}"));
                 Ok(())
             }
             false => Err(Error::with_help(

@@ -77,7 +77,7 @@ impl Api {
     pub fn count(&self, path: &str) -> Result<usize> {
         let mut count = 0;
         self.each(path, |IgnoredAny| {
-            let _: () = count += 1;
+            count += 1;
             Ok(())
         })
         .map(|()| count)
