@@ -4,7 +4,7 @@ use std::io::{self, Cursor, Read};
 
 use kubewright_backup::{Identity, Store, opened};
 use kubewright_config::inventory::BackupSchedule;
-use kubewright_model::backup::{Header, Order, Proof, Record};
+use kubewright_model::backup::{Header, Order, PART_BYTES, Proof, Record};
 use kubewright_model::files::Content;
 use kubewright_model::timers::Timers;
 use kubewright_model::{Context, Error, Result};
@@ -13,8 +13,6 @@ use kubewright_planner::procedure::Fault;
 use serde::de::DeserializeOwned;
 
 use crate::Operator;
-
-const PART_BYTES: u64 = 4 << 20;
 
 /// A backup that the user has named.
 pub struct Source {

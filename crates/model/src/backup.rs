@@ -12,6 +12,8 @@ use crate::files::Content;
 pub const FORMAT: u64 = 1;
 pub const ENDING: &str = ".tar.zst";
 pub const ENCRYPTED_ENDING: &str = ".tar.zst.age";
+/// How much of an archive travels in one message.
+pub const PART_BYTES: u64 = 4 << 20;
 /// How many are kept of those that upgrades make, and of those that rotations make.
 pub const KEPT_BEFORE_CHANGES: usize = 3;
 

@@ -7,7 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use kubewright_backup::{Store, archive};
 use kubewright_catalog::Component;
 use kubewright_host::disk;
-use kubewright_model::backup::{Contents, Header, Order, Proof, Reason, Record, SnapshotFacts};
+use kubewright_model::backup::{Contents, Header, Order, PART_BYTES, Proof, Reason, Record, SnapshotFacts};
 use kubewright_model::component::path_of;
 use kubewright_model::files::Content;
 use kubewright_model::places::{BACKUPS, TRANSIT};
@@ -17,7 +17,6 @@ use kubewright_render::{POD_COMPONENTS, paths};
 
 use super::{gather, own_store, proof};
 
-const PART_BYTES: u64 = 4 << 20;
 const OUTGOING: &str = "outgoing";
 const INCOMING: &str = "incoming";
 
