@@ -91,9 +91,6 @@ impl Run<'_> {
         };
         script.memory = sandbox::memory_for(store.map_or(0, |store| store.status.size.unsigned_abs()));
         script.taken = system::sockets::listeners_besides(&self.live_processes());
-        // What stands in for an external etcd takes the port that the real one may have on this node.
-        let has_stand_in = script.programs.first().is_some_and(|etcd| etcd.pod.is_null());
-        script.taken.retain(|address| !has_stand_in || address.port() != live_etcd::PEER_PORT);
         if store.is_some() {
             let unpacker = unpacker(&self.etcd_image, &script.programs);
             script.programs.insert(0, unpacker);

@@ -231,11 +231,13 @@ impl Cast<'_> {
     }
 }
 
-/// An etcd with no settings of anybody's, which listens only at [`PLAIN_ETCD`].
+/// An etcd with no settings of anybody's, which clients reach at [`PLAIN_ETCD`].
 pub fn lone_etcd(image: &str, data: Source) -> Program {
     let (listen, advertise) =
         (format!("--listen-client-urls={PLAIN_ETCD}"), format!("--advertise-client-urls={PLAIN_ETCD}"));
-    let words = ["etcd", "--data-dir=/data", "--quota-backend-bytes=68719476736", &listen, &advertise];
+    // It has no peers, and the usual port may be that of an external etcd on this node.
+    let peers = "--listen-peer-urls=http://127.0.0.1:0";
+    let words = ["etcd", "--data-dir=/data", "--quota-backend-bytes=68719476736", &listen, &advertise, peers];
     Program {
         name: Component::Etcd.to_string(),
         image: image.to_owned(),
