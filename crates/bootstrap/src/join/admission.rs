@@ -52,7 +52,7 @@ impl Join<'_> {
         if renderer.cluster.control_plane_endpoint.is_empty() {
             return Err(Error::with_help(
                 "the cluster has no controlPlaneEndpoint, so it cannot have a second control plane",
-                "it is set when a cluster is made, as a name or address that will lead to all of them",
+                "give it one with `kubewright apply`: a name or address that will lead to all of them",
             ));
         }
         self.require_shared_files()?;

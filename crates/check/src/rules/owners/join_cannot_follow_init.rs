@@ -10,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
     name: "join-cannot-follow-init",
     summary: "A file's JoinConfiguration does not fit the cluster that its other documents make",
     explanation: "\
-A control plane can join only a cluster that has a `controlPlaneEndpoint`, and that cannot simply be added later. A \
+A control plane can join only a cluster that has a `controlPlaneEndpoint`, which kubeadm cannot add later. A \
 joining node also needs a token that `init` created, the key that `init` encrypted the certificates with, and the \
 port that the API server listens on.
 
