@@ -148,6 +148,13 @@ fn forget_uploaded(api: &Api) -> Result<()> {
 /// A line for each object that would break without the old.
 pub fn dependents(api: &Api, subject: &Subject) -> Result<Vec<String>> {
     let mut found = Vec::new();
+    if let Subject::Endpoint { urls, .. } = subject {
+        let servers =
+            api.list(Kind::POD, NAMESPACE, "component=kube-apiserver", "").context("cannot list the API servers")?;
+        if dependents::is_a_servers_own(&urls.old, &servers) {
+            return Ok(found);
+        }
+    }
     for place in dependents::places(subject) {
         api.each(place, |object: Value| {
             found.extend(dependents::reason(subject, place, &object));

@@ -163,7 +163,8 @@ fn begin_or_resume(
 ) -> Result<Rotation> {
     let (reporter, (last, is_unfinished)) = (operator.reporter, kept(operator, control_planes)?);
     let lead = *control_planes.first().context("no control plane that answers is a node of a cluster")?;
-    if let Some(begun) = last.clone().filter(|it| it.stage != Stage::Done || is_unfinished && wish.is_for(&it.subject))
+    if let Some(mut begun) =
+        last.clone().filter(|it| it.stage != Stage::Done || is_unfinished && wish.is_for(&it.subject))
     {
         let turns_back = match (wish, &begun.subject) {
             (Wish::Endpoint { to, .. }, Subject::Endpoint { settings, .. }) if *to == settings.new => false,
@@ -178,6 +179,7 @@ fn begin_or_resume(
         };
         if !turns_back {
             reporter.step(PHASE, &format!("Resuming what was begun at {:.0}", begun.begun));
+            wish.amend(&mut begun.subject);
             return Ok(begun);
         }
         let back = begun.abandoned().ok_or_else(|| {

@@ -2,8 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use kubewright_config::net::join_host_port;
 use kubewright_model::json::{items, text};
+use kubewright_model::node::endpoint_of;
+use kubewright_model::objects::NAMESPACE;
 use kubewright_model::rotation::{Pair, Rotation, Subject};
+use kubewright_model::state;
 use kubewright_pki::{Certificate, Kubeconfig, digest};
 use kubewright_render::Ca;
 use serde::{Deserialize, Serialize};
@@ -65,8 +69,8 @@ pub fn places(subject: &Subject) -> &'static [&'static str] {
             "/api/v1/secrets",
         ],
         Subject::Tokens(_) => &["/api/v1/secrets"],
-        Subject::Endpoint { .. } => &["/api/v1/configmaps", "/api/v1/pods"],
-        Subject::Certificates | Subject::Encryption(_) => &[],
+        Subject::Endpoint { keeps_old_name: false, .. } => &["/api/v1/configmaps", "/api/v1/secrets", "/api/v1/pods"],
+        Subject::Endpoint { .. } | Subject::Certificates | Subject::Encryption(_) => &[],
     }
 }
 
@@ -75,7 +79,7 @@ pub fn reason(subject: &Subject, place: &str, object: &Value) -> Option<String> 
     let name =
         format!("{} {}", place.rsplit('/').next().unwrap_or_default(), full_name(object).trim_start_matches('/'));
     let decoded = |value: &Value| String::from_utf8(STANDARD.decode(value.as_str()?).ok()?).ok();
-    let mut data = object["data"].as_object().into_iter().flatten().map(|(_, value)| value);
+    let data = object["data"].as_object().into_iter().flatten().map(|(_, value)| value);
     match subject {
         Subject::Authorities(all) => all.iter().find_map(|(ca, keys)| {
             let hooks = items(object, "/webhooks").iter().map(|hook| &hook["clientConfig"]["caBundle"]);
@@ -105,15 +109,41 @@ pub fn reason(subject: &Subject, place: &str, object: &Value) -> Option<String> 
         }
         Subject::Endpoint { urls, .. } => {
             let old = host_of(&urls.old);
-            let variables =
-                items(object, "/spec/containers").iter().flat_map(|it| items(it, "/env")).map(|it| text(it, "/value"));
+            let plain =
+                |it: &Value| if place.ends_with("secrets") { decoded(it) } else { it.as_str().map(str::to_owned) };
             let names_it =
                 |text: &str| text.split(|it: char| !it.is_alphanumeric() && !".-".contains(it)).any(|word| word == old);
-            (data.any(|it| it.as_str().is_some_and(names_it)) || { variables }.any(names_it))
+            let has_it_as_ipv6 = |text: &str| text == old || text.contains(&format!("[{old}]"));
+            let mut texts = data.filter_map(plain).chain(settings_of(object).map(str::to_owned));
+            (!is_past(object) && texts.any(|it| names_it(&it) || has_it_as_ipv6(&it)))
                 .then(|| format!("{name}: it names {old}"))
         }
         Subject::Certificates | Subject::Encryption(_) => None,
     }
+}
+
+/// The words and variables of a Pod's containers.
+fn settings_of(pod: &Value) -> impl Iterator<Item = &str> {
+    let containers = ["/spec/containers", "/spec/initContainers"].into_iter().flat_map(|list| items(pod, list));
+    containers.flat_map(|it| {
+        let words = items(it, "/command").iter().chain(items(it, "/args")).filter_map(Value::as_str);
+        words.chain(items(it, "/env").iter().map(|variable| text(variable, "/value")))
+    })
+}
+
+/// Whether it only tells of what has been.
+fn is_past(object: &Value) -> bool {
+    ["Succeeded", "Failed"].contains(&text(object, "/status/phase"))
+        || !object["metadata"]["deletionTimestamp"].is_null()
+        || full_name(object) == format!("{NAMESPACE}/{}", state::CONFIG_MAP)
+}
+
+/// Whether `url` is that of one of these API servers itself, whose certificate has its address for good.
+pub fn is_a_servers_own(url: &str, servers: &[Value]) -> bool {
+    servers
+        .iter()
+        .filter_map(endpoint_of)
+        .any(|it| url == format!("https://{}", join_host_port(&it.advertise_address, it.bind_port)))
 }
 
 /// `name` is the file's own.
@@ -191,5 +221,31 @@ mod tests {
         ] {
             assert_eq!(reason(&subject, "", &object).is_some(), depends, "{object}");
         }
+    }
+
+    #[test]
+    fn what_names_the_old_endpoint_depends_on_it_unless_the_name_stays() {
+        let moving = |old: &str, keeps_old_name| {
+            let urls = Swap { old: format!("https://{old}:6443"), new: "https://new.test:6443".to_owned() };
+            Subject::Endpoint { settings: urls.clone(), urls, keeps_old_name }
+        };
+        let pod = |container: Value| json!({"spec": {"containers": [container]}});
+        let variable = |value: &str| pod(json!({"env": [{"name": "KUBERNETES_SERVICE_HOST", "value": value}]}));
+        let records = json!({"name": state::CONFIG_MAP, "namespace": NAMESPACE});
+        for (old, place, object, depends) in [
+            ("api.test", "pods", variable("api.test"), true),
+            ("api.test", "pods", variable("my-api.test"), false),
+            ("api.test", "pods", pod(json!({"args": ["--master=https://api.test:6443"]})), true),
+            ("api.test", "pods", json!({"spec": variable("api.test")["spec"], "status": {"phase": "Failed"}}), false),
+            ("192.0.2.1", "configmaps", json!({"data": {"host": "192.0.2.1"}}), true),
+            ("192.0.2.1", "configmaps", json!({"data": {"host": "192.0.2.11"}}), false),
+            ("192.0.2.1", "configmaps", json!({"metadata": records, "data": {"host": "192.0.2.1"}}), false),
+            ("[2001:db8::1]", "pods", variable("2001:db8::1"), true),
+            ("[2001:db8::1]", "secrets", json!({"data": {"url": STANDARD.encode("https://[2001:db8::1]")}}), true),
+            ("[2001:db8::1]", "pods", variable("2001:db8::11"), false),
+        ] {
+            assert_eq!(reason(&moving(old, false), place, &object).is_some(), depends, "{object}");
+        }
+        assert!(places(&moving("api.test", true)).is_empty());
     }
 }
