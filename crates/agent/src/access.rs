@@ -4,9 +4,9 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use kubewright_catalog::Component;
-use kubewright_config::ApiEndpoint;
 use kubewright_config::net::join_host_port;
-use kubewright_host::kube::Api;
+use kubewright_config::{ApiEndpoint, CONTROL_PLANE_ROLE};
+use kubewright_host::kube::{Api, Kind};
 use kubewright_host::{disk, poll};
 use kubewright_model::node::endpoint_of;
 use kubewright_model::{Context, Error, Result};
@@ -74,4 +74,10 @@ pub fn own_api() -> Result<Api> {
 /// The same client, talking to one control plane directly.
 pub fn api_at(api: &Api, endpoint: &ApiEndpoint) -> Option<Api> {
     api.at(&format!("https://{}", join_host_port(&endpoint.advertise_address, endpoint.bind_port))).ok()
+}
+
+/// Whether this is one of several control planes, as far as the cluster tells at once.
+pub(crate) fn has_peers() -> bool {
+    let nodes = || reachable_api(Duration::ZERO).ok()?.list(Kind::NODE, "", CONTROL_PLANE_ROLE, "").ok();
+    is_control_plane() && nodes().is_some_and(|nodes| nodes.len() > 1)
 }

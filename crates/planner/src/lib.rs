@@ -7,6 +7,7 @@
 pub mod addons;
 pub mod checklist;
 pub mod cluster;
+pub mod departure;
 pub mod desired;
 pub mod drift;
 pub mod edits;

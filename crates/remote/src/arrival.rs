@@ -141,6 +141,7 @@ pub(crate) fn init(arrival: &Arrival, reporter: &dyn Reporter) -> Result<()> {
         as_kubeadm: false,
         ignored: arrival.task.terms.ignored.clone(),
         upload_certs: false,
+        expects_peers: arrival.has_peers,
         hide_token: true,
         hide_certificate_key: true,
         kubeconfig: None,

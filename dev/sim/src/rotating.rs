@@ -93,11 +93,12 @@ impl Rotated {
             Rotating::Turn { rotation: Rotation { subject: Subject::Encryption(configs), stage, .. }, .. } => self
                 .cluster
                 .write(host, KEYS, &String::from_utf8(planner::config_at(&configs, stage)?.0)?)
-                .map(|()| json!(true))?,
+                .map(|()| Value::Null)?,
             Rotating::Turn { rotation, signed, .. } => {
                 let is_worker = !self.cluster.nodes[host].local.is_control_plane();
                 ensure!(!is_worker || rotation == rotation.without_keys(), "a worker was sent a key");
-                let change = Turn::new(&rotation, Arc::new(disk.clone()), config()?, &signed, now)?.change()?;
+                let change =
+                    Turn::new(&rotation, Arc::new(disk.clone()), config()?, &signed, now)?.change(!is_worker)?;
                 if self
                     .cluster
                     .carry_out_until_power_cut(&Plan { node: host.to_owned(), change, ..Plan::default() }, effects)
@@ -105,7 +106,7 @@ impl Rotated {
                 {
                     self.cluster.boot(host).and_then(|()| self.cluster.recover(host))?;
                 }
-                json!(true)
+                Value::Null
             }
             Rotating::Rewrite(_) => json!(self.written_by.clear()),
             Rotating::StalePods(_) | Rotating::Dependents(_) => json!([]),

@@ -6,7 +6,7 @@ use kubewright_finding::Severity;
 use kubewright_model::json::{items, text};
 use kubewright_model::{Reporter, Result};
 use kubewright_planner::addons::Addon;
-use kubewright_planner::rules;
+use kubewright_planner::{departure, rules};
 use kubewright_render::{EtcdMember, File, Mounts, Renderer, paths};
 
 use super::Files;
@@ -43,6 +43,16 @@ impl Manifests {
         let images = renderer.images().into_iter().filter(|image| used.contains(image)).collect();
         let etcd_data_dir = renderer.etcd_data_dir().to_owned();
         Ok(Self { files, mounts, etcd_data_dir, images })
+    }
+
+    /// Has the API server leave its balancer before it stops, as one of several should.
+    pub fn delay_departure(&mut self) -> Result<()> {
+        for (_, file) in self.files.iter_mut().filter(|(component, _)| *component == Component::ApiServer) {
+            if let Some(text) = departure::delayed(&file.text.clone().into())? {
+                file.text = String::from_utf8_lossy(&text.0).into_owned();
+            }
+        }
+        Ok(())
     }
 
     /// The same, with etcd's Pod naming the members of the cluster that it joins.

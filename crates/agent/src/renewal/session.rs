@@ -13,13 +13,14 @@ use kubewright_host::disk::{self, Lock};
 use kubewright_host::{poll, system};
 use kubewright_model::journal::{Action, Change, FileChange, PodChange};
 use kubewright_model::{Context, Error, Reporter, Result, Silent};
+use kubewright_planner::departure;
 use kubewright_planner::rehearsal::Rehearsal;
 use kubewright_planner::renewal;
 use kubewright_render::{Credential, paths};
 
 use super::kubelet_client;
 use super::readers::{Reader, Readers};
-use crate::access::reachable_api;
+use crate::access::{has_peers, reachable_api};
 use crate::apply;
 use crate::disk::ThisDisk;
 use crate::lease::respect_rollout;
@@ -115,7 +116,9 @@ impl<'a> Session<'a> {
     }
 
     fn change_working_node(&self, files: Vec<FileChange>, readers: &Readers) -> Result<Effect> {
-        let change = change(files, restarts(readers)?);
+        let mut restarts = restarts(readers)?;
+        has_peers().then(|| restarts.iter_mut().flatten().try_for_each(departure::delay)).transpose()?;
+        let change = change(files, restarts);
         apply::execute(change.clone(), &Documents::default(), Rehearsal::Never, self.reporter)?;
         apply::await_mirrors(&change, self.reporter);
         match self.await_use(readers)?.as_slice() {

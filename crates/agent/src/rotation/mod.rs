@@ -27,6 +27,7 @@ use kubewright_model::stored::Stored;
 use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_pki::Certificate;
 use kubewright_planner::cluster::Manner;
+use kubewright_planner::departure;
 use kubewright_planner::desired::{Desired, Part, Scope, Terms};
 use kubewright_planner::host::SentFile;
 use kubewright_planner::rehearsal::Rehearsal;
@@ -40,7 +41,7 @@ pub use cluster::{dependents, publish, publish_authority, rewrite};
 pub use pods::{restart_in_place, stale_pods};
 pub use restarts::{await_restarts, begin_restarts};
 
-use crate::access::{node_api, reachable_api};
+use crate::access::{has_peers, node_api, reachable_api};
 use crate::disk::ThisDisk;
 use crate::node::kubelet;
 use crate::node::static_pod::running_container;
@@ -104,15 +105,15 @@ pub fn has_renewed(rotation: &Rotation) -> bool {
     rotation.subject == Subject::Certificates && disk::read_text(ROTATED).is_ok_and(|id| id == rotation.id())
 }
 
-/// Brings this host's files to the rotation's stage, and says whether there was anything to do.
-pub fn turn(rotation: &Rotation, signed: &[SentFile], manner: Manner, reporter: &dyn Reporter) -> Result<bool> {
+/// Brings this host's files to the rotation's stage.
+pub fn turn(rotation: &Rotation, signed: &[SentFile], manner: Manner, reporter: &dyn Reporter) -> Result<()> {
     require_current(rotation)?;
     let _lock = if manner == Manner::Revive { apply::lock() } else { apply::begin(reporter) }?;
     if has_renewed(rotation) {
-        return Ok(false);
+        return Ok(());
     }
-    let has_effect = if let Subject::Encryption(configs) = &rotation.subject {
-        encryption(&rotation::config_at(configs, rotation.stage)?, manner, reporter)?
+    if let Subject::Encryption(configs) = &rotation.subject {
+        encryption(&rotation::config_at(configs, rotation.stage)?, manner, reporter)?;
     } else {
         let turn = Turn::new(rotation, Arc::new(ThisDisk), config()?, signed, Timestamp::now())?;
         if !turn.unsigned.is_empty() && manner != Manner::Rehearse {
@@ -121,7 +122,7 @@ pub fn turn(rotation: &Rotation, signed: &[SentFile], manner: Manner, reporter: 
                 listed(&turn.unsigned)
             ));
         }
-        let change = turn.change()?;
+        let change = turn.change(manner != Manner::Revive && has_peers())?;
         match manner {
             Manner::Rehearse => apply::rehearse(&change, &Documents::default(), Rehearsal::BeforeChange, reporter)?,
             Manner::Change => {
@@ -130,25 +131,24 @@ pub fn turn(rotation: &Rotation, signed: &[SentFile], manner: Manner, reporter: 
             Manner::Revive => revive(&change, reporter)?,
         }
         (manner != Manner::Rehearse).then(|| restart_other_readers(&change, reporter)).transpose()?;
-        !change.steps.is_empty()
-    };
+    }
     if manner != Manner::Rehearse {
         // One host that went back alone would be locked out.
         disk::remove(LAST)?;
         (rotation.subject == Subject::Certificates).then(|| disk::write(ROTATED, rotation.id(), 0o600)).transpose()?;
     }
-    Ok(has_effect)
+    Ok(())
 }
 
 /// The planner of `apply` holds the new file to the data and to the other API servers, and records it.
-fn encryption(wanted: &Content, manner: Manner, reporter: &dyn Reporter) -> Result<bool> {
+fn encryption(wanted: &Content, manner: Manner, reporter: &dyn Reporter) -> Result<()> {
     let mut seen = Connected::observe()?;
     let all =
         inputs::of_pod(seen.disk(), &seen.expected()?, Component::ApiServer, seen.local.file(Component::ApiServer));
     let path = &inputs::encryption_config(&all).context("its API server has no encryption config")?.path;
     let file = FileChange::replacing(&ThisDisk, &resolve(&ThisDisk, path).0, 0o600, wanted.clone())?;
     if file.before == file.after {
-        return Ok(false);
+        return Ok(());
     }
     seen.local.expect(Incoming { files: vec![file], ..Incoming::default() });
     let terms = Terms {
@@ -160,7 +160,7 @@ fn encryption(wanted: &Content, manner: Manner, reporter: &dyn Reporter) -> Resu
     let mut plan = seen.plan(&Desired { terms, ..Desired::default() })?;
     plan.among_peers(false);
     plan.require_safe()?;
-    if plan.change.pods().any(|pod| pod.manifest.before != pod.manifest.after) {
+    if plan.change.pods().any(departure::changes_settings) {
         return Err(Error::with_help(
             "it has other changes waiting, which would be made too",
             "`apply` its config first",
@@ -168,9 +168,9 @@ fn encryption(wanted: &Content, manner: Manner, reporter: &dyn Reporter) -> Resu
     }
     let documents = Documents::default();
     if manner == Manner::Rehearse {
-        apply::rehearse(&plan.change, &documents, Rehearsal::BeforeChange, reporter).map(|()| true)
+        apply::rehearse(&plan.change, &documents, Rehearsal::BeforeChange, reporter)
     } else {
-        apply::execute(plan.change, &documents, Rehearsal::Never, &Brief(reporter)).map(|()| true)
+        apply::execute(plan.change, &documents, Rehearsal::Never, &Brief(reporter))
     }
 }
 

@@ -47,6 +47,8 @@ pub struct Options {
     pub as_kubeadm: bool,
     pub ignored: Vec<String>,
     pub upload_certs: bool,
+    /// Other control planes are about to join.
+    pub expects_peers: bool,
     pub hide_token: bool,
     pub hide_certificate_key: bool,
     pub kubeconfig: Option<String>,
@@ -100,7 +102,8 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
     record_skipped_addons(&mut renderer, selection, &config)?;
     let patches = config.patches.as_ref().map_or("", |patches| &patches.directory);
     renderer.patches = read_patches(&ThisDisk, patches, &config.span("patches.directory"), renderer.release)?;
-    let manifests = Manifests::render(&mut renderer, policy, reporter)?;
+    let mut manifests = Manifests::render(&mut renderer, policy, reporter)?;
+    options.expects_peers.then(|| manifests.delay_departure()).transpose()?;
     // A patch that does not apply is found now, and not when its phase comes.
     renderer.kubelet_files()?;
 

@@ -127,8 +127,12 @@ pub fn run(input: &Input, selection: &Selection, mut options: Options, reporter:
     weigh(rules::findings(&documents, from_reading, &renderer, &stored, &chosen, &shared_files), policy, reporter)?;
     let patches = config.patches.as_ref().map_or("", |patches| &patches.directory);
     renderer.patches = read_patches(&ThisDisk, patches, &config.span("patches.directory"), release)?;
-    let manifests =
+    let mut manifests =
         renderer.node.is_control_plane.then(|| Manifests::render(&mut renderer, policy, reporter)).transpose()?;
+    manifests
+        .iter_mut()
+        .filter(|_| selection.is_whole() && !options.as_kubeadm)
+        .try_for_each(Manifests::delay_departure)?;
     // A patch that does not apply is found now, and not when its phase comes.
     renderer.kubelet_files()?;
 

@@ -29,7 +29,8 @@ impl Proposal<'_> {
         let (task, spec, kubelet) =
             (self.wanted.shared(), self.wanted.spec(host), self.wanted.kubelet_order(host, &version));
         let lent = if matches!(self.settings, Settings::AfterUpgrade) { None } else { Some(lent) };
-        Box::new(Arrival { task, spec, version, kubelet, is_first: self.agenda.first == Some(place), lent })
+        let (is_first, has_peers) = (self.agenda.first == Some(place), self.operator.control_planes().len() > 1);
+        Box::new(Arrival { task, spec, version, kubelet, is_first, has_peers, lent })
     }
 
     pub(super) fn examine_newcomers(&self, preview: &mut Preview) {

@@ -73,9 +73,10 @@ impl Run<'_> {
                     .map(drop)
             }
             (Subject::Encryption(configs), Stage::Use) => self.lead(Rotating::Rewrite(configs.new.clone())),
-            (Subject::Tokens(_), Stage::Use) => self.restart_pods().and_then(|()| self.require_no_dependents()),
+            (Subject::Tokens(_) | Subject::Endpoint { .. }, Stage::Use) => {
+                self.restart_pods().and_then(|()| self.require_no_dependents())
+            }
             (Subject::Authorities(_), Stage::Use) => self.require_no_dependents(),
-            (Subject::Endpoint { .. }, Stage::Use) => self.restart_pods(),
             _ => Ok(()),
         }
     }
@@ -101,7 +102,7 @@ impl Run<'_> {
         })
     }
 
-    fn turn(&self, place: usize, manner: Manner) -> Result<bool, Fault> {
+    fn turn(&self, place: usize, manner: Manner) -> Result<(), Fault> {
         let (operator, public) = (self.operator, self.rotation.without_keys());
         let is_control_plane = operator.hosts()[place].is_control_plane();
         let mut signed = ask::<Vec<SentFile>>(operator, place, Rotating::Show(public.clone()))?;
@@ -140,6 +141,7 @@ impl Run<'_> {
             Subject::Tokens(_) => {
                 "delete each Secret, or empty its `token` to have it signed anew, and renew its copies"
             }
+            Subject::Endpoint { .. } => "point each at the new one, or keep the old name in `apiServer.certSANs`",
             _ => "give each the new CA, or a certificate from it",
         };
         self.stop_for(
@@ -152,16 +154,19 @@ impl Run<'_> {
     /// With `--force` they only get a warning.
     pub(super) fn stop_for(&self, dependents: &[String], heading: &str, help: &str) -> Result<()> {
         let lines: String = dependents.iter().map(|line| format!("\n  {line}")).collect();
+        let other_ways = match self.rotation.subject {
+            Subject::Endpoint { .. } => "the former file goes back",
+            _ => "--force goes on regardless, and --abandon goes back",
+        };
         match self.options.forces {
             _ if dependents.is_empty() => Ok(()),
             true => {
                 self.operator.reporter.warn(&format!("going on, although these may break:{lines}"));
                 Ok(())
             }
-            false => Err(Error::with_help(
-                format!("{heading}:{lines}"),
-                format!("{help}, and run this again; --force goes on regardless, and --abandon goes back"),
-            )),
+            false => {
+                Err(Error::with_help(format!("{heading}:{lines}"), format!("{help}, and run this again; {other_ways}")))
+            }
         }
     }
 }

@@ -122,6 +122,7 @@ impl Run for Init {
             as_kubeadm: invocation.as_kubeadm,
             ignored: flags.ignore_preflight_errors,
             upload_certs: flags.upload_certs,
+            expects_peers: false,
             hide_token: flags.skip_token_print,
             hide_certificate_key: flags.skip_certificate_key_print,
             kubeconfig: flags.kubeconfig,

@@ -135,6 +135,8 @@ pub struct Arrival {
     pub kubelet: KubeletOrder,
     /// It starts the cluster.
     pub is_first: bool,
+    /// The Inventory has several control planes.
+    pub has_peers: bool,
     /// The paths of the files that another control plane will give it, if they are known yet.
     pub lent: Option<Vec<String>>,
 }

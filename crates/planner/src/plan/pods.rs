@@ -4,7 +4,7 @@ use kubewright_catalog::Component;
 use kubewright_check::change::ETCD_QUORUM;
 use kubewright_model::Result;
 use kubewright_model::backup;
-use kubewright_model::departure;
+use kubewright_model::departure::FLAG;
 use kubewright_model::journal::{Action, Condition, FileChange, Hold, Outcome, PodChange};
 use kubewright_model::observed::minor_step;
 use kubewright_model::places::BACKUPS;
@@ -14,6 +14,7 @@ use kubewright_render::paths;
 use serde_json::Value;
 
 use super::{FileEffect, Planner};
+use crate::departure;
 use crate::desired::Part;
 use crate::edits::rewrite;
 
@@ -43,10 +44,25 @@ impl Planner<'_> {
             if component == Component::Etcd {
                 self.prepare_etcd(&manifest.path, minor_step(live, &wanted) > 0);
             }
+            let limit = self.terms.waits.pod.map(|limit| limit.to_std());
+            let mut pod = PodChange { name: component.name().to_owned(), manifest, limit };
+            self.delay_departure(&mut pod)?;
             let is_storage = matches!(component, Component::Etcd | Component::ApiServer);
             let group = if is_storage { &mut self.actions.storage } else { &mut self.actions.controllers };
-            let limit = self.terms.waits.pod.map(|limit| limit.to_std());
-            group.push(PodChange { name: component.name().to_owned(), manifest, limit });
+            group.push(pod);
+        }
+        Ok(())
+    }
+
+    fn delay_departure(&mut self, pod: &mut PodChange) -> Result<()> {
+        if self.seen.mirrors.len() > 1 && !self.terms.as_kubeadm {
+            departure::delay(pod)?;
+        }
+        if departure::is_first(pod) {
+            self.plan.notes.push(format!(
+                "{} stops without warning this once; with {FLAG} it then leaves its balancer first",
+                pod.name
+            ));
         }
         Ok(())
     }
@@ -55,11 +71,7 @@ impl Planner<'_> {
     fn manifest(&mut self, component: Component, live: &Value, wanted: &Value) -> Result<FileChange> {
         let file = self.target.installed.manifest(component)?;
         let mut change = FileChange::replacing(self.seen.disk(), &file.path, file.mode, file.text)?;
-        let mut written = wanted.clone();
-        if component == Component::ApiServer && self.seen.mirrors.len() > 1 && !self.terms.as_kubeadm {
-            departure::add(&mut written);
-        }
-        change.after = Some(rewrite(change.before.as_ref(), &written)?);
+        change.after = Some(rewrite(change.before.as_ref(), wanted)?);
         let changes = differences(&manifest_settings(live), &manifest_settings(wanted));
         if changes.is_empty() {
             change.after.clone_from(&change.before);
