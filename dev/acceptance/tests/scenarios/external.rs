@@ -65,6 +65,8 @@ fn an_ipv6_cluster_on_an_external_etcd_grows_changes_and_upgrades() -> Result<()
         with_config(second, "apply --yes", &changed)?.ok()?;
         second.sh("pgrep -f '^kube-scheduler .*--v=1'")?;
 
+        an_empty_store_stands_in(second, &changed)?;
+
         cluster.nodes().iter().try_for_each(|node| node.load(NEW))?;
         Tool::Kubewright.run(first, &format!("upgrade apply {} --yes", NEW.tag()))?.ok()?;
         Tool::Kubewright.run(second, "upgrade node")?.ok()?;
@@ -75,6 +77,18 @@ fn an_ipv6_cluster_on_an_external_etcd_grows_changes_and_upgrades() -> Result<()
         first.sh("kubectl get configmap from-second; kubectl delete node node2")?;
         its_owner_restores_the_data(first)
     })
+}
+
+/// The API server keeps the connections to etcd that it has, and nothing on the node gets a new one.
+fn an_empty_store_stands_in(node: &Node, config: &Config) -> Result<()> {
+    node.sh("nft 'add table inet apart; add chain inet apart out { type filter hook output priority 0; }
+        add rule inet apart out tcp dport 2379 tcp flags syn reject with tcp reset'")?;
+    let rehearse = |name, value| with_config(node, "plan --rehearse", &config.clone().api_server_arg(name, value));
+    let good = rehearse("event-ttl", "2h")?;
+    assert!(good.succeeded() && good.mentions("on an empty store, since etcd is out of reach"), "{good}");
+    let fatal = rehearse("bind-address", "2001:db8::99")?;
+    assert!(fatal.code == 1 && fatal.mentions("the rehearsal failed"), "{fatal}");
+    node.sh("nft delete table inet apart").map(drop)
 }
 
 fn its_owner_restores_the_data(node: &Node) -> Result<()> {
