@@ -36,7 +36,7 @@ pub(crate) fn perform(host: &str, request: Rotating, reporter: &dyn Reporter) ->
         Rotating::Publish(it) => json!(rotation::publish(&api()?, &it, reporter)?),
         Rotating::Rewrite(config) => json!(rotation::rewrite(&api()?, &config, reporter)?),
         Rotating::Dependents(subject) => json!(rotation::dependents(&api()?, &subject)?),
-        Rotating::BeginRestarts(pods) => json!(rotation::begin_restarts(&api()?, &pods)?),
+        Rotating::BeginRestarts(pods) => json!(rotation::begin_restarts(&api()?, &pods, reporter)?),
         Rotating::AwaitRestarts(restarts) => json!(rotation::await_restarts(&api()?, &restarts, reporter)?),
     })
 }

@@ -1,5 +1,6 @@
 //! Installs an addon, and follows its new Pods.
 
+pub(crate) mod proxy;
 mod rollout;
 
 use kubewright_host::kube::{Api, Kind};

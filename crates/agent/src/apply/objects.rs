@@ -4,15 +4,19 @@ use kubewright_host::kube::{self, Api, Kind};
 use kubewright_model::journal::ObjectChange;
 use kubewright_model::json::items;
 use kubewright_model::{Context, Reporter, Result};
+use kubewright_planner::addons::Addon;
 use serde_json::Value;
 
-use crate::addons::Rollout;
+use crate::addons::{Rollout, proxy};
 
 pub(super) fn put(api: &Api, change: &ObjectChange, reporter: &dyn Reporter) -> Result<()> {
     let doing = format!("cannot {change:?}");
     let [before, after] =
         [&change.before, &change.after].map(|side| side.as_ref().map(crate::records::sealed).transpose());
     let change = &ObjectChange { before: before?, after: after?, ..change.clone() };
+    if change.replaces_pods() && change.object()["metadata"]["name"] == Addon::KubeProxy.name() {
+        proxy::await_sync(api, reporter)?;
+    }
     if !change.awaits_pods || !change.replaces_pods() {
         return write(api, change).context(doing);
     }

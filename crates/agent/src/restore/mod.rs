@@ -34,8 +34,9 @@ use crate::node::watch::Probe;
 use crate::rotation::{AUTHENTICATION, ROOT_CA};
 
 const PHASE: &str = "restore";
-/// What is in flight is about to be lost anyway.
-const SERVER_GRACE: Duration = Duration::from_secs(1);
+/// What is in flight is about to be lost anyway. With any time, an API server would withdraw its address, and a
+/// kube-proxy that the restored data replaces would [never take it back](crate::addons::proxy).
+const SERVER_GRACE: Duration = Duration::ZERO;
 const ETCD_GRACE: Duration = Duration::from_secs(15);
 const START_LIMIT: Duration = Duration::from_mins(8);
 

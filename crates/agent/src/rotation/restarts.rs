@@ -12,7 +12,7 @@ use kubewright_planner::rotation::dependents::{Restart, Round, StalePod};
 use kubewright_planner::words::full_name;
 use serde_json::Value;
 
-use crate::addons::is_ready;
+use crate::addons::{is_ready, proxy};
 
 const BUDGET: Kind<'static> = Kind::new("policy/v1", "PodDisruptionBudget");
 /// Of a DaemonSet's Pods, one in so many goes in a round.
@@ -21,7 +21,8 @@ const MOST_AT_ONCE: usize = 200;
 const LIMIT: Duration = Duration::from_mins(8);
 
 /// Evicts those whose turn it is, or leaves them to their nodes.
-pub fn begin_restarts(api: &Api, stale: &[StalePod]) -> Result<Round> {
+pub fn begin_restarts(api: &Api, stale: &[StalePod], reporter: &dyn Reporter) -> Result<Round> {
+    proxy::await_sync(api, reporter)?;
     let (pods, budgets) = (list(api, Kind::POD)?, list(api, BUDGET)?);
     let by_uid: BTreeMap<_, _> = pods.iter().map(|pod| (text(pod, "/metadata/uid"), pod)).collect();
     let (ready, mut round, mut of_owner, mut spent) =

@@ -87,6 +87,9 @@ impl<'a> Ground<'a> {
         self.first().wait_for_sh(&format!("kubectl run {name} --image {WORKLOAD_IMAGE} --image-pull-policy Never"))?;
         self.first().wait_for_ready(&format!("pod {name}"))?;
         self.first().sh(&format!("kubectl delete pod {name} --grace-period 1 --wait=false"))?;
+        // A kube-proxy that was replaced too early leaves its node without the Service.
+        self.hosts()
+            .try_for_each(|node| node.wait_for_sh("curl -fsk --max-time 3 https://198.19.0.1/livez").map(drop))?;
         wait_for("status to be clean", PATIENCE, || self.laptop.kubewright("status")?.ok())?;
         let edits = self.laptop.sh("cat hand-edits")?;
         wait_for("drift to be clean", PATIENCE, || {
