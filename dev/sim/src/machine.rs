@@ -11,6 +11,7 @@ use kubewright_model::journal::{Action, Condition, KeyChange, ObjectChange, Outc
 use kubewright_model::kubelet::is_in_effect;
 use kubewright_model::settings::settings;
 use kubewright_model::state::{CONFIG_MAP, Texts, with_sealed_records};
+use kubewright_planner::departure::changes_settings;
 use serde_json::Value;
 
 use crate::cluster::is_same;
@@ -119,7 +120,7 @@ impl Machine for Simulated<'_> {
     }
 
     fn is_done(&self, action: &Action) -> bool {
-        matches!(action, Action::Pods(pods) if pods.iter().all(|it| it.manifest.before != it.manifest.after && self.runs(it)))
+        matches!(action, Action::Pods(pods) if pods.iter().all(|it| changes_settings(it) && self.runs(it)))
     }
 
     fn reaches_cluster(&self) -> bool {

@@ -17,6 +17,7 @@ use kubewright_model::objects::NAMESPACE;
 use kubewright_model::observed::startup_timeout;
 use kubewright_model::settings::pod_images;
 use kubewright_model::{Context, Error, Result};
+use kubewright_planner::departure::changes_settings;
 use kubewright_render::{PodView, paths};
 use serde_json::Value;
 
@@ -189,8 +190,8 @@ pub(super) fn is_current(node: &ThisNode<'_>, pod: &PodChange) -> bool {
     let mut files = named
         .flat_map(|(usage, flag)| usage.paths(&flag.value))
         .filter_map(|path| view.look(&ThisDisk, path).host_path().map(str::to_owned));
-    // With an unchanged manifest the restart is for a file, which may be one that no flag names.
-    pod.manifest.before != pod.manifest.after
+    // With unchanged settings the restart is for a file, which may be one that no flag names.
+    changes_settings(pod)
         && node.read(&pod.manifest.path).is_ok_and(|content| content == pod.manifest.after)
         && !is_newer(&pod.manifest.path, &container)
         && !files.any(|path| is_newer(&path, &container))
