@@ -22,8 +22,12 @@ fn strike_everywhere(wish: &Wish, path: &str, blows: &[Blow]) {
     });
     let start = Stock { config: &config, control_planes: 3, workers: 1, files: &[(KEYS, CONFIG)], patches: None };
     let start = Rotated::new(start.build().unwrap());
-    let (old, stage) =
-        (start.disk("node3").text(path), |it: &Rotated| Rotation::read(it.disk("node1")).unwrap().map(|it| it.stage));
+    let old = start.disk("node3").text(path);
+    // The control planes note a stage at the same time, so any of them may be ahead.
+    let stage = |it: &Rotated| {
+        let noted = ["node1", "node2", "node3"].map(|name| Rotation::read(it.disk(name)).unwrap().map(|it| it.stage));
+        if noted.contains(&Some(Stage::Done)) { noted.into_iter().min() } else { noted.into_iter().max() }.flatten()
+    };
     for blow in blows {
         // One cluster takes the blow at each change in turn, as long as each run gets further than the last.
         let (mut world, mut runs) = (start.clone(), 0);
