@@ -2,6 +2,7 @@
 
 pub mod backups;
 pub mod ground;
+mod growth;
 pub mod rotations;
 
 use kubewright_acceptance::*;
