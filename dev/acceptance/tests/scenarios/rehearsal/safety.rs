@@ -77,3 +77,35 @@ fn a_killed_rehearsal_leaves_nothing_and_a_large_one_keeps_its_caps() -> Result<
         Ok(())
     })
 }
+
+/// The node's memory ends a little above what it holds. An ordinary program then gets more and more, until `$copy` dies.
+const SQUEEZE: &str = r#"cd /sys/fs/cgroup/memory; echo $$ >cgroup.procs
+    sync; echo $(($(cat memory.usage_in_bytes) + (50 << 20))) >memory.limit_in_bytes
+    trap 'echo -1 >memory.limit_in_bytes' EXIT
+    for size in {50..1000..50}; do
+        dd if=/dev/zero of=/dev/null bs=${size}M count=1; sleep 0.3
+        test -e /proc/$copy || exit 0
+    done
+    exit 1"#;
+
+#[test]
+#[ignore = "needs root"]
+fn a_rehearsal_dies_before_any_live_process_when_memory_runs_out() -> Result<()> {
+    on_nodes(1, NEW, |cluster| {
+        let (node, config) = (cluster.node(1), Config::new(NEW).quick_keys());
+        Tool::Stock.init(node, &config, "--skip-phases addon/coredns")?;
+        node.wait_for_ready("-n kube-system pods")?;
+        node.write(WANTED, config.api_server_arg("v", "1").to_yaml()?)?;
+        let before = format!("{:?}", process_ids(node)?);
+        node.spawn(&format!("kubewright plan --rehearse --config {WANTED} || true; echo ended"), "/root/log")?;
+        // Stopped, the copy of the API server keeps its memory, and the rehearsal goes on waiting for it.
+        let copy = node.sh("until test $(pgrep -c -x kube-apiserver) = 2; do sleep 0.05; done
+            copy=$(pgrep -n -x kube-apiserver)
+            until test $(ps -o rss= -p $copy) -gt 200000; do sleep 0.01; done; kill -STOP $copy; echo $copy")?;
+        node.sh(&format!("copy={copy}{SQUEEZE}"))?;
+        let said = node.wait_for_sh("grep -q '^ended' /root/log; cat /root/log")?;
+        assert!(said.contains("free memory") && !said.contains("rehearsal failed"), "{said}");
+        assert_eq!(format!("{:?}", process_ids(node)?), before);
+        node.sh("kubectl get --raw /readyz").map(drop)
+    })
+}
