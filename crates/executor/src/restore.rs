@@ -82,13 +82,15 @@ pub fn advance<S: Site>(
 
 /// Stops the control plane, so that a boot does not start it either.
 pub fn stop<S: Site>(site: &S) -> Result<(), S::Error> {
+    // A kubelet that saw the manifests go would stop the Pods in its own way.
+    site.stop_control_plane()?;
     for name in OTHERS.into_iter().chain([ETCD]) {
         let path = format!("{MANIFESTS}/{name}");
         if let Some(manifest) = site.read(&path)? {
             site.write(&held(name), Some(&manifest), PRIVATE).and_then(|()| site.write(&path, None, PRIVATE))?;
         }
     }
-    site.stop_control_plane()
+    Ok(())
 }
 
 pub fn start<S: Site>(site: &S) -> Result<(), S::Error> {
