@@ -55,3 +55,10 @@ fn one_control_plane_rotates_everything_and_is_restored() -> Result<()> {
         ],
     )
 }
+
+/// The kube-proxy Pods of the backup take the place of newer ones, and must serve.
+#[test]
+#[ignore = "needs root"]
+fn a_backup_from_before_a_move_of_the_endpoint_is_restored() -> Result<()> {
+    on_lived_in(1, &[backups::first_releases_folder, rotations::endpoint, backups::older_than_every_key])
+}
