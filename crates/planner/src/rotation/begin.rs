@@ -50,7 +50,7 @@ pub fn subject(wish: &Wish, disk: &dyn Files, cluster: &ClusterConfiguration, no
             Subject::Tokens(Swap { old, new })
         }
         Wish::Encryption => Subject::Encryption(encryption::with_new_key(disk, &server, now)?),
-        Wish::Endpoint { to, kept_names } => {
+        Wish::Endpoint { to, .. } => {
             let (host, port) = parse_endpoint(to).context(format!("{to} is no endpoint"))?;
             let own = endpoint_of(&server).context("cannot tell where this node's API server is")?;
             let url = |(host, port): (&str, Option<u16>)| {
@@ -60,9 +60,11 @@ pub fn subject(wish: &Wish, disk: &dyn Files, cluster: &ClusterConfiguration, no
             let used = read_kubeconfig(disk, Path::new(paths::ADMIN_KUBECONFIG))?.server().to_owned();
             // After a restore the hosts may be ahead of the cluster's objects.
             let old = parse_endpoint(&cluster.control_plane_endpoint).filter(|_| used == new).map_or(used, url);
-            let keeps_old_name = kept_names.iter().any(|name| name == host_of(&old)) || host_of(&old) == host;
+            let keeps_old_name = host_of(&old) == host;
             let settings = Swap { old: cluster.control_plane_endpoint.clone(), new: to.clone() };
-            Subject::Endpoint { urls: Swap { old, new }, settings, keeps_old_name }
+            let mut subject = Subject::Endpoint { urls: Swap { old, new }, settings, keeps_old_name };
+            wish.amend(&mut subject);
+            subject
         }
     })
 }

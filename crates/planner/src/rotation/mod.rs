@@ -44,7 +44,7 @@ impl Wish {
             .then(|| Self::Endpoint { to, kept_names: file.api_server.cert_sans.clone() })
     }
 
-    /// A move that is resumed keeps the old name if the config has come to ask for that.
+    /// A move keeps the old name if the config asks for that, be it only when the move is resumed.
     pub fn amend(&self, subject: &mut Subject) {
         if let (Self::Endpoint { kept_names, .. }, Subject::Endpoint { urls, keeps_old_name, .. }) = (self, subject) {
             *keeps_old_name |= kept_names.iter().any(|name| name == begin::host_of(&urls.old));
