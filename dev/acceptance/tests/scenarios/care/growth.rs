@@ -36,7 +36,7 @@ fn a_cluster_with_no_endpoint_gets_one_grows_and_takes_a_supplied_ca() -> Result
     on_nodes(3, RELEASE, |cluster| {
         let (nodes, first) = (cluster.nodes(), cluster.node(1));
         for node in nodes {
-            node.sh("printf '192.0.2.11 first.lab.test\n192.0.2.12 second.lab.test\n' >>/etc/hosts")?;
+            node.sh("printf '192.0.2.11 first.lab.test brief.lab.test\n192.0.2.12 second.lab.test\n' >>/etc/hosts")?;
         }
         let config = Config::new(RELEASE)
             .quick_keys()
@@ -46,7 +46,11 @@ fn a_cluster_with_no_endpoint_gets_one_grows_and_takes_a_supplied_ca() -> Result
         first.wait_for_ready("-n kube-system pods")?;
 
         let at = |name: &str| config.clone().set("cluster.controlPlaneEndpoint", format!("{name}:6443"));
-        with_config(first, "apply --yes", &at("first.lab.test"))?.ok()?;
+        for name in ["brief.lab.test", "first.lab.test"] {
+            with_config(first, "apply --yes", &at(name))?.ok()?;
+        }
+        let dropped = first.try_sh("kubectl --server https://brief.lab.test:6443 get nodes")?;
+        assert!(dropped.mentions("not brief.lab.test"), "{dropped}");
         require_endpoint(&nodes[..1], "first.lab.test")?;
         let uploaded =
             first.sh(&format!("kubeadm init phase upload-certs --upload-certs --config {WANTED} | tail -n 1"))?;
