@@ -46,6 +46,7 @@ impl<'a> Kind<'a> {
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap");
     pub const DAEMON_SET: Self = Self::new("apps/v1", "DaemonSet");
     pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment");
+    pub const ENDPOINT_SLICE: Self = Self::new("discovery.k8s.io/v1", "EndpointSlice");
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease");
     pub const NAMESPACE: Self = Self::new("v1", "Namespace");
     pub const NODE: Self = Self::new("v1", "Node");

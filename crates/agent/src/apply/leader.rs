@@ -13,12 +13,16 @@ use kubewright_model::settings::pod_flag;
 use serde_json::Value;
 
 use crate::access::reachable_api;
+use crate::node::watch::Probe;
 
 const LEASE: &str = Component::ControllerManager.name();
 const HOLDER: &str = "/spec/holderIdentity";
 /// Longer than the default lease, for an election that [`release`] could not shorten.
 const ELECTION: Duration = Duration::from_secs(25);
+/// For a manager that does not say when they have.
 const CONTROLLERS_START: Duration = Duration::from_secs(4);
+/// A controller may still fail just after it has started.
+pub(crate) const SETTLES: Duration = Duration::from_secs(1);
 
 /// Gives up the lease of this node's controller manager, which must have stopped. It does not do so itself, and no
 /// controller would run until the lease ran out. Failing only costs that time.
@@ -37,22 +41,27 @@ pub(super) fn release(node: &str) {
 /// Sees that a new controller manager loses the election, or survives winning it.
 pub(super) struct Trial {
     api: Option<Api>,
+    probe: Option<Probe>,
     election: Deadline,
     /// The container that has won, and when it will have proved itself.
     leader: Option<(String, Deadline)>,
 }
 
 impl Trial {
-    pub fn new(pod: &Value) -> Self {
+    pub fn new(pod: &Value) -> kubewright_model::Result<Self> {
         let elects = pod_flag(pod, "leader-elect").and_then(boolean) != Some(false)
             && pod_flag(pod, "leader-elect-resource-name").is_none();
-        Self { api: quick_api().filter(|_| elects), election: Deadline::after(ELECTION), leader: None }
+        let probe = Probe::of_pod(Component::ControllerManager, pod)?;
+        Ok(Self { api: quick_api().filter(|_| elects), probe, election: Deadline::after(ELECTION), leader: None })
     }
 
     /// Asks once. The error says what is missing.
     pub fn ask(&mut self, running: Option<Container>) -> Result<(), String> {
         let container = running.ok_or("it has exited")?;
-        if let Some((_, proof)) = self.leader.as_ref().filter(|(id, _)| *id == container.id) {
+        if let Some((_, proof)) = self.leader.as_mut().filter(|(id, _)| *id == container.id) {
+            if self.probe.take_if(|probe| probe.has_controllers().is_ok()).is_some() {
+                *proof = Deadline::after(SETTLES);
+            }
             return if proof.has_passed() { Ok(()) } else { Err("its controllers are starting".to_owned()) };
         }
         let lease = self.api.as_ref().and_then(|api| api.get(Kind::LEASE, NAMESPACE, LEASE).ok().flatten());

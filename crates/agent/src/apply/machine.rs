@@ -9,7 +9,7 @@ use kubewright_executor::{Event, Machine};
 use kubewright_host::cri::Runtime;
 use kubewright_host::kube::Api;
 use kubewright_host::{disk, poll, systemd};
-use kubewright_model::backup::{ENDING, Reason};
+use kubewright_model::backup::{ENDING, Reason, Record};
 use kubewright_model::files::{Content, Files};
 use kubewright_model::journal::{Action, Condition, KeyChange};
 use kubewright_model::places::CONTENTS;
@@ -40,8 +40,8 @@ pub(crate) struct ThisNode<'a> {
     served: OnceCell<Served>,
     /// Its steps are no news, since they only record the node as it is.
     pub only_records: bool,
-    /// A backup that it makes is not tried in a sandbox.
-    pub skips_proof: bool,
+    /// The backup that it has made, which is yet to be proven.
+    pub backup: RefCell<Option<Record>>,
     /// For a host whose kubelet has no certificate yet.
     name: Option<&'a str>,
 }
@@ -55,7 +55,7 @@ impl<'a> ThisNode<'a> {
             api: RefCell::default(),
             served: OnceCell::new(),
             only_records: false,
-            skips_proof: false,
+            backup: RefCell::default(),
             name: None,
         }
     }
@@ -98,7 +98,8 @@ impl<'a> ThisNode<'a> {
 
     fn back_up_etcd(&self, path: &str) -> Result<()> {
         let name = Some(paths::file_name(path).to_owned()).filter(|name| name.ends_with(ENDING) && !disk::exists(path));
-        crate::backup::before_change(Reason::Upgrade, name, self.skips_proof, self.reporter).map(drop)
+        self.backup.replace(Some(crate::backup::before_change(Reason::Upgrade, name, true, self.reporter)?));
+        Ok(())
     }
 
     pub fn restart_kubelet(&self) -> Result<()> {

@@ -3,8 +3,9 @@
 mod boot;
 mod clients;
 mod draining;
+pub(crate) mod held_address;
 mod join;
-mod leader;
+pub(crate) mod leader;
 mod machine;
 mod mirrors;
 mod objects;
@@ -22,6 +23,7 @@ use kubewright_config::{Documents, Kind};
 use kubewright_executor::{Executor, Failed, Recovered, Undone};
 use kubewright_host::disk::Lock;
 use kubewright_host::{poll, system};
+use kubewright_model::backup::Record;
 use kubewright_model::journal::{Action, Change, Entry, Outcome};
 use kubewright_model::places::PENDING;
 use kubewright_model::restore::Progress;
@@ -85,8 +87,13 @@ pub fn begin_and_observe(reporter: &dyn Reporter) -> Result<(Lock, Connected)> {
 /// Runs a change, and returns the node to its last good state if a step fails. The caller holds the lock from
 /// [`begin`]. A component's error is traced to its line in `documents`.
 pub fn execute(change: Change, documents: &Documents, when: Rehearsal, reporter: &dyn Reporter) -> Result<()> {
+    run(change, documents, when, reporter).map(drop)
+}
+
+/// Gives the backup that the change has made.
+fn run(change: Change, documents: &Documents, when: Rehearsal, reporter: &dyn Reporter) -> Result<Option<Record>> {
     let mut node = ThisNode::new(documents, reporter);
-    (node.only_records, node.skips_proof) = (change.only_records, when == Rehearsal::Never);
+    node.only_records = change.only_records;
     pods::prepare(&change, &node)?;
     proof::before_restarts(&change, &node)?;
     rehearsal::hold(&change, documents, when, reporter)?;
@@ -103,7 +110,7 @@ pub fn execute(change: Change, documents: &Documents, when: Rehearsal, reporter:
         .context("cannot prepare the node for a power cut, so nothing was done")?;
     let outcome = Executor::new(&node).run(change);
     drop(guard);
-    let Err(Failed { cause, undo }) = outcome else { return Ok(()) };
+    let Err(Failed { cause, undo }) = outcome else { return Ok(node.backup.take()) };
     let doing = match undo.inspect(|undone| tell_remains(undone, reporter)) {
         Ok(undone) if undone.kept.is_empty() => "the change failed and was undone, so the node is as it was",
         Ok(_) => {
@@ -163,7 +170,23 @@ pub fn carry_out(seen: &Connected, plan: &Plan, documents: &Documents, reporter:
     let documents = if Kind::ALL.iter().any(|kind| documents.written(*kind).is_some()) { documents } else { &stored };
 
     let addons = plan.tries_addons.then(|| Trial::before(&seen.api, &plan.change)).transpose()?;
-    execute(plan.change.clone(), documents, plan.rehearsal, reporter)?;
+    let backup = run(plan.change.clone(), documents, plan.rehearsal, reporter)?;
+    // The rehearsal has read the same data. So the proof is left for now, when there is only waiting to do.
+    std::thread::scope(|scope| {
+        if let Some(record) = backup.filter(|_| plan.rehearsal != Rehearsal::Never) {
+            scope.spawn(|| crate::backup::prove_kept(record, reporter));
+        }
+        see_in_effect(seen, plan, documents, addons, reporter)
+    })
+}
+
+fn see_in_effect(
+    seen: &Connected,
+    plan: &Plan,
+    documents: &Documents,
+    addons: Option<Trial>,
+    reporter: &dyn Reporter,
+) -> Result<()> {
     await_mirrors(&plan.change, reporter);
     if seen.node.is_control_plane() && plan.has_effect() {
         crate::known_nodes::remember(&seen.nodes)?;
@@ -218,6 +241,7 @@ fn recover(reporter: &dyn Reporter) -> Result<bool> {
         }
         _ => reporter.step("recover", "Data already depended on it, so it is now finished"),
     }
+    held_address::release();
     drop(std::mem::ManuallyDrop::into_inner(guard));
     Ok(true)
 }

@@ -22,8 +22,8 @@ use kubewright_render::{PodView, paths};
 use serde_json::Value;
 
 use super::draining::Draining;
-use super::leader;
 use super::machine::ThisNode;
+use super::{held_address, leader};
 use crate::disk::ThisDisk;
 use crate::local;
 use crate::node::images;
@@ -66,6 +66,8 @@ pub(super) fn replace(node: &ThisNode<'_>, pods: &[PodChange]) -> Result<()> {
     }
     // etcd outlives its API server, and is healthy before that starts again.
     let (etcd, others): (Vec<_>, Vec<_>) = pods.iter().partition(|pod| component(pod) == Component::Etcd);
+    let has_server = pods.iter().any(|pod| component(pod) == Component::ApiServer);
+    has_server.then(held_address::hold);
     let outcome = stop(node, &others)
         .and_then(|()| stop(node, &etcd))
         .and_then(|()| start(node, &etcd))
@@ -77,6 +79,7 @@ pub(super) fn replace(node: &ThisNode<'_>, pods: &[PodChange]) -> Result<()> {
     } else {
         Ok(())
     };
+    has_server.then(held_address::release);
     outcome.and(restored).and(restarted)
 }
 
@@ -148,7 +151,7 @@ fn start(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
     for pod in pods.iter().filter(|pod| component(pod) == Component::ControllerManager && pod.manifest.after.is_some())
     {
         let (name, runtime) = node.identity()?;
-        let mut trial = leader::Trial::new(&pod.wanted());
+        let mut trial = leader::Trial::new(&pod.wanted())?;
         watch.until(&pod.name, DEFAULT_STARTUP, || {
             trial.ask(running_container(runtime, name, Component::ControllerManager))
         })?;

@@ -4,6 +4,7 @@ mod gather;
 mod kept;
 mod proof;
 
+use std::fs::File;
 use std::io::{self, BufWriter, Read};
 use std::path::Path;
 use std::time::Duration;
@@ -77,12 +78,32 @@ pub fn before_change(
 ) -> Result<Record> {
     let store = own_store();
     let record = create(&Order { reason, skips_proof, ..Order::default() }, &store, name, reporter)?;
-    reporter.step(PHASE, &format!("Wrote {} ({}, {})", store.place_of(&record.name), sized(record.size), record.proof));
-    if let Proof::Failed { reason, .. } = &record.proof {
-        reporter.warn(&format!("that backup may not be restorable: {reason}"));
-    }
+    reporter.step(PHASE, &format!("Wrote {} ({})", store.place_of(&record.name), sized(record.size)));
+    tell_proof(&record, reporter);
     prune(&store, &record, KEPT_BEFORE_CHANGES, reporter);
     Ok(record)
+}
+
+/// Proves a backup of the node's own folder. The change that it preceded is made, so a failure is only a warning.
+pub(crate) fn prove_kept(record: Record, reporter: &dyn Reporter) {
+    let (store, path) = (own_store(), Path::new(BACKUPS).join(&record.name));
+    let open = || File::open(&path).map(|file| Box::new(file) as _).context("cannot read the backup");
+    let prove = || {
+        let proof = proof::prove(&archive::read(open()?, &mut io::sink())?, &open, reporter)?;
+        let record = Record { proof, ..record };
+        store.note(&record).map(|()| tell_proof(&record, reporter))
+    };
+    if let Err(error) = prove() {
+        reporter.warn(&format!("the backup is not proven: {}", error.full_message()));
+    }
+}
+
+fn tell_proof(record: &Record, reporter: &dyn Reporter) {
+    match &record.proof {
+        Proof::Untried => {}
+        Proof::Passed { .. } => reporter.step(PHASE, &format!("{} is {}", record.name, record.proof)),
+        Proof::Failed { reason, .. } => reporter.warn(&format!("{} may not be restorable: {reason}", record.name)),
+    }
 }
 
 /// The backup is made, so failing to remove older ones is no failure.

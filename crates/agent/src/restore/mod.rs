@@ -152,6 +152,8 @@ impl Site for ThisNode<'_> {
         }
         self.reporter.step(PHASE, "The control plane serves");
         disk::remove_empty_folder(places::HELD)?;
+        // The backup may be from the moment of a restart.
+        apply::held_address::release();
         crate::rotation::publish_authority(&crate::access::own_api()?)
     }
 

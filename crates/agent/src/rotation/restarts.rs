@@ -22,9 +22,12 @@ const LIMIT: Duration = Duration::from_mins(8);
 
 /// Evicts those whose turn it is, or leaves them to their nodes.
 pub fn begin_restarts(api: &Api, stale: &[StalePod], reporter: &dyn Reporter) -> Result<Round> {
-    proxy::await_sync(api, reporter)?;
     let (pods, budgets) = (list(api, Kind::POD)?, list(api, BUDGET)?);
     let by_uid: BTreeMap<_, _> = pods.iter().map(|pod| (text(pod, "/metadata/uid"), pod)).collect();
+    let is_proxy = |pod: &&Value| pod["metadata"]["labels"]["k8s-app"] == "kube-proxy";
+    if stale.iter().any(|it| by_uid.get(it.uid.as_str()).is_some_and(is_proxy)) {
+        proxy::await_sync(api, reporter)?;
+    }
     let (ready, mut round, mut of_owner, mut spent) =
         (ready_by_owner(&pods), Round::default(), BTreeMap::new(), BTreeSet::new());
     for (own, pod) in stale.iter().filter_map(|it| Some((it, *by_uid.get(it.uid.as_str())?))) {

@@ -19,6 +19,7 @@ use super::exam::Examiner;
 use super::inside::await_etcd;
 use super::roots::{hand_over, scratch};
 use super::running::Running;
+use crate::apply::leader::SETTLES;
 use crate::node::watch::{Probe, in_short};
 
 const DEFAULT_STARTUP: Duration = Duration::from_secs(240);
@@ -28,8 +29,6 @@ const PROBE_LIMIT: Duration = Duration::from_secs(10);
 const SLOWEST_CACHE: Duration = Duration::from_secs(20);
 const UNDECRYPTED: [&str; 3] = ["unable to transform key", "not transformable", "no matching prefix found"];
 const LEAD_LIMIT: Duration = Duration::from_secs(60);
-/// A controller may still fail just after it has started.
-const SETTLES: Duration = Duration::from_secs(1);
 
 /// The first program unpacks the snapshot on `input`, if there is one.
 pub(super) fn control_plane(
@@ -122,11 +121,5 @@ fn await_work(program: &Program, running: &Running) -> Result<(), Failure> {
         await_probe(program, running)?;
     }
     let Some(probe) = probe_of(program)? else { return Ok(()) };
-    // The manager adds a check for each controller once all have started.
-    running.until(program, LEAD_LIMIT, || match probe.report()? {
-        report if is_manager && !report.contains("-controller ok") => {
-            Err("its controllers have not started".to_owned())
-        }
-        _ => Ok(()),
-    })
+    running.until(program, LEAD_LIMIT, || if is_manager { probe.has_controllers() } else { probe.ask() })
 }

@@ -4,6 +4,9 @@ use kubewright_acceptance::lived_in::*;
 use kubewright_acceptance::*;
 
 const API_SERVER: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
+/// Says so whenever kube-proxy refuses connections to the `kubernetes` Service for want of an endpoint.
+const WATCH_SERVICE: &str =
+    "while sleep 0.5; do nft list map ip kube-proxy no-endpoint-services | sed -n /kubernetes:https/p; done";
 
 #[test]
 #[ignore = "needs root"]
@@ -39,7 +42,11 @@ fn a_lived_in_node_keeps_its_edits_through_an_apply_and_an_upgrade() -> Result<(
         what_would_not_take_effect_is_refused(node, &config)?;
 
         node.load(Release::V1_34)?;
+        node.spawn(WATCH_SERVICE, "/root/withdrawn")?;
         let upgraded = node.sh("kubewright upgrade apply v1.34.3 --yes")?;
+        assert_eq!(node.read("/root/withdrawn")?, "", "the Service was left without its one API server");
+        assert_eq!(node.sh("kubectl get endpointslices -o name")?.lines().count(), 1);
+        node.sh("curl -sSk --max-time 5 https://$(kubectl get service kubernetes -o jsonpath={.spec.clusterIP})")?;
         assert!(upgraded.lines().last().is_some_and(|line| line.contains("with 10 hand edits kept")), "{upgraded}");
         assert!(node.sh("kubectl get --raw /version")?.contains("v1.34.3"));
         require_edits_in_effect(node)?;

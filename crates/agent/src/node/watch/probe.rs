@@ -54,9 +54,10 @@ impl Probe {
         self.get(&self.url).map(drop)
     }
 
-    /// As [`Probe::ask`], with a line for each of its checks.
-    pub fn report(&self) -> Result<String, String> {
-        self.get(&format!("{}{}verbose", self.url, if self.url.contains('?') { '&' } else { '?' }))
+    /// A controller manager adds a check for each controller once all have started.
+    pub fn has_controllers(&self) -> Result<(), String> {
+        let report = self.get(&format!("{}{}verbose", self.url, if self.url.contains('?') { '&' } else { '?' }))?;
+        report.contains("-controller ok").then_some(()).ok_or("its controllers have not started".to_owned())
     }
 
     fn get(&self, url: &str) -> Result<String, String> {
