@@ -6,7 +6,7 @@ use kubewright_catalog::Component;
 use kubewright_config::Documents;
 use kubewright_executor::restore::{self, Site};
 use kubewright_host::disk;
-use kubewright_model::etcd::Member;
+use kubewright_model::etcd::{Member, initial_cluster};
 use kubewright_model::files::Content;
 use kubewright_model::places::{HELD, RESTORE};
 use kubewright_model::restore::{Progress, Step};
@@ -14,6 +14,7 @@ use kubewright_model::settings::pod_flag;
 use kubewright_model::{Context, Error, Reporter, Result};
 use kubewright_planner::edits::rewrite;
 use kubewright_planner::restore::set_pod_flag;
+use kubewright_render::EtcdMember;
 
 use super::look::data_dir;
 use super::{PHASE, START_LIMIT, manifest, start_kubelet};
@@ -86,14 +87,8 @@ pub(super) fn join(node: &ThisNode<'_>, others: Vec<String>) -> Result<()> {
     if let Some(text) = disk::read_optional(restore::held(ETCD))?.map(Content) {
         let mut pod = text.yaml();
         let name = pod_flag(&pod, "name").unwrap_or("default").to_owned();
-        let entry = |it: &Member| {
-            Vec::from_iter(
-                it.peer_urls
-                    .iter()
-                    .map(|url| format!("{}={url}", if it.has_peer_url(&own) { &name } else { &it.name })),
-            )
-        };
-        set_pod_flag(&mut pod, "initial-cluster", &Vec::from_iter(members.iter().flat_map(entry)).join(","));
+        let members = initial_cluster(&EtcdMember { name, peer_url: own.clone() }, &members);
+        set_pod_flag(&mut pod, "initial-cluster", &EtcdMember::list(&members));
         set_pod_flag(&mut pod, "initial-cluster-state", "existing");
         node.write_owned(&restore::held(ETCD), &rewrite(Some(&text), &pod)?, 0o600, [0, 0])?;
     }

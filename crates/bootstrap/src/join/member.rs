@@ -7,7 +7,7 @@ use kubewright_agent::node::watch::Watch;
 use kubewright_catalog::Component;
 use kubewright_host::disk;
 use kubewright_host::etcd::Member;
-use kubewright_model::etcd::{MemberHealth, PATCH_CHECK, Survey};
+use kubewright_model::etcd::{MemberHealth, PATCH_CHECK, Survey, initial_cluster};
 use kubewright_model::journal::{Membership, NewMember};
 use kubewright_model::node::static_pod_name;
 use kubewright_model::observed::image_version;
@@ -121,13 +121,4 @@ impl Join<'_> {
             self.reporter,
         )
     }
-}
-
-/// etcd refuses to start unless this names every peer URL of the cluster. A member that has not started has no name.
-fn initial_cluster(own: &EtcdMember, members: &[Member]) -> Vec<EtcdMember> {
-    let others = members.iter().filter(|member| !member.peer_urls.contains(&own.peer_url)).flat_map(|member| {
-        let name = if member.name.is_empty() { format!("{:x}", member.id) } else { member.name.clone() };
-        member.peer_urls.iter().map(move |url| EtcdMember { name: name.clone(), peer_url: url.clone() })
-    });
-    others.chain([own.clone()]).collect()
 }

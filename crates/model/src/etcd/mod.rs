@@ -3,6 +3,7 @@
 mod quorum;
 mod releases;
 
+use kubewright_render::EtcdMember;
 use serde::{Deserialize, Serialize};
 
 pub use quorum::{MemberHealth, Survey};
@@ -24,5 +25,28 @@ impl Member {
     /// Whether its peers reach it at this URL.
     pub fn has_peer_url(&self, peer_url: &str) -> bool {
         self.peer_urls.iter().any(|url| url == peer_url)
+    }
+}
+
+/// What `own` must be started with: etcd wants every peer URL of the cluster, each under a name.
+pub fn initial_cluster(own: &EtcdMember, members: &[Member]) -> Vec<EtcdMember> {
+    let others = members.iter().filter(|member| !member.has_peer_url(&own.peer_url)).flat_map(|member| {
+        let name = if member.name.is_empty() { format!("{:x}", member.id) } else { member.name.clone() };
+        member.peer_urls.iter().map(move |url| EtcdMember { name: name.clone(), peer_url: url.clone() })
+    });
+    others.chain([own.clone()]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_member_that_has_never_started_is_named_by_its_id() {
+        let member =
+            |id, name: &str| Member { id, name: name.into(), peer_urls: vec![format!("u{id}")], ..Member::default() };
+        let own = EtcdMember { name: "own".into(), peer_url: "u2".into() };
+        let members = initial_cluster(&own, &[member(1, "a"), member(2, ""), member(26, "")]);
+        assert_eq!(EtcdMember::list(&members), "a=u1,1a=u26,own=u2");
     }
 }

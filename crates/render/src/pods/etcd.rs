@@ -18,6 +18,13 @@ pub struct EtcdMember {
     pub peer_url: String,
 }
 
+impl EtcdMember {
+    /// The flag's value.
+    pub fn list(members: &[Self]) -> String {
+        Vec::from_iter(members.iter().map(|it| format!("{}={}", it.name, it.peer_url))).join(",")
+    }
+}
+
 impl Renderer<'_> {
     /// Where other nodes reach this member as clients.
     pub(super) fn etcd_client_url(&self) -> String {
@@ -62,11 +69,11 @@ impl Renderer<'_> {
         } else {
             [("experimental-initial-corrupt-check", "true"), ("experimental-watch-progress-notify-interval", "5s")]
         }));
-        let members: Vec<_> = self.node.etcd_members.iter().map(|m| format!("{}={}", m.name, m.peer_url)).collect();
+        let members = EtcdMember::list(&self.node.etcd_members);
         if members.is_empty() {
             flags.push(Arg::new("initial-cluster", format!("{name}={peer_url}")));
         } else {
-            flags.extend(args(&[("initial-cluster", &members.join(",")), ("initial-cluster-state", "existing")]));
+            flags.extend(args(&[("initial-cluster", &members), ("initial-cluster-state", "existing")]));
         }
         flags
     }
