@@ -25,7 +25,7 @@ pub struct Header {
     pub reason: Reason,
     /// The pins of the cluster's CAs, by which it is known.
     pub authorities: Vec<String>,
-    /// A digest of the public keys that all control planes share.
+    /// A digest of the public keys that all control planes share, or empty if they are not known.
     pub trust: String,
     /// The control plane whose files it holds.
     pub node: String,

@@ -94,6 +94,8 @@ pub fn export(name: &str, reporter: &dyn Reporter) -> Result<()> {
         created: Record { name: name.to_owned(), ..Record::default() }.created().unwrap_or_default(),
         kubernetes: tag(Component::ApiServer).unwrap_or_default(),
         snapshot: Some(facts),
+        // The data may be from before any of the present keys.
+        trust: String::new(),
         ..contents.header.clone()
     };
     Ok(disk::write_with(outgoing, 0o600, |file| archive::write(&contents, Some(&mut snapshot), file).map(drop))?)

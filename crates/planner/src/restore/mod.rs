@@ -81,7 +81,7 @@ impl Roll {
             self.present.iter().map(|it| it.seat.clone()).partition(|it| !(it.is_bare && has_other_keys));
         let mut notes = Vec::from_iter(left.iter().map(|it| {
             format!(
-                "{} stays bare, since the keys have changed; `node remove --dead` and `apply` make it a node",
+                "{} stays bare, since the keys may have changed; `node remove --dead` and `apply` make it a node",
                 it.node
             )
         }));

@@ -201,7 +201,9 @@ pub fn first_releases_folder(ground: &Ground<'_>) -> Result<()> {
 pub fn older_than_every_key(ground: &Ground<'_>) -> Result<()> {
     ground.run(&format!("backup restore {OLDER} --yes"))?;
     ground.run("apply --yes")?;
-    ground.worker.wait_for_sh(": >/root/calls; sleep 3; grep -q ^200 /root/calls; ! grep -v ^200 /root/calls")?;
+    ground.worker.wait_for_sh(
+        ": >/root/calls; sleep 3; cat /root/calls; grep -q ^200 /root/calls; ! grep -v ^200 /root/calls",
+    )?;
     ground.require_sound()
 }
 
