@@ -19,8 +19,8 @@ use crate::local;
 
 const HOLDER: &str = "kubewright-images";
 const LOGS: &str = "/run/kubewright-images";
-/// For a program that was sent, and has no name on the node.
-const COPY: &str = "/var/lib/kubewright/holder";
+/// For a copy of a program that is not installed. A copy that was cut short goes with the folder.
+const SPOOL: &str = "/var/lib/kubewright/holder";
 /// The kubelet looks for Pods that it does not know every two seconds, and stops them.
 const ATTEMPTS: usize = 8;
 pub(super) const PATH: [&str; 6] = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
@@ -57,14 +57,15 @@ impl Images {
                 break;
             }
         }
-        disk::remove(COPY)?;
+        disk::remove_tree(SPOOL)?;
         roots.extend(wanted.into_iter().zip(outcome?));
         Ok(roots)
     }
 
     fn hold(&mut self, runtime: &Runtime, images: &[String]) -> Result<Vec<String>> {
         self.release();
-        let (program, doing) = (crate::program::lasting(COPY)?, "cannot have the runtime mount the images");
+        let program = crate::program::lasting(&format!("{SPOOL}/kubewright"))?;
+        let doing = "cannot have the runtime mount the images";
         disk::create_folder(LOGS, 0o700)?;
         let holder =
             runtime.start_holder(HOLDER, &jiff::Timestamp::now().as_microsecond().to_string(), LOGS).context(doing)?;
@@ -105,12 +106,12 @@ impl Drop for Images {
 
 /// Removes what a sandbox that was killed while it mounted images has left. A kubelet would, within a minute.
 pub fn sweep() {
-    if !disk::exists(super::LOCK) {
+    if !disk::exists(super::LOCK) && !disk::exists(SPOOL) {
         return;
     }
     let (Ok(Some(_turn)), Ok(runtime)) = (disk::Lock::try_take(super::LOCK), local::runtime()) else { return };
     runtime.sandboxes().iter().flatten().filter(|it| it.namespace == HOLDER).for_each(|it| remove(&runtime, &it.id));
-    drop(disk::remove(COPY));
+    drop(disk::remove_tree(SPOOL));
 }
 
 fn remove(runtime: &Runtime, id: &str) {

@@ -5,7 +5,8 @@ use kubewright_acceptance::*;
 const OLD: Release = Release::V1_33;
 const NEW: Release = Release::V1_34;
 /// Each with what shows that a rehearsal has reached it.
-const STAGES: [&str; 6] = [
+const STAGES: [&str; 7] = [
+    "test -e /var/lib/kubewright/holder",
     "ctr -n k8s.io containers list | grep -q -F v1.34.3",
     "pgrep -f 'sandbox firs[t]'",
     "pgrep -x etcdctl",
@@ -49,11 +50,13 @@ fn a_killed_rehearsal_leaves_nothing_and_a_large_one_keeps_its_caps() -> Result<
             node.wait_for_sh(&format!("kubewright apply --yes --config {CONFIG}\n{TRACES}"))?;
             assert_eq!(format!("{:?}", process_ids(node)?), before, "{stage}");
         }
-        reach(STAGES[4])?;
+        reach(STAGES[5])?;
         node.cut_power()?;
         node.power_on()?;
         node.wait_for_control_plane()?;
-        node.wait_for_sh(TRACES)?;
+        // Only a copy of the program itself can outlast a boot, until the next command.
+        node.wait_for_sh(&TRACES.replace("-not", "-not -path '*/holder/*' -not"))?;
+        node.wait_for_sh(&format!("kubewright apply --yes --config {CONFIG}\n{TRACES}"))?;
 
         node.sh(FILL)?;
         node.spawn(
