@@ -25,7 +25,7 @@ pub(crate) fn servers(api: &Api) -> Value {
 }
 
 /// Waits until the old kube-proxies know the API servers as they now are. They may not if they talk to just one of
-/// several: behind a balancer they hear at once, and a lone server's address is [held](crate::apply::held_address).
+/// several: behind a balancer they hear at once, and a lone server's address is never withdrawn.
 pub(crate) fn await_sync(api: &Api, reporter: &dyn Reporter) -> Result<()> {
     let slice = servers(api);
     let times = items(&slice, "/metadata/managedFields").iter().filter_map(|it| text(it, "/time").parse().ok());

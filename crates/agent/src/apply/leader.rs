@@ -21,8 +21,6 @@ const HOLDER: &str = "/spec/holderIdentity";
 const ELECTION: Duration = Duration::from_secs(25);
 /// For a manager that does not say when they have.
 const CONTROLLERS_START: Duration = Duration::from_secs(4);
-/// A controller may still fail just after it has started.
-pub(crate) const SETTLES: Duration = Duration::from_secs(1);
 
 /// Gives up the lease of this node's controller manager, which must have stopped. It does not do so itself, and no
 /// controller would run until the lease ran out. Failing only costs that time.
@@ -60,7 +58,7 @@ impl Trial {
         let container = running.ok_or("it has exited")?;
         if let Some((_, proof)) = self.leader.as_mut().filter(|(id, _)| *id == container.id) {
             if self.probe.take_if(|probe| probe.has_controllers().is_ok()).is_some() {
-                *proof = Deadline::after(SETTLES);
+                *proof = Deadline::after(Probe::CONTROLLERS_SETTLE);
             }
             return if proof.has_passed() { Ok(()) } else { Err("its controllers are starting".to_owned()) };
         }

@@ -5,7 +5,7 @@ mod clients;
 mod draining;
 pub(crate) mod held_address;
 mod join;
-pub(crate) mod leader;
+mod leader;
 mod machine;
 mod mirrors;
 mod objects;

@@ -19,7 +19,6 @@ use super::exam::Examiner;
 use super::inside::await_etcd;
 use super::roots::{hand_over, scratch};
 use super::running::Running;
-use crate::apply::leader::SETTLES;
 use crate::node::watch::{Probe, in_short};
 
 const DEFAULT_STARTUP: Duration = Duration::from_secs(240);
@@ -89,7 +88,7 @@ pub(super) fn control_plane(
     if findings.failed.iter().all(|(check, _)| !matches!(check, kubewright_model::sandbox::Check::Client { .. })) {
         controllers.iter().try_for_each(|controller| await_work(controller, running))?;
     }
-    controllers.first().inspect(|_| std::thread::sleep(SETTLES));
+    controllers.first().inspect(|_| std::thread::sleep(Probe::CONTROLLERS_SETTLE));
     running.require_all_alive().map(|()| findings)
 }
 

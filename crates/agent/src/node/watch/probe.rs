@@ -27,6 +27,9 @@ pub struct Probe {
 }
 
 impl Probe {
+    /// A controller may still fail just after it has started.
+    pub const CONTROLLERS_SETTLE: Duration = Duration::from_secs(1);
+
     /// The probe by which the kubelet decides that this static Pod is ready. `None` if it has no HTTP probe.
     pub fn of_pod(component: Component, pod: &Value) -> Result<Option<Self>> {
         pod_url(component, pod).map(|url| Self::new(component, url)).transpose()
