@@ -5,6 +5,11 @@ use kubewright_acceptance::*;
 const KINDS: &str = "configmaps,secrets,serviceaccounts,services,deployments,daemonsets,roles,rolebindings,\
                      clusterroles,clusterrolebindings,nodes";
 const TOKEN: &str = "abcdef.0123456789abcdef";
+/// The rules of `view` are the last to reach `admin`, by way of `edit`.
+const CONTROLLERS_ARE_DONE: &str = "
+    kubectl -n kube-public get configmap cluster-info -o yaml | grep jws-kubeconfig-abcdef
+    kubectl -n kube-system get deployment coredns -o yaml | grep deployment.kubernetes.io/revision
+    kubectl get clusterrole admin -o yaml | grep pods/log";
 
 /// Every object that `init` made or marked, less what the cluster adds and what is random.
 fn objects(node: &Machine) -> Result<Value> {
@@ -81,7 +86,7 @@ fn after_a_whole_init_on_a_node() -> Result<()> {
         let node = cluster.node(1);
         let after = |tool: Tool| {
             tool.init(node, &config(Release::NEWEST), "--upload-certs")?;
-            node.wait_for_sh("kubectl -n kube-public get configmap cluster-info -o yaml | grep jws-kubeconfig-abcdef")?;
+            node.wait_for_sh(CONTROLLERS_ARE_DONE)?;
             objects(node)
         };
         let stock = after(Tool::Stock)?;
