@@ -35,6 +35,9 @@ const DEFAULT_GRACE_SECONDS: u64 = 30;
 const DEFAULT_STARTUP: Duration = Duration::from_secs(240);
 /// How much longer than it should the kubelet may take, before it counts as stuck.
 const SLACK: Duration = Duration::from_secs(20);
+/// The kubelet lets go of a Pod only after its next look at the runtime, which it takes once a second. It may have
+/// cleared the Pod's folder before that, and shows no later sign.
+const LETS_GO: Duration = Duration::from_millis(1600);
 
 /// Makes sure, before anything stops, that the new Pods have a kubelet and their images.
 pub(super) fn prepare(change: &Change, node: &ThisNode<'_>) -> Result<()> {
@@ -115,7 +118,11 @@ fn stop(node: &ThisNode<'_>, pods: &[&PodChange]) -> Result<()> {
         draining.iter_mut().for_each(|server| server.end_if_done(runtime));
         Ok(running(runtime, name, pods)?.is_empty().then_some(()))
     };
-    let is_cleared = || Ok::<_, Error>((!folders.iter().any(disk::exists)).then_some(()));
+    let mut let_go = None;
+    let is_cleared = || {
+        let is_due = let_go.get_or_insert_with(|| poll::Deadline::after(LETS_GO)).has_passed();
+        Ok::<_, Error>((is_due && !folders.iter().any(disk::exists)).then_some(()))
+    };
     if !kubelet::is_stopped()
         && poll::until(grace + SLACK, has_ended)?.is_some()
         && poll::until(SLACK, is_cleared)?.is_some()
