@@ -98,7 +98,10 @@ fn a_hand_edit_is_seen(node: &Node, config: &Config) -> Result<()> {
     let plan = with_config(node, "plan", config)?.ok()?;
     node.write(SCHEDULER, manifest)?;
     let edit = json!({"node": "node1", "where": SCHEDULER, "setting": "--leader-elect", "expected": "true", "actual": "false"});
-    assert_eq!((drift.code, &drift.json()?["drift"]), (1, &json!([edit])), "{drift}");
+    // Until the kubelet has acted on the edit, the running scheduler differs from it too.
+    let mut found = drift.json()?["drift"].as_array().cloned().unwrap_or_default();
+    found.retain(|line| line["where"] != "the running kube-scheduler");
+    assert_eq!((drift.code, found), (1, vec![edit]), "{drift}");
     assert!(plan.starts_with("No changes") && plan.contains("--leader-elect: false (the config gives true)"), "{plan}");
     Ok(())
 }
